@@ -1,0 +1,1 @@
+"""Physically based lidar, ultrasonic and wave-path sensors from a USD scene."""

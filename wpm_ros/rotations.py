@@ -1,0 +1,86 @@
+"""Rotations in float64, batched over any leading axes. Quaternions are xyzw."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+CAMERA_FROM_SENSOR = np.array([[0.0, -1.0, 0.0], [0.0, 0.0, 1.0], [-1.0, 0.0, 0.0]])
+"""Takes a vector from sensor axes (x forward, y left, z up) to a camera prim's (-Z forward, +Y up)."""
+
+
+def matrix_from_quaternion(quaternions: ArrayLike) -> Floats:
+    x, y, z, w = np.moveaxis(np.asarray(quaternions, np.float64), -1, 0)
+    entries = [
+        *(1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)),
+        *(2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w)),
+        *(2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)),
+    ]
+    return np.stack(entries, -1).reshape(*np.shape(x), 3, 3)
+
+
+def quaternion_from_matrix(matrices: Floats) -> Floats:
+    """The quaternion with w >= 0."""
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = np.moveaxis(matrices, (-2, -1), (0, 1))
+    # Row i is the quaternion times four times its i-th component; the largest is the best conditioned.
+    multiples = np.array(
+        [
+            [1 + xx - yy - zz, xy + yx, xz + zx, zy - yz],
+            [xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx],
+            [xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy],
+            [zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz],
+        ]
+    )
+    best = np.diagonal(multiples).argmax(-1)
+    quaternions: Floats = np.moveaxis(np.take_along_axis(multiples, best[None, None], 0)[0], 0, -1)
+    return quaternions / np.copysign(np.linalg.norm(quaternions, axis=-1, keepdims=True), quaternions[..., 3:] + 0.0)
+
+
+def matrix_from_rpy(angles_rad: ArrayLike) -> Floats:
+    """Rz(yaw) Ry(pitch) Rx(roll) of [..., (roll, pitch, yaw)]."""
+    halves = np.moveaxis(np.asarray(angles_rad, np.float64), -1, 0) / 2
+    (sr, sp, sy), (cr, cp, cy) = np.sin(halves), np.cos(halves)
+    parts = [
+        sr * cp * cy - cr * sp * sy,
+        cr * sp * cy + sr * cp * sy,
+        cr * cp * sy - sr * sp * cy,
+        cr * cp * cy + sr * sp * sy,
+    ]
+    return matrix_from_quaternion(np.stack(parts, -1))
+
+
+def slerp(starts: Floats, ends: Floats, shares: Floats) -> Floats:
+    """Along the shorter arc. `shares` has a last axis of length one."""
+    cosines = (starts * ends).sum(-1, keepdims=True)
+    turns = np.arccos(np.minimum(np.abs(cosines), 1)) / np.pi
+    blend: Floats = (1 - shares) * np.sinc((1 - shares) * turns) * starts
+    blend += np.copysign(shares * np.sinc(shares * turns), cosines) * ends
+    blend /= np.linalg.norm(blend, axis=-1, keepdims=True)
+    return blend
+
+
+def nearest_rotation(matrices: Floats) -> Floats:
+    """The rotation of a [..., 3, 3] linear map's polar decomposition.
+
+    A mirroring map keeps its x and z axes, so that a mirrored mount still looks the way it is drawn.
+    """
+    unmirrored = matrices.copy()
+    unmirrored[..., 1] *= np.where(np.linalg.det(matrices) < 0, -1.0, 1.0)[..., None]
+    left, _, right = np.linalg.svd(unmirrored)
+    # Only a flattened map can still come out mirrored, and then its last axis is free.
+    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
+    rotations: Floats = left @ right
+    return rotations
+
+
+def split_stretch(matrices: Floats) -> tuple[Floats, Floats]:
+    """Quaternions and stretches such that each [..., 3, 3] matrix is rotation @ stretch."""
+    rotations = nearest_rotation(matrices)
+    return quaternion_from_matrix(rotations), np.swapaxes(rotations, -1, -2) @ matrices
+
+
+def rigid_transform(position: ArrayLike, rotation: Floats) -> Floats:
+    """[..., 4, 4] transforms from positions and [..., 3, 3] rotations."""
+    matrices = np.zeros((*rotation.shape[:-2], 4, 4))
+    matrices[..., :3, :3], matrices[..., :3, 3], matrices[..., 3, 3] = rotation, position, 1
+    return matrices
