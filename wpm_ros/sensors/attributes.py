@@ -37,6 +37,17 @@ def _whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+def _within(lowest: int, highest: int) -> AfterValidator:
+    """A type's own range. As a pydantic bound it would replace the bound that an attribute declares."""
+
+    def check(value: int) -> int:
+        if not lowest <= value <= highest:
+            raise ValueError(f"should be from {lowest} to {highest}, not {value}")
+        return value
+
+    return AfterValidator(check)
+
+
 def _flat(value: Any) -> Any:
     """Vector arrays are held flat, as ROS parameters have to be."""
     if isinstance(value, list | tuple) and value and all(isinstance(row, list | tuple) for row in value):
@@ -52,8 +63,8 @@ _Text = Annotated[str, Field(strict=True)]
 _Floats = Annotated[tuple[_Number, ...], AfterValidator(_float32)]
 
 Bool = Annotated[bool, Field(strict=True), UsdType("bool")]
-Int = Annotated[int, Field(strict=True, ge=-(2**31), le=2**31 - 1), BeforeValidator(_whole), UsdType("int")]
-UInt = Annotated[_Unsigned, BeforeValidator(_whole), UsdType("uint")]
+Int = Annotated[int, Field(strict=True), BeforeValidator(_whole), _within(-(2**31), 2**31 - 1), UsdType("int")]
+UInt = Annotated[int, Field(strict=True), BeforeValidator(_whole), _within(0, 2**32 - 1), UsdType("uint")]
 Float = Annotated[_Number, AfterValidator(_float32), UsdType("float")]
 Double = Annotated[_Number, UsdType("double")]
 String = Annotated[_Text, UsdType("string")]

@@ -1,0 +1,35 @@
+"""The private table that every lidar profile compiles to, and that the kernels read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class ScheduleTable:
+    """The row list after subsampling: tick or pattern first, then authored row. Arrays have one entry a row."""
+
+    azimuths_rad: NDArray[np.float64]
+    """In sensor axes: positive to the left."""
+    elevations_rad: NDArray[np.float64]
+    times_ns: NDArray[np.int64]
+    """From the start of the scan; below 2**31."""
+    channels: NDArray[np.uint32]
+    patterns: NDArray[np.uint8]
+    rings: NDArray[np.uint16]
+    """Rank of the row's channel by mean elevation, from 0 at the lowest."""
+    columns: NDArray[np.int32]
+    """Column in an organised cloud. No two rows of one scan share a ring and a column."""
+    scans: tuple[slice, ...]
+    """The rows that fire together: all of them if rotary, one pattern's if solid state."""
+    dwell_scans: int = 1
+    """How many scans in a row fire the same entry of `scans`."""
+    origins_m: NDArray[np.float64] | None = None
+    """[rows, 3] emitter positions in sensor axes; None where all are at the origin."""
+    windows_m: NDArray[np.float64] | None = None
+    """[rows, 2] nearest and farthest range that is reported; None where `nearRangeM` and `farRangeM` apply."""
+    start_distance_m: float = 0.0
+    """Rays begin this far from their emitter, to clear a housing. Ranges still count from the emitter."""
+    range_noise_m: float = 0.0
+    """Standard deviation of Gaussian noise on each reported range."""
