@@ -1,1 +1,25 @@
 """Physically based lidar, ultrasonic and wave-path sensors from a USD scene."""
+
+import importlib.util
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+from wpm_ros.errors import ConfigError, SceneError
+
+if TYPE_CHECKING:
+    from wpm_ros.simulation import Simulation
+
+__all__ = ["ConfigError", "SceneError", "Simulation"]
+
+# `wpm_ros.msg` and `wpm_ros.srv` are generated outside the source tree: by colcon into another
+# `wpm_ros` folder on the path, and by pip into `wpm_ros_generated`.
+__path__ = pkgutil.extend_path(__path__, __name__)
+if _generated := importlib.util.find_spec("wpm_ros_generated"):
+    __path__ += _generated.submodule_search_locations or []
+
+
+def __getattr__(name: str) -> Any:
+    """Loads Warp and USD on first use, so that a subscriber pays for neither when it imports a message."""
+    if name == "Simulation":
+        return importlib.import_module("wpm_ros.simulation").Simulation
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""The `wpm` command, one module a subcommand."""

@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.20)
+project(wpm_ros)
+
+option(WPM_PIP_BUILD "setup.py drives this build, and installs the Python sources and the wpm command itself" OFF)
+
+find_package(ament_cmake REQUIRED)
+find_package(ament_cmake_python REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(builtin_interfaces REQUIRED)
+find_package(geometry_msgs REQUIRED)
+find_package(std_msgs REQUIRED)
+
+file(GLOB interfaces CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" msg/*.msg srv/*.srv)
+rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES builtin_interfaces geometry_msgs std_msgs)
+
+if(NOT WPM_PIP_BUILD)
+  # The generators already call ament_python_install_package for this name, and it can be called only once.
+  install(DIRECTORY wpm_ros/ DESTINATION "${PYTHON_INSTALL_DIR}/${PROJECT_NAME}" PATTERN "__pycache__" EXCLUDE)
+  install(PROGRAMS scripts/wpm DESTINATION bin)
+endif()
+install(PROGRAMS scripts/driver DESTINATION lib/${PROJECT_NAME})
+install(DIRECTORY config launch resource DESTINATION share/${PROJECT_NAME} PATTERN "__pycache__" EXCLUDE)
+
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()

@@ -1,0 +1,39 @@
+"""Options that several subcommands share."""
+
+import argparse
+import math
+
+
+def add_scene_arguments(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
+    """Adds `scene`, a list of files, and `rig`."""
+    parser.add_argument(
+        "scene",
+        nargs="+" if required else "*",
+        metavar="SCENE",
+        help="a USD file; several are layered, and a later one overrides an earlier one",
+    )
+    parser.add_argument("--rig", metavar="YAML", help="a rig file that adds sensors to the scene")
+
+
+def add_tracing_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds `device` and `seed`."""
+    parser.add_argument("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
+    parser.add_argument("--seed", type=int, default=0, help="seed of all sensor noise (default: 0)")
+
+
+def add_ros_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds `ros_args`: `--ros-args` and all that follows it, as `rclpy.init` takes them."""
+    parser.add_argument(
+        "--ros-args",
+        nargs=argparse.REMAINDER,
+        default=[],
+        help="everything after this goes to ROS: remaps, parameters and parameter files",
+    )
+
+
+def seconds(text: str) -> float:
+    """An argparse type for a finite time that is not negative."""
+    value = float(text)
+    if not 0 <= value < math.inf:
+        raise argparse.ArgumentTypeError(f"should be a finite number of seconds, zero or more, not {text}")
+    return value

@@ -1,0 +1,11 @@
+"""Pictures of frames. Each kind of sensor has a `draw(figure, frame, model)` that fills one panel."""
+
+from collections.abc import Callable
+from typing import Any
+
+from matplotlib.figure import SubFigure
+
+from wpm_ros.frame import Frame
+
+DRAWERS: dict[str, Callable[[SubFigure, Frame, Any], None]] = {}
+"""By the model's `kind`."""
