@@ -22,7 +22,7 @@ class ScheduleTable:
     columns: NDArray[np.int32]
     """Column in an organised cloud. No two rows of one scan share a ring and a column."""
     scans: tuple[slice, ...]
-    """The rows that fire together: all of them if rotary, one pattern's if solid state."""
+    """The rows that fire together: one sweep's if rotary, one pattern's if solid state. They take turns."""
     dwell_scans: int = 1
     """How many scans in a row fire the same entry of `scans`."""
     origins_m: NDArray[np.float64] | None = None
