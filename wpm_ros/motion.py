@@ -1,0 +1,243 @@
+"""Where every node of a scene is at any time: its animation, unless poses from outside drive it."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from wpm_ros.rotations import Floats, nearest_rotation, quaternion_from_matrix, split_stretch
+from wpm_ros.scene import Scene
+from wpm_ros.trajectory import Trajectory, evaluate
+
+WORLD = -1
+"""The anchor of whatever never moves."""
+
+_ALWAYS = -(2**62)
+_KEPT_KEYS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Anchoring:
+    """Each node as a fixed offset from its anchor: the nearest moving node at or above it."""
+
+    anchors: NDArray[np.int32]
+    offsets: Floats
+    """[nodes, 4, 4] node to anchor."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Drive:
+    """World poses that replace a node's authored motion from `since_ns` on."""
+
+    trajectory: Trajectory
+    since_ns: int
+    stretch: Floats
+    """[4, 4] scale that the node keeps."""
+
+
+class Motion:
+    """Safe to read on one thread while another adds poses."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._hierarchy = scene.hierarchy
+        self._levels = _levels(scene.hierarchy.parents)
+        self._lock = threading.RLock()
+        self._drives: dict[int, _Drive] = {}
+        self.anchoring = self._anchor()
+        """Replaced, never changed, when a node is first driven."""
+
+    def node(self, path: str) -> int:
+        if path not in self._hierarchy.nodes:
+            raise KeyError(f"{self._scene.source} has no prim {path}")
+        return self._hierarchy.nodes[path]
+
+    def matrices(self, nodes: Sequence[int] | NDArray[np.int32], times_ns: ArrayLike) -> Floats:
+        """[nodes, times, 4, 4] node to world, scale included."""
+        with self._lock:
+            anchors, rows = np.unique(self.anchoring.anchors[nodes], return_inverse=True)
+            moved = self._anchor_matrices(anchors.tolist(), np.atleast_1d(np.asarray(times_ns, np.int64)))
+            matrices: Floats = moved[rows] @ self.anchoring.offsets[nodes][:, None]
+        return matrices
+
+    def poses(self, nodes: Sequence[int], times_ns: ArrayLike, axes: Floats | None = None) -> Floats:
+        """As `matrices`, but rigid, and for a frame that the [3, 3] rotation `axes` takes to the node's."""
+        poses = self.matrices(nodes, times_ns)
+        linear = poses[..., :3, :3] if axes is None else poses[..., :3, :3] @ axes
+        rigid = (
+            np.abs(linear @ np.swapaxes(linear, -1, -2) - np.eye(3)).max() < 1e-12 and np.linalg.det(linear).min() > 0
+        )
+        poses[..., :3, :3] = linear if rigid else nearest_rotation(linear)
+        return poses
+
+    def key_times(self, nodes: Sequence[int] | NDArray[np.int32], start_ns: int, end_ns: int) -> NDArray[np.int64]:
+        """The sorted times in (start, end] at which the motion of any of `nodes` has a key."""
+        return np.unique(np.concatenate([_NO_TIMES, *self._keys(nodes, start_ns, end_ns)]))
+
+    def jump_times(self, nodes: Sequence[int] | NDArray[np.int32], start_ns: int, end_ns: int) -> NDArray[np.int64]:
+        """The key times at which a pose may jump: it is the old one a nanosecond earlier."""
+        keys = self._keys(nodes, start_ns, end_ns)
+        return np.unique(np.concatenate([_NO_TIMES, *(times[1:][times[1:] == times[:-1]] for times in keys)]))
+
+    def drive(self, node: int, time_ns: int, position: ArrayLike, rotation: ArrayLike, *, jump: bool = False) -> None:
+        """Adds a world pose (metres, unit xyzw), replacing any at the same time.
+
+        The node moves there from the key before, or with `jump` keeps its course until then. Before its
+        first pose it moves as authored.
+        """
+        with self._lock:
+            keys = [(time_ns, position, rotation)]
+            if jump:
+                keys.insert(0, (time_ns, *self._pose(node, time_ns)))
+            added = [np.array(column, kind) for column, kind in zip(zip(*keys, strict=True), _KEY_TYPES, strict=True)]
+            if node not in self._drives:
+                self._start_drive(node, Trajectory(*added), time_ns)
+                return
+            drive = self._drives[node]
+            old = drive.trajectory
+            first, last = old.times_ns.searchsorted([time_ns, time_ns + 1])
+            if last - first == 2 and not jump:
+                first += 1  # Correcting where a jump lands leaves it a jump.
+            columns = zip((old.times_ns, old.positions, old.rotations), added, strict=True)
+            trajectory = Trajectory(*(np.concatenate([kept[:first], new, kept[last:]]) for kept, new in columns))
+            self._drives[node] = replace(drive, trajectory=trajectory, since_ns=min(drive.since_ns, time_ns))
+
+    def hold(self, node: int, time_ns: int) -> None:
+        """Pins where the node is at `time_ns`, unless it has a pose there or later, so that its next move starts then."""
+        with self._lock:
+            last_ns = self.last_pose_ns(node)
+            if last_ns is None or last_ns < time_ns:
+                self.drive(node, time_ns, *self._pose(node, time_ns))
+
+    def follow(self, node: int, trajectory: Trajectory) -> None:
+        """Gives the node a whole world trajectory, which is kept for good."""
+        with self._lock:
+            self._start_drive(node, trajectory, _ALWAYS)
+
+    def last_pose_ns(self, node: int) -> int | None:
+        """The time of the node's latest pose from outside, if it has any."""
+        drive = self._drives.get(node)
+        return int(drive.trajectory.times_ns[-1]) if drive else None
+
+    def forget_before(self, time_ns: int) -> None:
+        """Drops the poses that only earlier times need, so that memory stays flat."""
+        with self._lock:
+            for node, drive in self._drives.items():
+                old = drive.trajectory
+                first = int(old.times_ns.searchsorted(time_ns)) - _KEPT_KEYS
+                if first > 0 and drive.since_ns != _ALWAYS:
+                    kept = Trajectory(old.times_ns[first:], old.positions[first:], old.rotations[first:])
+                    self._drives[node] = replace(drive, trajectory=kept)
+
+    def reset(self) -> None:
+        """Forgets every pose that `drive` added."""
+        with self._lock:
+            kept = {node: drive for node, drive in self._drives.items() if drive.since_ns == _ALWAYS}
+            if len(kept) < len(self._drives):
+                self._drives = kept
+                self.anchoring = self._anchor()
+
+    def _pose(self, node: int, time_ns: int) -> tuple[Floats, Floats]:
+        pose = self.poses([node], time_ns)[0, 0]
+        return pose[:3, 3], quaternion_from_matrix(pose[:3, :3])
+
+    def _start_drive(self, node: int, trajectory: Trajectory, since_ns: int) -> None:
+        stretch = np.eye(4)
+        stretch[:3, :3] = split_stretch(self.matrices([node], 0)[0, 0, :3, :3])[1]
+        self._drives[node] = _Drive(trajectory, since_ns, stretch)
+        self.anchoring = self._anchor()
+
+    def _anchor(self) -> Anchoring:
+        parents = self._hierarchy.parents
+        moving = np.zeros(len(parents), bool)
+        moving[[*self._hierarchy.animations, *self._drives]] = True
+        # The extra last row is the world, which a parent of -1 selects.
+        anchors = np.full(len(parents) + 1, WORLD, np.int32)
+        offsets = np.tile(np.eye(4), (len(parents) + 1, 1, 1))
+        for level in self._levels:
+            anchors[level] = np.where(moving[level], level, anchors[parents[level]])
+            fixed = level[~moving[level]]
+            offsets[fixed] = offsets[parents[fixed]] @ self._hierarchy.matrices[fixed]
+        return Anchoring(anchors, offsets)
+
+    def _with_ancestors(self, anchors: list[int]) -> NDArray[np.int32]:
+        """Sorted, so the world is first and parents precede their children."""
+        nodes = np.unique(np.array([WORLD, *anchors], np.int32))
+        while len(more := np.union1d(nodes, self.anchoring.anchors[self._hierarchy.parents[nodes[1:]]])) > len(nodes):
+            nodes = more
+        return nodes
+
+    def _anchor_matrices(self, anchors: list[int], times_ns: NDArray[np.int64]) -> Floats:
+        if anchors == [WORLD]:
+            return np.tile(np.eye(4), (1, len(times_ns), 1, 1))
+        nodes = self._with_ancestors(anchors)
+        animations, parents = self._hierarchy.animations, self._hierarchy.parents[nodes]
+        matrices = np.repeat(self._hierarchy.matrices[nodes, None], len(times_ns), 1)
+        matrices[0] = np.eye(4)
+        if animated := {row: animations[node] for row, node in enumerate(nodes.tolist()) if node in animations}:
+            stage_ns = times_ns % self._scene.loop_ns if self._scene.loop_ns else times_ns
+            matrices[list(animated)] = evaluate(list(animated.values()), stage_ns)
+        matrices[1:] = self.anchoring.offsets[parents[1:], None] @ matrices[1:]
+
+        drives = {row: self._drives[node] for row, node in enumerate(nodes.tolist()) if node in self._drives}
+        driven, taken_over = np.empty_like(matrices), np.zeros(matrices.shape[:2], bool)
+        if drives:
+            stretches = np.array([drive.stretch for drive in drives.values()])[:, None]
+            driven[list(drives)] = evaluate([drive.trajectory for drive in drives.values()], times_ns) @ stretches
+            taken_over[list(drives)] = times_ns >= np.array([[drive.since_ns] for drive in drives.values()])
+
+        parent_rows = nodes.searchsorted(self.anchoring.anchors[parents]) - 1
+        for depth, level in enumerate(_levels(parent_rows[1:])):
+            rows = level + 1
+            if depth:
+                matrices[rows] = matrices[parent_rows[rows] + 1] @ matrices[rows]
+            if drives:
+                matrices[rows] = np.where(taken_over[rows, :, None, None], driven[rows], matrices[rows])
+        selected: Floats = matrices[nodes.searchsorted(anchors)]
+        return selected
+
+    def _keys(self, nodes: Sequence[int] | NDArray[np.int32], start_ns: int, end_ns: int) -> list[NDArray[np.int64]]:
+        """One array for each source of motion, in which a jump is a repeated time."""
+        keys = []
+        with self._lock:
+            for node in self._with_ancestors(self.anchoring.anchors[nodes].tolist())[1:].tolist():
+                drive = self._drives.get(node)
+                if drive:
+                    keys.append(_between(drive.trajectory.times_ns, start_ns, end_ns))
+                if node in self._hierarchy.animations and not (drive and drive.since_ns <= start_ns):
+                    times_ns = self._hierarchy.animations[node].times_ns
+                    keys.append(looped_times(times_ns, self._scene.loop_ns, start_ns, end_ns))
+        return keys
+
+
+_NO_TIMES = np.empty(0, np.int64)
+_KEY_TYPES = (np.int64, np.float64, np.float64)
+
+
+def looped_times(times_ns: NDArray[np.int64], loop_ns: int | None, start_ns: int, end_ns: int) -> NDArray[np.int64]:
+    """When in (start, end] the stage passes `times_ns`. The start of a new loop is given twice, as a jump."""
+    if not loop_ns:
+        return _between(times_ns, start_ns, end_ns)
+    parts = []
+    for loop_start in range(start_ns - start_ns % loop_ns, end_ns + 1, loop_ns):
+        if loop_start > start_ns:
+            parts.append(np.array([loop_start, loop_start]))
+        parts.append(
+            loop_start + _between(times_ns, max(start_ns - loop_start, 0), min(end_ns - loop_start, loop_ns - 1))
+        )
+    return np.concatenate(parts)
+
+
+def _between(times_ns: NDArray[np.int64], start_ns: int, end_ns: int) -> NDArray[np.int64]:
+    return times_ns[times_ns.searchsorted(start_ns, "right") : times_ns.searchsorted(end_ns, "right")]
+
+
+def _levels(parents: NDArray[np.integer]) -> list[NDArray[np.intp]]:
+    """The nodes at each depth, from the roots down."""
+    levels, reached = [], parents < 0
+    while reached.any():
+        levels.append(np.flatnonzero(reached))
+        reached = reached[parents] & (parents >= 0)
+    return levels
