@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection
 
 from wpm_ros import usd
+from wpm_ros.bodies import attach_trajectories, read_bodies
 from wpm_ros.errors import SceneError
 from wpm_ros.frame import Frame
 from wpm_ros.motion import Motion
@@ -45,6 +46,10 @@ class Engine:
         definitions = [item for model in MODELS for item in model.discover(self.scene, self.problems)]
         stage_order = {path: rank for rank, path in enumerate(self.scene.prims)}
         definitions.sort(key=lambda item: stage_order[item.path])
+        self.definitions = definitions
+        """Of every sensor in the scene, whatever `select` keeps."""
+        self.bodies = read_bodies(self.scene, self.problems, definitions)
+        attach_trajectories(self.bodies, self.motion)
         self.sensors = {item.path: Sensor(item, self.world) for item in definitions}
         """By prim path, in stage order. Invalid ones are included."""
         for path, sensor in self.sensors.items():
@@ -80,7 +85,7 @@ class Engine:
         """Compiles the kernels and builds the scene, by tracing captures that nobody sees."""
         for sensor in self.sensors.values():
             if sensor.model:
-                timing = sensor.model.timing()
+                timing = sensor.timing
                 period = timing.start_ns(0), timing.start_ns(1)
                 start_ns = period[1] if timing.instant else period[0]
                 self.run(Job(sensor, sensor.model, Capture(0, start_ns, period[1], *period, 0, for_ros=True)))
@@ -99,11 +104,16 @@ class Engine:
 
     def advance(self, until_ns: int, *, keep: int | None = None, for_ros: bool = False) -> list[Job]:
         """Moves the clock, and gives the captures that became due, in time order. Run them before advancing far."""
-        longest_s = max((1 / s.model.timing().rate for s in self.sensors.values() if s.model), default=0)
-        self.motion.forget_before(self.time_ns - round(longest_s * NS_PER_S) - _HISTORY_NS)
+        if until_ns // NS_PER_S > self.time_ns // NS_PER_S:
+            self.forget_old_poses(self.time_ns)
         jobs = [job for sensor in self.sensors.values() for job in sensor.due(until_ns, keep=keep, for_ros=for_ros)]
         self.time_ns = until_ns
         return sorted(jobs, key=lambda job: job.capture.end_ns)
+
+    def forget_old_poses(self, time_ns: int) -> None:
+        """Drops the poses that no capture which ends after `time_ns` can need."""
+        longest_s = max((1 / sensor.timing.rate for sensor in self.sensors.values()), default=0)
+        self.motion.forget_before(time_ns - round(longest_s * NS_PER_S) - _HISTORY_NS)
 
     def run(self, job: Job) -> Frame | None:
         """The job's frame, if it has one. A failure is logged, and stops no other sensor."""

@@ -48,6 +48,8 @@ class Motion:
         self._drives: dict[int, _Drive] = {}
         self.anchoring = self._anchor()
         """Replaced, never changed, when a node is first driven."""
+        self.revision = 0
+        """Grows whenever a pose is added or the poses are reset."""
 
     def node(self, path: str) -> int:
         if path not in self._hierarchy.nodes:
@@ -88,6 +90,7 @@ class Motion:
         first pose it moves as authored.
         """
         with self._lock:
+            self.revision += 1
             keys = [(time_ns, position, rotation)]
             if jump:
                 keys.insert(0, (time_ns, *self._pose(node, time_ns)))
@@ -114,7 +117,17 @@ class Motion:
     def follow(self, node: int, trajectory: Trajectory) -> None:
         """Gives the node a whole world trajectory, which is kept for good."""
         with self._lock:
+            self.revision += 1
             self._start_drive(node, trajectory, _ALWAYS)
+
+    def is_driven(self, node: int) -> bool:
+        """Whether `drive` moves the node or one above it, so that its future is not known."""
+        anchors, parents = self.anchoring.anchors, self._hierarchy.parents
+        while (node := int(anchors[node])) != WORLD:
+            if drive := self._drives.get(node):
+                return drive.since_ns != _ALWAYS
+            node = parents[node]
+        return False
 
     def last_pose_ns(self, node: int) -> int | None:
         """The time of the node's latest pose from outside, if it has any."""
@@ -134,6 +147,7 @@ class Motion:
     def reset(self) -> None:
         """Forgets every pose that `drive` added."""
         with self._lock:
+            self.revision += 1
             kept = {node: drive for node, drive in self._drives.items() if drive.since_ns == _ALWAYS}
             if len(kept) < len(self._drives):
                 self._drives = kept

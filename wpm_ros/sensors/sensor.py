@@ -4,7 +4,7 @@ import hashlib
 import logging
 import threading
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
@@ -40,10 +40,14 @@ class _Era:
     model: Model[Any] | None
     timing: Timing
     next_index: int
-    end_index: int | None = field(default=None)
+    end_index: int | None = None
 
     def stop_at(self, index: int) -> None:
         self.end_index = index if self.end_index is None else min(self.end_index, index)
+
+    def delay_ns(self) -> int:
+        waits = self.model and self.timing.lookahead_ns and self.model.world.motion.is_driven(self.model.nodes[0])
+        return self.timing.lookahead_ns if waits else 0
 
     def has(self, index: int) -> bool:
         return self.end_index is None or index < self.end_index
@@ -124,13 +128,16 @@ class Sensor:
             self._time_ns, self._seed, self._started, self.dropped = time_ns, seed, False, 0
             self._eras = [self._new_era()]
 
+    @property
+    def timing(self) -> Timing:
+        """Of the accepted configuration."""
+        return self._eras[-1].timing
+
     def next_due_ns(self) -> int | None:
         """When the next whole capture is due, if there will be one."""
         with self._lock:
             waiting = [era for era in self._eras if era.has(era.next_index)]
-            return min(
-                (era.timing.start_ns(era.next_index + 1) + era.timing.lookahead_ns for era in waiting), default=None
-            )
+            return min((era.timing.start_ns(era.next_index + 1) + era.delay_ns() for era in waiting), default=None)
 
     def due(self, until_ns: int, *, keep: int | None = None, for_ros: bool = False) -> list[Job]:
         """Advances to `until_ns`. With `keep`, earlier whole captures than the last so many are dropped."""
@@ -151,7 +158,7 @@ class Sensor:
 
     def _jobs(self, era: _Era, until_ns: int, keep: int | None, for_ros: bool) -> Iterator[Job]:
         timing = era.timing
-        first, finished = era.next_index, timing.index_at(until_ns - timing.lookahead_ns)
+        first, finished = era.next_index, timing.index_at(until_ns - era.delay_ns())
         finished = max(first, finished if era.end_index is None else min(finished, era.end_index))
         era.next_index = finished
         if keep is not None and finished - first > keep and era.model:

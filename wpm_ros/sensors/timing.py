@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 from wpm_ros.errors import ConfigError
 
@@ -38,7 +39,7 @@ class Timing:
     partial: bool = False
     """Each step delivers the slice of the capture that lies within it."""
     lookahead_ns: int = 0
-    """How far past its end the motion has to be known, which delays delivery by as much."""
+    """How far past its end the motion has to be known. That delays delivery if poses come from outside."""
 
     def __post_init__(self) -> None:
         if not Fraction(1, 86_400) <= self.rate <= MAX_RATE_HZ:
@@ -47,9 +48,17 @@ class Timing:
             raise ConfigError(f"startTime: should be within {MAX_TIME_NS / NS_PER_S:.2g} s of zero")
 
     def start_ns(self, index: int) -> int:
-        return round((self.start + index / self.rate) * NS_PER_S)
+        start, period, denominator = self._integers
+        return (start + index * period) // denominator
 
     def index_at(self, time_ns: int) -> int:
         """The last capture to start at or before `time_ns`; negative before the first."""
-        index = math.floor((Fraction(2 * time_ns + 1, 2 * NS_PER_S) - self.start) * self.rate)
-        return index if self.start_ns(index) <= time_ns else index - 1
+        start, period, denominator = self._integers
+        return ((time_ns + 1) * denominator - 1 - start) // period
+
+    @cached_property
+    def _integers(self) -> tuple[int, int, int]:
+        """Start and period in nanoseconds over one denominator, with the half that makes flooring round."""
+        start, period = self.start * NS_PER_S + Fraction(1, 2), NS_PER_S / self.rate
+        denominator = math.lcm(start.denominator, period.denominator)
+        return int(start * denominator), int(period * denominator), denominator
