@@ -1,0 +1,70 @@
+"""Mounts, receiver groups and firing sequences, resolved into who hears what on which signal way."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from wpm_ros.rotations import matrix_from_rpy, rigid_transform
+from wpm_ros.sensors.acoustic.config import AcousticConfig
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Event:
+    time_ns: float
+    transmitter: int
+    receivers: tuple[int, ...]
+    """Distinct mounts, in increasing order."""
+    channel: int
+
+
+def _in_name_order(instances: Mapping[str, T]) -> list[tuple[str, T]]:
+    return sorted(instances.items(), key=lambda item: item[0].lower())
+
+
+class Topology:
+    def __init__(self, config: AcousticConfig) -> None:
+        self.mount_names, mounts = zip(*_in_name_order(config.sensorMount), strict=True)
+        self.mounts = rigid_transform(
+            [mount.position for mount in mounts], matrix_from_rpy(np.radians([mount.rotation for mount in mounts]))
+        )
+        """[mounts, 4, 4] mount to sensor frame."""
+        self.channel_count = config.channel_count()
+        self.way_count = len(mounts) * self.channel_count
+        self.corrections: list[str] = []
+        """The references to nothing that were dropped or replaced."""
+
+        groups = []
+        for name, group in _in_name_order(config.rxGroup):
+            indices = sorted(set(group.receiverIndices))
+            if missing := [index for index in indices if index >= len(mounts)]:
+                self.corrections.append(
+                    f"rxGroup.{name}.receiverIndices: removed {missing}, since mounts count from 0 to {len(mounts) - 1}"
+                )
+            groups.append(tuple(index for index in indices if index < len(mounts)))
+
+        self.sequences: list[tuple[Event, ...]] = []
+        for name, sequence in _in_name_order(config.firingSeq):
+            if missing := sorted({group for group in sequence.rxGroupId if group >= len(groups)}):
+                self.corrections.append(
+                    f"firingSeq.{name}.rxGroupId: replaced {missing} with group 0, "
+                    f"since groups count from 0 to {len(groups) - 1}"
+                )
+            listeners = [groups[group if group < len(groups) else 0] for group in sequence.rxGroupId]
+            self.sequences.append(
+                tuple(map(Event, sequence.eventTimeNs, sequence.txSensorId, listeners, sequence.channel))
+            )
+
+    def way(self, receiver: int, channel: int) -> int:
+        return receiver * self.channel_count + channel
+
+    def direct_ways(self, cycle: int) -> dict[int, Event]:
+        """The ways on which a mount hears its own pulse in one sequence, each with the first event that makes it so."""
+        direct: dict[int, Event] = {}
+        for event in self.sequences[cycle]:
+            if event.transmitter in event.receivers:
+                direct.setdefault(self.way(event.transmitter, event.channel), event)
+        return direct
