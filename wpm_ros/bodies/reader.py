@@ -1,7 +1,7 @@
 """Finding a scene's bodies."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from wpm_ros.bodies.config import BodyConfig
 from wpm_ros.bodies.tum import read_tum
 from wpm_ros.errors import ConfigError, SceneError
-from wpm_ros.rotations import CAMERA_FROM_SENSOR
+from wpm_ros.motion import Motion
+from wpm_ros.rotations import CAMERA_FROM_SENSOR, matrix_from_quaternion, quaternion_from_matrix
 from wpm_ros.scene import PrimData, Problem, Scene
 from wpm_ros.sensors.model import Definition
 from wpm_ros.trajectory import Trajectory
@@ -57,3 +58,11 @@ def _read_trajectory(prim: PrimData, config: BodyConfig) -> Trajectory | None:
         return None
     path = Path(prim.layer).parent / Path(config.trajectory).expanduser()
     return read_tum(path, config.trajectory_origin if config.trajectory_origin >= 0 else None)
+
+
+def attach_trajectories(bodies: Iterable[Body], motion: Motion) -> None:
+    """Puts each body that has a trajectory file on it."""
+    for body in bodies:
+        if poses := body.trajectory:
+            rotations = quaternion_from_matrix(matrix_from_quaternion(poses.rotations) @ body.axes.T)
+            motion.follow(motion.node(body.path), replace(poses, rotations=rotations))
