@@ -27,26 +27,30 @@ class Ticks:
     step_deg: float
     step_ns: float
 
+    @classmethod
+    def single(cls) -> "Ticks":
+        """The one tick of a solid-state scan."""
+        return cls(1, 0.0, 0.0, 0.0)
 
-def ticks_in_turn(resolution_deg: float) -> int:
-    """Steps of one revolution, which does not fire its first direction twice."""
-    steps = 360 / resolution_deg
-    return max(math.ceil(steps - max(TICK_TOLERANCE, steps * 1e-7)), 1)
+    @property
+    def last_start_ns(self) -> int:
+        return round((self.count - 1) * self.step_ns)
+
+    def starts_ns(self, ticks: rows.Indices) -> rows.Indices:
+        return np.rint(ticks * self.step_ns).astype(np.int64)
 
 
-def check_wpm(config: "LidarConfig", tile_count: int) -> None:
-    """Raises ConfigError for a schedule that is empty or beyond a limit, without building it."""
-    patterns = _patterns(config)
-    sizes = [len(pattern.channelId) for pattern in patterns]
-    factor = max(config.tiledSubSampling, 1)
-    latest_ns: float = max(max(pattern.fireTimeNs) for pattern in patterns)
-    if config.scanType == "rotary":
-        ticks = _ticks(config)
-        totals = [rows.rotary_row_count(sizes, config.firingPatternDwellTicks, ticks.count)] * _rotary_scans(config)
-        latest_ns += round((ticks.count - 1) * ticks.step_ns)
-        remedy = "raise rotPatternFiringResDeg or tiledSubSampling" + (", or lower nod_scans" * (len(totals) > 1))
-    else:
-        totals, remedy = sizes, "shorten the firing patterns or raise tiledSubSampling"
+def ticks_in_turn(resolution_deg: float) -> tuple[int, float]:
+    """The count and size of the steps of one revolution, which does not fire its first direction twice."""
+    steps = 360 / min(resolution_deg, 360)
+    if abs(steps - round(steps)) <= max(TICK_TOLERANCE, steps * 1e-7):
+        return round(steps), 360 / round(steps)
+    return math.ceil(steps), resolution_deg
+
+
+def check_row_totals(totals: list[int], subsampling: int, returns: int, tile_count: int, remedy: str) -> None:
+    """Raises ConfigError if scans of these row counts are beyond a limit, or if subsampling empties one."""
+    factor = max(subsampling, 1)
     if max(totals) > limits.MAX_ROWS_BEFORE_SUBSAMPLING:
         raise ConfigError(
             f"rotPatternFiringResDeg: gives {max(totals):.3g} rows before subsampling, "
@@ -54,30 +58,38 @@ def check_wpm(config: "LidarConfig", tile_count: int) -> None:
         )
     if factor > min(totals):
         raise ConfigError(f"tiledSubSampling: {factor} leaves nothing of a scan of {min(totals)} rows")
-    limits.check_capacity(sum(total // factor for total in totals), config.maxReturns, tile_count, remedy)
+    limits.check_capacity(sum(total // factor for total in totals), returns, tile_count, remedy)
+
+
+def check_wpm(config: "LidarConfig", tile_count: int) -> None:
+    """Raises ConfigError for a schedule that is empty or beyond a limit, without building it."""
+    patterns, ticks = _patterns(config), _ticks(config)
+    totals = [len(pattern.channelId) for pattern in patterns]
+    remedy = "shorten the firing patterns or raise tiledSubSampling"
+    if config.scanType == "rotary":
+        totals = [rows.rotary_row_count(totals, config.firingPatternDwellTicks, ticks.count)] * _rotary_scans(config)
+        remedy = "raise rotPatternFiringResDeg or tiledSubSampling" + (", or lower nod_scans" * (len(totals) > 1))
+    check_row_totals(totals, config.tiledSubSampling, config.maxReturns, tile_count, remedy)
     if not config.instantLidar:
-        limits.check_time_offset(latest_ns)
+        limits.check_time_offset(ticks.last_start_ns + max(max(pattern.fireTimeNs) for pattern in patterns))
 
 
 def compile_wpm(config: "LidarConfig") -> ScheduleTable:
-    patterns = _patterns(config)
+    patterns, ticks = _patterns(config), _ticks(config)
     sizes = [len(pattern.channelId) for pattern in patterns]
     dwell = config.firingPatternDwellTicks
     if config.scanType == "rotary":
-        ticks = _ticks(config)
         tick_of_row, kept = rows.rotary_rows(sizes, dwell, ticks.count, config.tiledSubSampling)
         scans, dwell_scans = rows.consecutive([len(kept)] * _rotary_scans(config)), 1
         tick_of_row, kept = np.tile(tick_of_row, len(scans)), np.tile(kept, len(scans))
     else:
         kept, scans = rows.solid_state_rows(sizes, config.tiledSubSampling)
-        ticks, tick_of_row, dwell_scans = Ticks(1, 0.0, 0.0, 0.0), np.zeros_like(kept), dwell
+        tick_of_row, dwell_scans = np.zeros_like(kept), dwell
 
     channels, elevations = rows.gather(patterns, "channelId", np.uint32), rows.gather(patterns, "elevationDeg")
     rings = rows.rank_rings(channels, elevations, kept)
     azimuths = ticks.first_deg + tick_of_row * ticks.step_deg + rows.gather(patterns, "azimuthDeg")[kept]
-    times_ns = (
-        np.rint(tick_of_row * ticks.step_ns).astype(np.int64) + rows.gather(patterns, "fireTimeNs", np.int64)[kept]
-    )
+    times_ns = ticks.starts_ns(tick_of_row) + rows.gather(patterns, "fireTimeNs", np.int64)[kept]
     elevations = elevations[kept]
     if config.scanType == "rotary" and config.nod_amplitude_deg:
         seconds = times_ns / NS_PER_S + np.arange(len(kept)) // scans[0].stop / float(config.timing().rate)
@@ -105,14 +117,16 @@ def _rotary_scans(config: "LidarConfig") -> int:
 
 
 def _ticks(config: "LidarConfig") -> Ticks:
+    if config.scanType == "solidState":
+        return Ticks.single()
     span = config.validEndAzimuthDeg - config.validStartAzimuthDeg
     if span <= 0:
         span = span % 360 or 360.0
     resolution = config.rotPatternFiringResDeg
     period_ns = float(NS_PER_S / config.timing().rate)
     if config.sweep == "turn":
-        count = min(math.floor(span / resolution + TICK_TOLERANCE) + 1, ticks_in_turn(resolution))
-        step, step_ns = resolution, period_ns * min(resolution / 360, 1)
+        count, step = ticks_in_turn(resolution)
+        count, step_ns = min(math.floor(span / step + TICK_TOLERANCE) + 1, count), period_ns * step / 360
     else:
         # Rounded as the schema's 32-bit floats divide, where 360 / 0.9 is 400 and not a little more.
         ratio = span / resolution
