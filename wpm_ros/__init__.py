@@ -8,8 +8,11 @@ from wpm_ros.errors import ConfigError, SceneError
 
 if TYPE_CHECKING:
     from wpm_ros.simulation import Simulation
+    from wpm_ros.usd.schema_plugin import register_schemas
 
-__all__ = ["ConfigError", "SceneError", "Simulation"]
+__all__ = ["ConfigError", "SceneError", "Simulation", "register_schemas"]
+
+_LOADED_ON_USE = {"Simulation": "wpm_ros.simulation", "register_schemas": "wpm_ros.usd.schema_plugin"}
 
 # `wpm_ros.msg` and `wpm_ros.srv` are generated outside the source tree: by colcon into another
 # `wpm_ros` folder on the path, and by pip into `wpm_ros_generated`.
@@ -20,6 +23,6 @@ if _generated := importlib.util.find_spec("wpm_ros_generated"):
 
 def __getattr__(name: str) -> Any:
     """Loads Warp and USD on first use, so that a subscriber pays for neither when it imports a message."""
-    if name == "Simulation":
-        return importlib.import_module("wpm_ros.simulation").Simulation
+    if name in _LOADED_ON_USE:
+        return getattr(importlib.import_module(_LOADED_ON_USE[name]), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
