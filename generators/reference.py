@@ -9,6 +9,7 @@ from wpm_ros.bodies.config import BodyConfig
 from wpm_ros.sensors.acoustic.config import AcousticConfig
 from wpm_ros.sensors.attributes import Attribute
 from wpm_ros.sensors.config import INSTANCE, Config
+from wpm_ros.sensors.generic.config import GenericConfig
 from wpm_ros.sensors.lidar.config import LidarConfig
 from wpm_ros.sensors.lidar.core_config import CoreLidarConfig
 from wpm_ros.sensors.nexus.schemas import SCHEMAS, Schema
@@ -18,6 +19,7 @@ SENSOR_PAGES: dict[str, tuple[str, type[Config], str]] = {
     "lidar.md": ("Lidar attributes", LidarConfig, "OmniLidar"),
     "core-lidar.md": ("Core lidar attributes", CoreLidarConfig, "OmniLidar"),
     "acoustic.md": ("Ultrasonic sensor attributes", AcousticConfig, "OmniAcoustic"),
+    "generic.md": ("Generic sensor attributes", GenericConfig, "OmniGeneralSensor"),
 }
 """File name to title, config and prim type."""
 

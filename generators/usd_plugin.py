@@ -11,6 +11,7 @@ from wpm_ros.bodies.config import BodyConfig
 from wpm_ros.sensors.acoustic.config import AcousticConfig
 from wpm_ros.sensors.attributes import Attribute
 from wpm_ros.sensors.config import INSTANCE, Config, Group
+from wpm_ros.sensors.generic.config import GenericConfig
 from wpm_ros.sensors.lidar.config import LidarConfig
 from wpm_ros.sensors.nexus.schemas import SCHEMAS
 from wpm_ros.sensors.omni import SHARED_PREFIX, OmniConfig
@@ -18,6 +19,7 @@ from wpm_ros.sensors.omni import SHARED_PREFIX, OmniConfig
 OMNI_MODELS: dict[str, tuple[type[Config], str]] = {
     "OmniLidar": (LidarConfig, "A lidar."),
     "OmniAcoustic": (AcousticConfig, "An ultrasonic sensor of one or more transducers."),
+    "OmniGeneralSensor": (GenericConfig, "Transmitters and receivers of any wave."),
 }
 """By prim type, with a description."""
 
@@ -86,7 +88,7 @@ def _omni_schemas() -> Iterator[Schema]:
     )
     for prim_type, (config_type, doc) in OMNI_MODELS.items():
         yield Schema(prim_type, doc, "concreteTyped", _type_name("OmniSensor"))
-        declared = config_type.declarations().values()
+        declared = list(config_type.declarations().values())
         built_ins = ["OmniSensorAPI", "OmniSensorEncryptionAPI"]
         for name, group, instances in instance_groups(config_type):
             built_ins += [f"{group.api_schema}:{instance}" for instance in instances]
@@ -97,6 +99,12 @@ def _omni_schemas() -> Iterator[Schema]:
                 applies_to=prim_type,
                 attributes=[item for item in declared if item.name.startswith(f"{name}.{INSTANCE}.")],
             )
+        for name, part in config_type.model_fields.items():
+            if api_schema := getattr(part.default, "api_schema", ""):
+                built_ins.append(api_schema)
+                attributes = [item for item in declared if name in item.name.split(".")[:-1]]
+                yield Schema(api_schema, f"The {name} part of an {prim_type}.", attributes=attributes)
+                declared = [item for item in declared if item not in attributes]
         yield Schema(
             config_type.api_schema,
             f"The wave propagation model of an {prim_type}.",

@@ -1,7 +1,11 @@
 """Options that several subcommands share."""
 
 import argparse
-import math
+from pathlib import Path
+
+_MAX_SECONDS = 4e9
+"""Times are kept as 64-bit counts of nanoseconds."""
+_PICTURE_SUFFIXES = (".png", ".jpg", ".pdf", ".svg")
 
 
 def add_scene_arguments(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
@@ -31,9 +35,30 @@ def add_ros_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_picture_argument(parser: argparse.ArgumentParser, default: str) -> None:
+    """Adds `output`."""
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=_picture,
+        default=default,
+        metavar="PNG",
+        help=f"the picture to write (default: {default})",
+    )
+
+
 def seconds(text: str) -> float:
     """An argparse type for a finite time that is not negative."""
     value = float(text)
-    if not 0 <= value < math.inf:
-        raise argparse.ArgumentTypeError(f"should be a finite number of seconds, zero or more, not {text}")
+    if not 0 <= value <= _MAX_SECONDS:
+        raise argparse.ArgumentTypeError(f"should be from 0 to {_MAX_SECONDS:g} seconds, not {text}")
     return value
+
+
+def _picture(text: str) -> Path:
+    path = Path(text)
+    if path.suffix.lower() not in _PICTURE_SUFFIXES:
+        raise argparse.ArgumentTypeError(f"{text} should end in one of {', '.join(_PICTURE_SUFFIXES)}")
+    if not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"there is no folder {path.parent}")
+    return path

@@ -13,13 +13,12 @@ def register_schemas() -> None:
     Call it before any stage is opened, and after registering other plugins: USD builds its registry once.
     Raises RuntimeError if that has already happened. A family of schemas that another plugin provides is left to it.
     """
-    plugins = Plug.Registry()  # Its first use reads PXR_PLUGINPATH_NAME, so this comes before asking what is known.
-    known = Tf.Type.FindByName("UsdSchemaBase").FindDerivedByName
+    base = Tf.Type.FindByName("UsdSchemaBase")
     ours = []
     for plug_info in sorted(resource_path("usd_plugin").glob("*/plugInfo.json")):
         types = json.loads(plug_info.read_bytes())["Plugins"][0]["Info"]["Types"]
-        if not any(known(entry["schemaIdentifier"]) for entry in types.values()):
-            plugins.RegisterPlugins(str(plug_info))
+        if not any(Plug.Registry.FindDerivedTypeByName(base, entry["schemaIdentifier"]) for entry in types.values()):
+            Plug.Registry().RegisterPlugins(str(plug_info))
         ours += [name for name in types if Tf.Type.FindByName(name)]
 
     registry = Usd.SchemaRegistry()

@@ -1,0 +1,116 @@
+"""`wpm check`: what a scene holds, and what is wrong with it."""
+
+import argparse
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from wpm_ros.cli.options import add_scene_arguments
+from wpm_ros.cli.tables import format_table
+from wpm_ros.scene import Problem, Scene
+
+if TYPE_CHECKING:
+    from wpm_ros.sensors.model import Model
+
+_STRAIGHT_DOWN_DEG = -85
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_scene_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from wpm_ros.engine import Engine
+    from wpm_ros.ros.naming import node_names
+
+    engine = Engine(args.scene, rig=args.rig, device="cpu")
+    problems = list(engine.problems)
+    nodes = node_names([sensor.definition for sensor in engine.sensors.values()], problems)
+    rows = [("Sensor", "Kind", "Node", "Rate", "At x, y, z (m)", "Looks")]
+    for path, sensor in engine.sensors.items():
+        if sensor.model is None:
+            rows.append((path, sensor.kind, nodes[path], "invalid", "", ""))
+            continue
+        rows += _rows(sensor.model, nodes[path])
+        problems += _misaimed(sensor.model, engine.scene)
+    if not engine.sensors:
+        problems.append(Problem("error", "", "no sensor to run; add one, or give a rig file", engine.scene.source))
+    engine.close()
+
+    counts = Counter(problem.severity for problem in problems)
+    blocks = [
+        _summary(engine.scene),
+        format_table(rows) if len(rows) > 1 else "",
+        "\n".join(
+            f"{level}: {item}" for level in ("note", "warning", "error") for item in problems if item.severity == level
+        ),
+        ", ".join(map(_counted, (len(nodes), counts["error"], counts["warning"]), ("sensor", "error", "warning"))),
+    ]
+    print("\n\n".join(filter(None, blocks)))
+    return 1 if counts["error"] else 0
+
+
+def _summary(scene: Scene) -> str:
+    triangles = np.array([len(mesh.triangles) for mesh in scene.meshes], np.int64)[scene.instances.meshes].sum()
+    facts = [
+        _counted(len(scene.instances.meshes), "shape"),
+        _counted(int(triangles), "triangle"),
+        _counted(len(scene.hierarchy.animations), "moving prim"),
+        f"{scene.meters_per_unit:g} m a unit",
+        "Z up" if np.allclose(scene.stage_axes, np.eye(3)) else "Y up",
+    ]
+    if scene.loop_ns:
+        facts.append(f"repeats every {scene.loop_ns / 1e9:g} s")
+    return f"{scene.source}: {', '.join(facts)}"
+
+
+def _rows(model: "Model[Any]", node: str) -> Iterator[tuple[str, str, str, str, str, str]]:
+    """One for each tile, as it stands at time zero."""
+    rate = f"{float(model.timing().rate):g} Hz"
+    for path, pose in zip(model.definition.tiles, model.poses([0])[:, 0], strict=True):
+        position = ", ".join(f"{metres:z.2f}" for metres in pose[:3, 3])
+        yield path, model.kind, node, rate, position, _attitude(pose)
+
+
+def _attitude(pose: np.ndarray[Any, Any]) -> str:
+    """The direction of the sensor frame's x axis in the world, in words."""
+    elevation = _elevation_deg(pose)
+    if abs(elevation) > 89.5:
+        return "straight up" if elevation > 0 else "straight down"
+    azimuth = round(math.degrees(math.atan2(pose[1, 0], pose[0, 0])))
+    roll = round(math.degrees(math.atan2(pose[2, 1], pose[2, 2])))
+    along_axis = {0: "+X", 90: "+Y", -90: "-Y", 180: "-X", -180: "-X"}.get(azimuth)
+    words = [
+        along_axis or f"{abs(azimuth)} deg {'left' if azimuth > 0 else 'right'} of +X",
+        f"{abs(elevation):.0f} deg {'up' if elevation > 0 else 'down'}" if round(elevation) else "level",
+    ]
+    if roll:
+        words.append("upside down" if abs(roll) == 180 else f"rolled {roll} deg")
+    return ", ".join(words)
+
+
+def _elevation_deg(pose: np.ndarray[Any, Any]) -> float:
+    return math.degrees(math.atan2(pose[2, 0], math.hypot(pose[0, 0], pose[1, 0])))
+
+
+def _misaimed(model: "Model[Any]", scene: Scene) -> Iterator[Problem]:
+    """A prim looks along its -Z, which is at the floor in a Z-up stage unless someone turns it."""
+    for path, pose in zip(model.definition.tiles, model.poses([0])[:, 0], strict=True):
+        prim = scene.prims.get(path)
+        if (
+            prim
+            and prim.type_name != "Camera"
+            and model.config.axes == "camera"
+            and _elevation_deg(pose) < _STRAIGHT_DOWN_DEG
+        ):
+            advice = 'to level it, turn it by rotateXYZ = (90, 0, -90), or author token wpm:axes = "ros"'
+            yield Problem(
+                "warning", path, f"looks at the floor, since a sensor prim looks along its -Z; {advice}", prim.layer
+            )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,104 @@
+"""`wpm demo`: the driver on the bundled scene, watched by a subscriber."""
+
+import argparse
+import math
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Collection
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING
+
+from wpm_ros.cli.options import add_picture_argument, add_tracing_arguments, seconds
+from wpm_ros.cli.tables import format_table
+from wpm_ros.resources import resource_path
+
+if TYPE_CHECKING:
+    from wpm_ros.ros.monitor import TopicMonitor
+
+SCENE = resource_path("demo", "demo.usda")
+PICTURE_TIME_S = 7.0
+_START_TIMEOUT_S = 300
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--duration", type=seconds, default=10.0, metavar="S", help="how long to run; 0 is until Ctrl-C (default: 10)"
+    )
+    add_picture_argument(parser, "wpm_demo.png")
+    add_tracing_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    # A demo should not put its /clock and /tf on a network that robots share.
+    os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    from wpm_ros.ros.monitor import TopicMonitor
+
+    print(f"Loading {SCENE}\nThe first run compiles the kernels, which takes a while.", flush=True)
+    nodes = _save_picture(args)
+    command = [
+        sys.executable,
+        "-m",
+        "wpm_ros.cli.main",
+        "run",
+        str(SCENE),
+        f"--device={args.device}",
+        f"--seed={args.seed}",
+    ]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with closing(TopicMonitor(nodes)) as monitor, subprocess.Popen(command) as driver:
+        try:
+            with suppress(KeyboardInterrupt):
+                _watch(monitor, driver, args.duration or math.inf)
+        finally:
+            driver.send_signal(signal.SIGINT)
+    if driver.returncode or not monitor.messages:
+        print(
+            f"wpm: the driver ended with status {driver.returncode}, after {monitor.messages.total()} messages",
+            file=sys.stderr,
+        )
+        return 1
+    print(f"\nWhat the sensors saw at {PICTURE_TIME_S:g} s is in {args.output}\nTo keep them running: wpm run {SCENE}")
+    return 0
+
+
+def _save_picture(args: argparse.Namespace) -> Collection[str]:
+    """Output repeats, so these captures are the ones that the driver publishes. Returns the sensors' nodes."""
+    from wpm_ros.cli.plots.sheet import save_captures
+    from wpm_ros.engine import Engine
+    from wpm_ros.ros.naming import node_names
+
+    with closing(Engine(SCENE, device=args.device, seed=args.seed)) as engine:
+        save_captures(engine, PICTURE_TIME_S, args.output)
+        return node_names([sensor.definition for sensor in engine.sensors.values()], []).values()
+
+
+def _watch(monitor: "TopicMonitor", driver: subprocess.Popen[bytes], duration_s: float) -> None:
+    """Redraws the table each second on a terminal, and elsewhere prints it once."""
+    deadline = time.monotonic() + _START_TIMEOUT_S
+    while monitor.messages.total() < 1 and driver.poll() is None and time.monotonic() < deadline:
+        monitor.listen(0.1)
+    if not monitor.messages:
+        return
+    monitor.listen(1)  # Subscriptions that are still being matched would lower the rates.
+    monitor.messages.clear()
+    monitor.bytes.clear()
+
+    start, elapsed, shown = time.monotonic(), 0.0, ""
+    while elapsed < duration_s and driver.poll() is None:
+        monitor.listen(min(1, duration_s - elapsed))
+        elapsed = time.monotonic() - start
+        if sys.stdout.isatty() or elapsed >= duration_s:
+            rewind = f"\x1b[{len(shown.splitlines())}F\x1b[J" if shown else "\n"
+            shown = _rates(monitor, elapsed)
+            print(rewind + shown, flush=True)
+
+
+def _rates(monitor: "TopicMonitor", elapsed_s: float) -> str:
+    rows = [(f"Received over {elapsed_s:.0f} s", "Type", "     Hz", "   MB/s")]
+    for topic, type_name in sorted(monitor.types.items()):
+        rate, flow = monitor.messages[topic] / elapsed_s, monitor.bytes[topic] / elapsed_s / 1e6
+        rows.append((topic, type_name, f"{rate:7.1f}", f"{flow:7.2f}"))
+    return format_table(rows)

@@ -1,0 +1,27 @@
+"""`wpm plot`: one capture of each sensor as a picture."""
+
+import argparse
+
+from wpm_ros.cli.options import add_picture_argument, add_scene_arguments, add_tracing_arguments, seconds
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_scene_arguments(parser)
+    add_picture_argument(parser, "wpm_plot.png")
+    parser.add_argument(
+        "--time", type=seconds, default=0.0, metavar="S", help="draw the first captures from this time on (default: 0)"
+    )
+    add_tracing_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from wpm_ros.cli.plots.sheet import save_captures
+    from wpm_ros.engine import Engine
+
+    engine = Engine(args.scene, rig=args.rig, device=args.device, seed=args.seed)
+    engine.require_sensors()
+    engine.log_problems()
+    save_captures(engine, args.time, args.output)
+    engine.close()
+    print(f"Saved {args.output}")
+    return 0
