@@ -9,11 +9,13 @@ from wpm_ros.bodies import attach_trajectories, read_bodies
 from wpm_ros.errors import SceneError
 from wpm_ros.frame import Frame
 from wpm_ros.motion import Motion
+from wpm_ros.rig import apply_rig
 from wpm_ros.scene import Problem, Scene
 from wpm_ros.sensors.config import suggest
 from wpm_ros.sensors.kinds import MODELS
 from wpm_ros.sensors.model import Capture
 from wpm_ros.sensors.sensor import Job, Sensor
+from wpm_ros.sensors.survey import survey
 from wpm_ros.sensors.timing import NS_PER_S
 from wpm_ros.tracing.world import World
 
@@ -25,7 +27,9 @@ _HISTORY_NS = 5 * NS_PER_S
 
 def load_scene(source: usd.SceneSource, rig: str | os.PathLike[str] | None = None) -> Scene:
     stage = usd.open_stage(source)
-    return usd.read_scene(stage, str(source))
+    if rig:
+        apply_rig(stage, rig)
+    return usd.read_scene(stage, ", ".join(map(str, source)) if isinstance(source, list | tuple) else str(source))
 
 
 class Engine:
@@ -48,6 +52,7 @@ class Engine:
         definitions.sort(key=lambda item: stage_order[item.path])
         self.definitions = definitions
         """Of every sensor in the scene, whatever `select` keeps."""
+        self.problems += survey(self.scene, {tile for item in definitions for tile in item.tiles})
         self.bodies = read_bodies(self.scene, self.problems, definitions)
         attach_trajectories(self.bodies, self.motion)
         self.sensors = {item.path: Sensor(item, self.world) for item in definitions}

@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator
 from fractions import Fraction
 from typing import Annotated, Any, get_args, get_origin
 
+import numpy as np
 from pydantic import AfterValidator, BeforeValidator
 
 from wpm_ros.errors import ConfigError
+from wpm_ros.rotations import Floats
 from wpm_ros.scene import PrimData, Problem, Product, Scene
 from wpm_ros.sensors.attributes import Attribute, Double2, Int, String, StringArray, UsdType, attribute, setting
 from wpm_ros.sensors.config import INSTANCE, Config
@@ -137,6 +139,14 @@ def instance_schema(name: str, config_type: type[Config]) -> str:
     if field is None or get_origin(field.annotation) is not dict or instance.partition(".")[0] in field.default:
         return ""
     return f"{get_args(field.annotation)[1].api_schema}:{instance.partition('.')[0]}"
+
+
+def world_matrix(scene: Scene, path: str) -> Floats:
+    """The node's [4, 4] transform at time zero, scale included."""
+    matrix, node = np.eye(4), scene.hierarchy.nodes[path]
+    while node >= 0:
+        matrix, node = scene.hierarchy.matrices[node] @ matrix, scene.hierarchy.parents[node]
+    return matrix
 
 
 def requests(scene: Scene, path: str) -> tuple[tuple[str, ...], tuple[tuple[str, ...], ...]] | None:

@@ -139,7 +139,7 @@ class CoreLidarConfig(LidarProfile):
         if not 1 <= len(self.emitterState) <= MAX_PATTERNS:
             yield f"emitterState: there should be 1 to {MAX_PATTERNS} states, not {len(self.emitterState)}"
         if len(self.rangesMinM) != len(self.rangesMaxM):
-            yield f"rangesMaxM: should have the {len(self.rangesMinM)} entries of rangesMinM, not {len(self.rangesMaxM)}"
+            yield f"rangesMaxM: should be as long as rangesMinM ({len(self.rangesMinM)}), not {len(self.rangesMaxM)}"
             return
         for name, state in self.emitterState.items():
             if self.rangesMinM and max(state.rangeId, default=0) >= len(self.rangesMinM):

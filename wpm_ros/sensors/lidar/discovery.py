@@ -11,7 +11,7 @@ from wpm_ros.sensors.lidar.config import LidarConfig
 from wpm_ros.sensors.lidar.core_config import CoreLidarConfig
 from wpm_ros.sensors.lidar.core_import import ChannelLists, as_number, is_from_isaac_sim, read_core
 from wpm_ros.sensors.nexus.lidar_rate import lidar_rate
-from wpm_ros.sensors.omni import MODEL_NAME, applied_schemas, is_positive, read_values, requests, selects
+from wpm_ros.sensors.omni import MODEL_NAME, applied_schemas, is_positive, read_values, requests, selects, world_matrix
 
 Found = tuple[str, tuple[str, ...], dict[str, Any], ChannelLists]
 """A lidar's path, tiles, authored values and channel lists."""
@@ -73,7 +73,5 @@ def _finish(scene: Scene, prim: PrimData, values: dict[str, Any], problems: list
 
 
 def _looks_down(scene: Scene, prim: PrimData) -> bool:
-    forward, node = scene.stage_axes @ (0.0, 0.0, -1.0), scene.hierarchy.nodes[prim.path]
-    while node >= 0:
-        forward, node = scene.hierarchy.matrices[node, :3, :3] @ forward, scene.hierarchy.parents[node]
+    forward = world_matrix(scene, prim.path)[:3, :3] @ scene.stage_axes @ (0, 0, -1)
     return bool(forward[2] < -0.999 * np.linalg.norm(forward))

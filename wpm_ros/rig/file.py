@@ -1,0 +1,222 @@
+"""A rig file's YAML, checked as far as is possible without a scene."""
+
+import math
+import re
+import reprlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+from pydantic import TypeAdapter, ValidationError
+
+from wpm_ros.bodies import BodyConfig
+from wpm_ros.errors import ConfigError, SceneError
+from wpm_ros.rotations import Floats, matrix_from_rpy, rigid_transform
+from wpm_ros.sensors.config import Config, suggest
+
+MAX_ENTRIES = 4096
+MAX_OVERRIDES = 10_000
+MAX_OFFSET_M = 1e8
+
+_POSE_KEYS = ("xyz", "rpy", "rpy_deg")
+_KEYS = {
+    "bases": ("name", "prim", "parent", *_POSE_KEYS, *(key for key in BodyConfig.declarations() if key != "frame_id")),
+    "sensors": ("name", "preset", "parent", *_POSE_KEYS, "overrides"),
+}
+_SYNONYMS = {
+    **dict.fromkeys(("position", "translation", "pose", "origin"), "xyz"),
+    **dict.fromkeys(("rotation", "orientation", "yaw", "quaternion"), "rpy or rpy_deg"),
+    **dict.fromkeys(("type", "model"), "preset"),
+    **dict.fromkeys(("params", "parameters", "attributes"), "overrides"),
+}
+_NUMBER, _BOOL = TypeAdapter(float), TypeAdapter(bool)
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    label: str
+    """The file, line and name, for messages."""
+    name: str
+    parent: str
+    source: str
+    """A sensor's preset, or the existing prim that a base stands for."""
+    pose: Floats
+    """[4, 4] entry to parent, in metres and ROS axes."""
+    settings: dict[str, Any]
+    """A sensor's overrides or a base's settings, by flat name and still as text."""
+
+
+@contextmanager
+def blame(place: str, error_type: type[Exception] = ConfigError) -> Iterator[None]:
+    """Puts `place` in front of the message of an error inside."""
+    try:
+        yield
+    except (ConfigError, SceneError) as error:
+        raise error_type(f"{place}: {error}") from None
+
+
+def read_rig(path: Path) -> tuple[list[Entry], list[Entry]]:
+    """The bases and the sensors. Raises SceneError."""
+    try:
+        document = yaml.load(path.read_bytes(), _Loader)
+    except OSError as error:
+        raise SceneError(f"{path}: cannot read the rig: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise SceneError(f"{path}:{line}: not valid YAML: {error.problem}") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        raise SceneError(f"{path}: not a YAML text in UTF-8: {str(error).splitlines()[0]}") from None
+    with blame(str(path), SceneError):
+        if not isinstance(document, dict):
+            raise ConfigError("a rig is a mapping with the lists `sensors` and, if needed, `bases`")
+        _check_keys(document, tuple(_KEYS))
+        items = {section: _items(section, document.get(section)) for section in _KEYS}
+    bases, sensors = ([_entry(path, section, item) for item in items[section]] for section in _KEYS)
+    return bases, sensors
+
+
+def typed_values(settings: dict[str, Any], config_type: type[Config], folder: Path) -> dict[str, Any]:
+    """Reads each text as its attribute's type. What does not fit is left for the config to refuse."""
+    values = {}
+    for name, value in settings.items():
+        for prefix in (config_type.usd_prefix, "omni:sensor:", "wpm:"):
+            name = name.removeprefix(prefix)
+        declared = config_type.describe(name.replace(":", "."))
+        if declared.name in values:
+            raise ConfigError(f"{declared.name}: is given twice")
+        if isinstance(value, str) and declared.usd_type.endswith("[]"):
+            value = [value]
+        values[declared.name] = _typed(value, declared.usd_type.removesuffix("[]"), folder)
+    return values
+
+
+def _typed(value: Any, usd_type: str, folder: Path, depth: int = 0) -> Any:
+    if isinstance(value, list):
+        if depth > 1:
+            raise ConfigError("lists are nested too deeply")
+        return [_typed(item, usd_type, folder, depth + 1) for item in value]
+    if not isinstance(value, str) or usd_type in ("string", "token"):
+        return value
+    if usd_type == "asset":
+        return value and str((folder / Path(value).expanduser()).absolute())
+    with suppress(ValidationError):
+        return (_BOOL if usd_type == "bool" else _NUMBER).validate_python(value)
+    return value
+
+
+class _Mapping(dict[Any, Any]):
+    line = 0
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves scalars as text, since YAML's own guesses make `NO` a boolean, `010` eight and `1e-3` a string."""
+
+    yaml_implicit_resolvers = {"<": yaml.SafeLoader.yaml_implicit_resolvers["<"]}  # noqa: RUF012
+
+    def numbered_mapping(self, node: yaml.MappingNode) -> _Mapping:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        mapping = _Mapping(self.construct_mapping(node, deep=True))
+        mapping.line = node.start_mark.line + 1
+        return mapping
+
+
+_Loader.add_constructor(yaml.resolver.BaseResolver.DEFAULT_MAPPING_TAG, _Loader.numbered_mapping)
+
+
+def _check_keys(mapping: dict[Any, Any], keys: tuple[str, ...]) -> None:
+    for key in mapping:
+        if key not in keys:
+            hint = f" (did you mean {_SYNONYMS[key]}?)" if key in _SYNONYMS else suggest(str(key), keys)
+            raise ConfigError(f"{key}: no such key{hint}; the keys are {', '.join(keys)}")
+
+
+def _items(section: str, listed: Any) -> list[_Mapping]:
+    """A section is a list of entries, or a mapping from their names."""
+    named = listed.items() if isinstance(listed, dict) else [(None, item) for item in listed or ()]
+    if not all(isinstance(item, _Mapping) for _, item in named):
+        raise ConfigError(f"{section}: should be a list whose entries start like `- name: front`")
+    if len(named) > MAX_ENTRIES:
+        raise ConfigError(f"{section}: has {len(named):,} entries, above the limit of {MAX_ENTRIES:,}")
+    items = []
+    for name, item in named:
+        items.append(_Mapping(item if name is None else {"name": name} | item))
+        items[-1].line = item.line
+    return items
+
+
+def _entry(path: Path, section: str, item: _Mapping) -> Entry:
+    is_sensor = section == "sensors"
+    with blame(f"{path}:{item.line}", SceneError):
+        name = _text(item, "name")
+    label = f"{path}:{item.line}: {'sensor' if is_sensor else 'base'} {name}".rstrip()
+    with blame(label, SceneError):
+        _check_keys(item, _KEYS[section])
+        source = _text(item, "preset" if is_sensor else "prim")
+        if is_sensor:
+            if not re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9])*", name):
+                raise ConfigError("name: should be a node name such as front_lidar: letters, digits and single _")
+            if not source:
+                raise ConfigError("preset: is missing")
+            overrides = item.get("overrides") or {}
+            if not isinstance(overrides, dict):
+                raise ConfigError("overrides: should be a mapping, such as {farRangeM: 50}")
+            settings = _flat(overrides)
+        else:
+            if not name:
+                raise ConfigError("name: is missing")
+            if source and (placed := [key for key in ("parent", *_POSE_KEYS) if key in item]):
+                raise ConfigError(f"{placed[0]}: has no effect with `prim`, which stays where the scene has it")
+            settings = {key: value for key, value in item.items() if key in BodyConfig.declarations()}
+        return Entry(label, name, _text(item, "parent"), source, _pose(item), settings)
+
+
+def _text(item: _Mapping, key: str) -> str:
+    value = item.get(key, "")
+    if not isinstance(value, str):
+        raise ConfigError(f"{key}: should be one word or path" + ", such as tf:base_link" * (key == "parent"))
+    return value.strip()
+
+
+def _flat(overrides: dict[Any, Any]) -> dict[str, Any]:
+    """Nested mappings become dotted names."""
+    flat, pending = {}, [(str(key), value) for key, value in overrides.items()]
+    for name, value in pending:
+        if len(pending) > MAX_OVERRIDES:
+            raise ConfigError(f"overrides: there are more than the limit of {MAX_OVERRIDES:,}")
+        if isinstance(value, dict):
+            pending += [(f"{name}.{key}", inner) for key, inner in value.items()]
+        elif name in flat:
+            raise ConfigError(f"overrides: {name}: is given twice")
+        else:
+            flat[name] = value
+    return flat
+
+
+def _pose(item: _Mapping) -> Floats:
+    position, radians, degrees = (_three_numbers(item, key) for key in _POSE_KEYS)
+    if "rpy" in item and "rpy_deg" in item:
+        raise ConfigError("rpy and rpy_deg: give one of them")
+    if np.abs(radians).max() > 2 * math.pi + 0.01:
+        raise ConfigError(f"rpy: is in radians, and {np.abs(radians).max():g} is more than a turn; use rpy_deg")
+    if np.abs(position).max() > MAX_OFFSET_M:
+        raise ConfigError(f"xyz: should be within {MAX_OFFSET_M:g} m")
+    return rigid_transform(position, matrix_from_rpy(radians + np.radians(degrees)))
+
+
+def _three_numbers(item: _Mapping, key: str) -> Floats:
+    """A list, or numbers with spaces between them as in URDF."""
+    value = item.get(key, (0, 0, 0))
+    parts = re.split(r",?\s+", value.strip()) if isinstance(value, str) else value
+    with suppress(ValidationError):
+        numbers = np.array(TypeAdapter(tuple[float, float, float]).validate_python(parts))
+        if np.isfinite(numbers).all():
+            return numbers
+    raise ConfigError(f"{key}: should be three numbers such as [0.5, 0, -1.2], not {reprlib.repr(value)}")

@@ -1,0 +1,132 @@
+"""Puts a rig's bases and sensors on a stage."""
+
+import os
+from collections.abc import Iterable
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wpm_ros.bodies import BodyConfig
+from wpm_ros.errors import ConfigError, SceneError
+from wpm_ros.rig.file import Entry, blame, read_rig, typed_values
+from wpm_ros.rig.presets import find_preset, load_preset
+from wpm_ros.rotations import Floats, rigid_transform, split_stretch
+from wpm_ros.sensors.config import Config, suggest
+from wpm_ros.sensors.omni import instance_schema
+from wpm_ros.usd.rig_layer import RigLayer
+
+_TF = "tf:"
+
+
+def apply_rig(stage: Any, rig_path: str | os.PathLike[str]) -> None:
+    """Adds the rig to a stage from `usd.open_stage`, in memory. Raises SceneError, naming file, entry and key."""
+    path = Path(rig_path).expanduser()
+    bases, sensors = read_rig(path)
+    if not bases and not sensors:
+        raise SceneError(f"{path}: the rig lists no sensors")
+    mounter = _Mounter(RigLayer(stage), path.parent)
+    names = set()
+    for entry in (*bases, *sensors):
+        with blame(entry.label, SceneError):
+            if entry.name in names:
+                raise ConfigError("name: is taken by an earlier entry")
+            names.add(entry.name)
+            (mounter.add_base if entry in bases else mounter.add_sensor)(entry)
+
+
+class _Mounter:
+    def __init__(self, layer: RigLayer, folder: Path) -> None:
+        self._layer = layer
+        self._folder = folder
+        self._parents: dict[str, str] = {}
+        """The prims of the bases and TF frames so far."""
+        self._sensors: dict[str, tuple[str, Floats]] = {}
+        """The parent prim and matrix of each sensor so far."""
+        self._load_preset = cache(load_preset)
+
+    def add_base(self, entry: Entry) -> None:
+        values = typed_values(entry.settings, BodyConfig, self._folder) | {"frame_id": entry.name}
+        config = BodyConfig.from_flat(values)
+        if config.trajectory and not Path(config.trajectory).is_file():
+            raise ConfigError(f"trajectory: there is no file {config.trajectory}")
+        if (config.trajectory or config.follow_frame) and not np.array_equal(entry.pose, np.eye(4)):
+            raise ConfigError("xyz and rpy have no effect on a base that a trajectory or a TF frame places")
+        if entry.source:
+            with blame("prim"):
+                path = self._prim(entry.source)
+        else:
+            parent, matrix = self._mount(entry)
+            path = self._layer.add_xform(parent, entry.name, matrix)
+        self._author(path, config, values)
+        self._parents[entry.name] = path
+
+    def add_sensor(self, entry: Entry) -> None:
+        with blame("preset"):
+            preset = self._load_preset(find_preset(entry.source, self._folder))
+        config_type = preset.sensor.model.config_type
+        with blame("overrides" if entry.settings else f"preset: {preset.file}"):
+            values = {"name": entry.name} | typed_values(entry.settings, config_type, self._folder)
+            config = config_type.from_flat({**preset.sensor.values, **values})
+        self._sensors[entry.name] = parent, matrix = self._mount(entry)
+        root = self._layer.add_reference(
+            parent, entry.name, str(preset.file), matrix @ preset.to_sensor_frame(config.axes)
+        )
+        # With `axes` stated, a lidar that the rig points down draws no warning.
+        self._author(preset.sensor_path(root), config, {*values, "axes"})
+
+    def _author(self, path: str, config: Config, names: Iterable[str]) -> None:
+        accepted = config.flat()
+        for name in names:
+            declared = config.describe(name)
+            if schema := instance_schema(name, type(config)):
+                self._layer.apply_schema(path, schema)
+            self._layer.author(path, declared.usd_name, declared.usd_type, accepted[name])
+
+    def _mount(self, entry: Entry) -> tuple[str, Floats]:
+        """The parent prim, and the entry's pose with the parent's scale undone, so that metres stay metres."""
+        if entry.parent in self._sensors:
+            parent, matrix = self._sensors[entry.parent]
+            return parent, matrix @ entry.pose
+        with blame("parent"):
+            parent = self._parent(entry.parent)
+            linear = self._layer.world_matrix(parent)[:3, :3]
+            if not np.isfinite(linear).all() or np.linalg.cond(linear) > 1e9:
+                raise ConfigError(f"{parent} is scaled flat, so nothing can be placed on it")
+        unscale: Any = np.linalg.inv(split_stretch(linear)[1])
+        return parent, rigid_transform(0, unscale) @ entry.pose
+
+    def _parent(self, text: str) -> str:
+        if text in self._parents:
+            return self._parents[text]
+        if text in ("", "world", "/"):
+            return self._root
+        if not text.startswith(_TF):
+            return self._prim(text, f"; for a TF frame, write {_TF}{text.rpartition('/')[2]}")
+        frame = text.removeprefix(_TF).strip().lstrip("/")
+        if not frame:
+            raise ConfigError(f"a frame's name should follow {_TF}")
+        if _TF + frame not in self._parents:
+            self._parents[_TF + frame] = path = self._layer.add_xform(self._root, frame, np.eye(4))
+            self._author(path, BodyConfig(follow_frame=frame), ["follow_frame"])
+        return self._parents[_TF + frame]
+
+    def _prim(self, text: str, advice: str = "") -> str:
+        """A prim by its path, or by a name or `wpm:frame_id` that only it has."""
+        for path in (text.rstrip("/"), f"/{text.strip('/')}"):
+            if path.startswith("/") and self._layer.has(path):
+                return path
+        prims = list(self._layer.names())
+        matches = [path for path, _, frame_id in prims if frame_id == text]
+        matches = matches or [path for path, name, _ in prims if name == text]
+        if len(matches) > 1:
+            raise ConfigError(f"{text} could be {' or '.join(matches[:3])}; give the whole path")
+        if not matches:
+            known = (path if "/" in text else frame_id or name for path, name, frame_id in prims)
+            raise ConfigError(f"there is no prim or earlier entry {text}{suggest(text, known)}{advice}")
+        return matches[0]
+
+    @cached_property
+    def _root(self) -> str:
+        return self._layer.add_xform("/", "Rig", np.eye(4))
