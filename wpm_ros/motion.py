@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wpm_ros.rotations import Floats, nearest_rotation, quaternion_from_matrix, split_stretch
+from wpm_ros.rotations import Floats, quaternion_from_matrix, split_stretch, without_scale
 from wpm_ros.scene import Scene
 from wpm_ros.trajectory import Trajectory, evaluate
 
@@ -66,13 +66,7 @@ class Motion:
 
     def poses(self, nodes: Sequence[int], times_ns: ArrayLike, axes: Floats | None = None) -> Floats:
         """As `matrices`, but rigid, and for a frame that the [3, 3] rotation `axes` takes to the node's."""
-        poses = self.matrices(nodes, times_ns)
-        linear = poses[..., :3, :3] if axes is None else poses[..., :3, :3] @ axes
-        rigid = (
-            np.abs(linear @ np.swapaxes(linear, -1, -2) - np.eye(3)).max() < 1e-12 and np.linalg.det(linear).min() > 0
-        )
-        poses[..., :3, :3] = linear if rigid else nearest_rotation(linear)
-        return poses
+        return without_scale(self.matrices(nodes, times_ns), axes)
 
     def key_times(self, nodes: Sequence[int] | NDArray[np.int32], start_ns: int, end_ns: int) -> NDArray[np.int64]:
         """The sorted times in (start, end] at which the motion of any of `nodes` has a key."""

@@ -73,6 +73,15 @@ def nearest_rotation(matrices: Floats) -> Floats:
     return rotations
 
 
+def without_scale(matrices: Floats, axes: Floats | None = None) -> Floats:
+    """The rigid part of [..., 4, 4] transforms, for a frame that the [3, 3] rotation `axes` takes to theirs."""
+    linear = matrices[..., :3, :3] if axes is None else matrices[..., :3, :3] @ axes
+    is_rigid = (
+        np.abs(linear @ np.swapaxes(linear, -1, -2) - np.eye(3)).max() < 1e-12 and np.linalg.det(linear).min() > 0
+    )
+    return rigid_transform(matrices[..., :3, 3], linear if is_rigid else nearest_rotation(linear))
+
+
 def split_stretch(matrices: Floats) -> tuple[Floats, Floats]:
     """Quaternions and stretches such that each [..., 3, 3] matrix is rotation @ stretch."""
     rotations = nearest_rotation(matrices)

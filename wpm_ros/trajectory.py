@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from wpm_ros.rotations import matrix_from_quaternion, slerp, split_stretch
 
+NS_PER_S = 10**9
+
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:

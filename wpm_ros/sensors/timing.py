@@ -6,8 +6,8 @@ from fractions import Fraction
 from functools import cached_property
 
 from wpm_ros.errors import ConfigError
+from wpm_ros.trajectory import NS_PER_S as NS_PER_S
 
-NS_PER_S = 10**9
 MAX_RATE_HZ = 100_000
 MAX_TIME_NS = 2**62
 

@@ -1,0 +1,1 @@
+"""The tracing core that every sensor shares. docs/architecture.md describes it."""

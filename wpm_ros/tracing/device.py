@@ -1,0 +1,72 @@
+"""Choosing a device, compiling for it, and arrays that exist on both it and the host."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import warp as wp
+from numpy.typing import NDArray
+
+from wpm_ros.errors import ConfigError
+
+
+def pick_device(name: str) -> Any:
+    # Warp otherwise prints a banner, and a line for each module that it loads.
+    if wp.config.log_level == wp.LOG_INFO:
+        wp.config.log_level = wp.LOG_WARNING
+    if name == "auto":
+        name = "cuda" if wp.is_cuda_available() else "cpu"
+    known = [str(device) for device in wp.get_devices()]
+    if ("cuda:0" if name == "cuda" else name) not in known:
+        raise ConfigError(f"device: this machine has {', '.join(known)}, not {name!r}")
+    return wp.get_device(name)
+
+
+def configure_module(name: str, *, cpu_header: str = "", **options: Any) -> None:
+    """Call it at the top of each module of kernels. `cpu_header` is C++ beside this file, for the CPU only."""
+    if cpu_header:
+        source = Path(__file__).with_name(cpu_header).read_text(encoding="utf-8")
+        options["extra_build_options"] = wp.ModuleBuildOptions(extra_cpu_preamble=source)
+    wp.set_module_options({"enable_backward": False, **options}, wp.get_module(name))
+
+
+def launch_on_host(kernel: Any, count: int, *arguments: Any) -> None:
+    wp.launch(kernel, count, arguments, device="cpu")
+
+
+def on_host(values: NDArray[Any], dtype: Any) -> Any:
+    """A Warp view of a NumPy array, for a kernel that runs on the host."""
+    return wp.array(np.ascontiguousarray(values), dtype=dtype, device="cpu", copy=False)
+
+
+class Mirror:
+    """A zeroed array for kernels (`array`) with a NumPy twin (`host`). On the CPU the two are one memory."""
+
+    def __init__(self, device: Any, dtype: Any, shape: int | tuple[int, ...]) -> None:
+        self.host_array = wp.zeros(shape, dtype, device="cpu", pinned=device.is_cuda)
+        self.host: NDArray[Any] = self.host_array.numpy()
+        self.array = wp.zeros(shape, dtype, device=device) if device.is_cuda else self.host_array
+
+    @classmethod
+    def of(cls, device: Any, dtype: Any, values: NDArray[Any]) -> "Mirror":
+        """A one-dimensional copy of `values`."""
+        mirror = cls(device, dtype, len(values))
+        mirror.host[:] = values
+        mirror.push()
+        return mirror
+
+    def push(self, start: int = 0, stop: int | None = None) -> None:
+        """Sends rows to the device. Leave them unchanged on the host until the next `pull`."""
+        self._copy(self.array, self.host_array, start, stop)
+
+    def pull(self, stop: int | None = None) -> NDArray[Any]:
+        """The first rows once the device is done. It is a view that the next capture overwrites."""
+        if self.array is not self.host_array:
+            self._copy(self.host_array, self.array, 0, stop)
+            wp.synchronize_device(self.array.device)
+        return self.host[:stop]
+
+    def _copy(self, target: Any, source: Any, start: int, stop: int | None) -> None:
+        stop = len(self.host) if stop is None else stop
+        if target is not source and stop > start:
+            wp.copy(target[start:stop], source[start:stop], stream=self.array.device.stream)

@@ -1,0 +1,161 @@
+"""The GPU's intersect stage: one ray a thread, over the same trees and with the same test as packets.h."""
+
+import warp as wp
+
+from wpm_ros.tracing.device import configure_module
+from wpm_ros.tracing.surface import mesh_frame, mesh_triangle
+from wpm_ros.tracing.types import MISS, WIDTH, Hit, Node, Placement, Ray, SceneView
+
+# A fused edge function is not exactly antisymmetric, and would let rays through between triangles.
+configure_module(__name__, fuse_fp=False)
+
+_BOX_SLACK = wp.constant(1.000001)
+_EDGE_SLACK = wp.constant(1.0e-6)
+_MAX_DEPTH = wp.constant(32)
+_DONE = wp.constant(0x7FFFFFFF)
+
+_Stack = wp.types.vector(_MAX_DEPTH, wp.uint32)
+_Slots = wp.types.vector(_MAX_DEPTH, wp.uint8)
+
+
+@wp.func
+def _reciprocal(direction: wp.vec3) -> wp.vec3:
+    inverse = wp.vec3()
+    for axis in range(3):
+        inverse[axis] = 1.0 / wp.where(wp.abs(direction[axis]) < 1.0e-20, 1.0e-20, direction[axis])
+    return inverse
+
+
+@wp.func
+def _nearest_child(node: Node, slots: int, origin: wp.vec3, inverse: wp.vec3, near: float, far: float) -> wp.vec2i:
+    """Of the children in the bit set `slots` that the ray reaches: the nearest (0 if none), and the set of the others."""
+    nearest = far * 2.0
+    child, child_bit, reached = int(0), int(0), int(0)
+    for slot in range(WIDTH):
+        if (slots >> slot) & 1 != 0 and node.children[slot] != 0:
+            low = wp.cw_mul(wp.vec3(node.bounds[0, slot], node.bounds[1, slot], node.bounds[2, slot]) - origin, inverse)
+            high = wp.cw_mul(
+                wp.vec3(node.bounds[3, slot], node.bounds[4, slot], node.bounds[5, slot]) - origin, inverse
+            )
+            enter = wp.max(wp.max(wp.min(low, high)), near)
+            if enter <= wp.min(wp.min(wp.max(low, high)), far) * _BOX_SLACK:
+                reached |= 1 << slot
+                if enter <= nearest:
+                    nearest, child, child_bit = enter, node.children[slot], 1 << slot
+    return wp.vec2i(child, reached ^ child_bit)
+
+
+@wp.func
+def _rotated(vector: wp.vec3, z: int) -> wp.vec3:
+    """With axis `z` last."""
+    return wp.where(
+        z == 2,
+        vector,
+        wp.where(z == 0, wp.vec3(vector[1], vector[2], vector[0]), wp.vec3(vector[2], vector[0], vector[1])),
+    )
+
+
+@wp.func
+def _meet(corners: wp.mat33, normal: wp.vec3, origin: wp.vec3, direction: wp.vec3, z: int, shear: wp.vec3) -> float:
+    """The distance to a triangle, or infinity."""
+    a, b, c = _rotated(corners[0] - origin, z), _rotated(corners[1] - origin, z), _rotated(corners[2] - origin, z)
+    depths = wp.vec3(a[2], b[2], c[2])
+    x = wp.vec3(a[0], b[0], c[0]) + depths * shear[0]
+    y = wp.vec3(a[1], b[1], c[1]) + depths * shear[1]
+    edges = wp.cross(x, y)
+    area = edges[0] + edges[1] + edges[2]
+    slack = wp.abs(area) * _EDGE_SLACK
+    if area == 0.0 or (wp.min(edges) < -slack and wp.max(edges) > slack):
+        return wp.inf
+    depths *= shear[2]
+    return wp.clamp(wp.dot(normal, corners[0] - origin) / wp.dot(normal, direction), wp.min(depths), wp.max(depths))
+
+
+@wp.func
+def _cast_at_placement(view: SceneView, placed: int, placement: Placement, ray: Ray, best: Hit) -> Hit:
+    to_mesh, position = mesh_frame(view, placement, ray.time)
+    origin, direction = to_mesh @ (ray.origin - position), to_mesh @ ray.direction
+    hit = best
+    if wp.length_sq(direction) == 0.0:
+        return hit
+    inverse = _reciprocal(direction)
+    z = int(wp.argmax(wp.abs(direction)))
+    along = _rotated(direction, z)
+    shear = wp.vec3(-along[0], -along[1], 1.0) * (1.0 / along[2])
+
+    # One entry a level: a node, and the children of it that are still to be visited.
+    nodes, slots = _Stack(), _Slots()
+    depth, node, remaining = int(0), int(0), int(0xFF)
+    while node != _DONE:
+        found = _nearest_child(view.nodes[placement.root + node], remaining, origin, inverse, ray.near, hit.distance)
+        child, remaining = found[0], found[1]
+        if child > 0:
+            if remaining != 0:
+                nodes[depth] = wp.uint32(node)
+                slots[depth] = wp.uint8(remaining)
+                depth += 1
+            node, remaining = child, 0xFF
+        else:
+            if child < 0:
+                for triangle in range(~child >> 2, (~child >> 2) + (~child & 3) + 1):
+                    corners, normal = mesh_triangle(view, placement, triangle, ray.time)
+                    distance = _meet(corners, normal, origin, direction, z, shear)
+                    if distance >= ray.near and distance < hit.distance:
+                        hit = Hit(distance, placed, triangle)
+            if remaining == 0:
+                depth -= 1
+                node = _DONE
+                if depth >= 0:
+                    node, remaining = int(nodes[depth]), int(slots[depth])
+    return hit
+
+
+@wp.func
+def _cast_at_tree(view: SceneView, hidden: wp.array(dtype=wp.uint8), root: int, first: int, ray: Ray, best: Hit) -> Hit:
+    hit = best
+    inverse = _reciprocal(ray.direction)
+    nodes, slots = _Stack(), _Slots()
+    depth, node, remaining = int(0), int(0), int(0xFF)
+    while node != _DONE:
+        found = _nearest_child(view.top_nodes[root + node], remaining, ray.origin, inverse, ray.near, hit.distance)
+        child, remaining = found[0], found[1]
+        if child > 0:
+            if remaining != 0:
+                nodes[depth] = wp.uint32(node)
+                slots[depth] = wp.uint8(remaining)
+                depth += 1
+            node, remaining = child, 0xFF
+        else:
+            if child < 0:
+                placed = first + (~child >> 2)
+                placement = view.placements[placed]
+                seen = ray.time >= placement.start and ray.time < placement.end
+                if hidden.shape[0] > 0:
+                    seen = seen and int(hidden[placement.instance]) == 0
+                if seen:
+                    hit = _cast_at_placement(view, placed, placement, ray, hit)
+            if remaining == 0:
+                depth -= 1
+                node = _DONE
+                if depth >= 0:
+                    node, remaining = int(nodes[depth]), int(slots[depth])
+    return hit
+
+
+@wp.kernel
+def intersect_rays(
+    view: SceneView,
+    hidden: wp.array(dtype=wp.uint8),
+    count: wp.array(dtype=int),
+    rays: wp.array(dtype=Ray),
+    hits: wp.array(dtype=Hit),
+):
+    index = wp.tid()
+    if index >= count[0]:
+        return
+    ray = rays[index]
+    hit = Hit(wp.min(ray.far, 1.0e30), MISS, 0)
+    if ray.far > ray.near:
+        for tree in range(wp.where(view.moving_root > 0, 2, 1)):
+            hit = _cast_at_tree(view, hidden, tree * view.moving_root, tree * view.first_moving_placement, ray, hit)
+    hits[index] = hit
