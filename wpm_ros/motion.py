@@ -114,6 +114,16 @@ class Motion:
             self.revision += 1
             self._start_drive(node, trajectory, _ALWAYS)
 
+    def place(self, node: int, matrix: Floats) -> None:
+        """Fixes the node at a [4, 4] transform to its parent for good, in place of any motion of its own."""
+        with self._lock:
+            matrices = self._hierarchy.matrices.copy()
+            matrices[node] = matrix
+            animations = {other: keys for other, keys in self._hierarchy.animations.items() if other != node}
+            self._hierarchy = replace(self._hierarchy, matrices=matrices, animations=animations)
+            self._drives.pop(node, None)
+            self.anchoring = self._anchor()
+
     def is_driven(self, node: int) -> bool:
         """Whether `drive` moves the node or one above it, so that its future is not known."""
         anchors, parents = self.anchoring.anchors, self._hierarchy.parents

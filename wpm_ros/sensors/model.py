@@ -60,6 +60,8 @@ class Model(ABC, Generic[ConfigT]):
 
     kind: ClassVar[str]
     config_type: ClassVar[type[Config]]
+    uses_device: ClassVar[bool] = True
+    """Whether `trace` casts rays or runs kernels. One that does not may run beside another sensor's."""
     edit_drops_capture: ClassVar[bool] = False
     """Whether an edit drops the capture in progress, which otherwise finishes on the old configuration."""
 

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import threading
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -29,7 +30,7 @@ class Job:
     def run(self) -> Frame | None:
         if self.model is None:
             return self.sensor.definition.model.unconfigured_frame(self.sensor.definition, self.capture)
-        with self.model.world.device_lock:
+        with self.model.world.device_lock if self.model.uses_device else nullcontext():
             return self.model.trace(self.capture)
 
 
