@@ -1,7 +1,7 @@
 """The TF frames of a scene's sensors and bodies, and their messages. It needs no node."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from geometry_msgs.msg import Transform, TransformStamped
@@ -36,20 +36,18 @@ class PrimFrame:
 class FrameTree:
     """A frame for each body, each sensor tile, and each moving prim that carries one of those.
 
-    Build it before `Engine.select`, or pass the sensors' `nodes`, so that names do not depend on the selection.
+    Build it before `Engine.select`, so that names do not depend on the selection.
     Unless `live`, nothing will feed TF or `cmd_vel`, so the bodies that wait for those are ordinary frames.
     """
 
-    def __init__(
-        self, engine: Engine, world: str = "world", *, live: bool = False, nodes: Mapping[str, str] | None = None
-    ) -> None:
+    def __init__(self, engine: Engine, world: str = "world", *, live: bool = False) -> None:
         self.world = world
         self.problems: list[Problem] = []
         self._motion = engine.motion
         self._hierarchy = engine.scene.hierarchy
         self._bodies = {body.path: body for body in engine.bodies}
         self._sensors = dict(engine.sensors)
-        self._nodes = nodes or node_names([sensor.definition for sensor in self._sensors.values()], self.problems)
+        self._nodes = node_names(engine.definitions, self.problems)
         self._outside = {
             path
             for path, body in self._bodies.items()
@@ -91,9 +89,10 @@ class FrameTree:
         A followed frame is another's to publish, and a base's link comes from its own integration.
         """
         running = [self._sensors[path] for path in (self._sensors if sensors is None else sensors)]
-        tiles = {tile for sensor in running if sensor.model for tile in sensor.definition.tiles}
-        paths = (tiles | self._carrying if bodies else tiles - self._carrying) - self._outside
-        return [frame for path, frame in self.frames.items() if path in paths]
+        # A sensor that started out invalid has its axes only once an edit is accepted.
+        axes = {tile: sensor.model.axes for sensor in running if sensor.model for tile in sensor.definition.tiles}
+        paths = (axes.keys() | self._carrying if bodies else axes.keys() - self._carrying) - self._outside
+        return [replace(frame, axes=axes.get(path, frame.axes)) for path, frame in self.frames.items() if path in paths]
 
     def parent_name(self, frame: PrimFrame) -> str:
         return frame.parent.name if frame.parent else self.world
@@ -134,7 +133,7 @@ class FrameTree:
     def _carriers(self, paths: Iterable[str]) -> list[str]:
         """The nearest moving ancestor of each fixed prim, unless a body is nearer, so that mounts are static."""
         bodies = {self._motion.node(path) for path in self._bodies}
-        carriers = {}
+        carriers: dict[str, None] = {}
         for path in paths:
             for height, node in enumerate(self._up_to(self._motion.node(path), bodies)):
                 if node in self._moving:
@@ -149,7 +148,8 @@ class FrameTree:
 
     def _frame_names(self, carriers: Iterable[str]) -> dict[str, str]:
         """Names that were asked for come first, then the sensors', and those of other prims give way to both."""
-        chosen, derived = {}, {}
+        chosen: dict[str, str] = {}
+        derived: dict[str, str] = {}
         for path, sensor in self._sensors.items():
             frame_id = sensor.model.config.frame_id if sensor.model else sensor.definition.values.get("frame_id")
             derived |= self._tiles[path] | {path: self._nodes[path]}

@@ -4,7 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
+from wpm_ros.errors import ConfigError
 from wpm_ros.scene import Problem
+from wpm_ros.sensors.config import suggest
 from wpm_ros.sensors.model import Definition
 
 DRIVER_NODE = "wpm"
@@ -49,6 +51,16 @@ def node_names(sensors: Iterable[Definition], problems: list[Problem]) -> dict[s
             message = f"wpm:name {chosen!r} is not a legal node name, so {wanted[sensor.path]} is used"
             problems.append(Problem("warning", sensor.path, message))
     return unique_names(wanted, [DRIVER_NODE], problems)
+
+
+def select_sensors(names: Mapping[str, str], wanted: Collection[str]) -> list[str]:
+    """The prim paths of the `wanted` node names or paths, or of all sensors if none is wanted."""
+    known = [*names.values(), *names]
+    for item in wanted:
+        if item not in known:
+            hint = suggest(item, known) or f"; it has {', '.join(names.values())}"
+            raise ConfigError(f"sensors: the scene has no sensor {item}{hint}")
+    return [path for path, name in names.items() if not wanted or path in wanted or name in wanted]
 
 
 def _legal(name: str) -> str:

@@ -1,0 +1,23 @@
+"""`wpm run`: the ROS 2 driver."""
+
+import argparse
+
+from wpm_ros.cli.options import add_ros_arguments, add_scene_arguments, add_tracing_arguments
+
+_SETTINGS = ("scene", "rig", "device", "seed")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_scene_arguments(parser, required=False)
+    add_tracing_arguments(parser)
+    add_ros_arguments(parser)
+    # Only a flag that was given wins over the parameter of the same name.
+    parser.set_defaults(device=None, seed=None)
+    parser.epilog = "Further settings are ROS parameters, as in: wpm run scene.usda --ros-args -p clock:=follow"
+
+
+def run(args: argparse.Namespace) -> int:
+    from wpm_ros.ros.process import run_driver
+
+    run_driver({name: value for name in _SETTINGS if (value := getattr(args, name)) not in (None, [])}, args.ros_args)
+    return 0

@@ -1,0 +1,82 @@
+"""Parameters as people type them, on a command line or in a ROS parameter file. It needs no ROS.
+
+Every scalar is read as text, and `interpret` gives it a type once the parameter's own is known. YAML's own
+rules would make `NO` a boolean and `1e-3` a string.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from wpm_ros.errors import ConfigError
+
+_SECTION = "ros__parameters"
+_MAX_FILE_BYTES = 64 * 2**20
+_BOOLEANS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+def read_sections(path: Path) -> dict[str, dict[str, Any]]:
+    """The file's parameters by dotted name, under each node pattern such as `/**/front_lidar`."""
+    if path.stat().st_size > _MAX_FILE_BYTES:
+        raise ConfigError(f"{path}: is larger than the limit of {_MAX_FILE_BYTES >> 20} MiB")
+    try:
+        with path.open("rb") as file:
+            return dict(_sections("", yaml.load(file, _LOADER)))
+    except (yaml.YAMLError, ConfigError, RecursionError) as error:
+        raise ConfigError(f"{path}: {' '.join(str(error).split())}") from None
+
+
+def matches(pattern: str, node: str) -> bool:
+    """Whether a section applies to a fully qualified node name, by rcl's rules."""
+    wildcards = {"**": r"(/\w+)*", "*": r"/\w+"}
+    expression = "".join(wildcards.get(part, "/" + re.escape(part)) for part in pattern.strip("/").split("/"))
+    return re.fullmatch(expression, node) is not None
+
+
+def interpret(name: str, typed: Any, *, as_text: bool, as_list: bool) -> Any:
+    """The value of a scalar's text, or of a list of them, whose vectors are flattened."""
+    if isinstance(typed, str) and typed.lstrip().startswith("[") and (as_list or not as_text):
+        try:
+            typed = yaml.load(typed, _LOADER)
+        except yaml.YAMLError:
+            raise ConfigError(f"{name}: {typed[:60]!r} is not a list such as [0, 1.5]") from None
+    if isinstance(typed, str):
+        return typed if as_text else _scalar(typed)
+    if typed and all(isinstance(row, list) for row in typed):
+        if len(set(map(len, typed))) > 1:
+            raise ConfigError(f"{name}: has vectors of different lengths")
+        typed = [item for row in typed for item in row]
+    if not isinstance(typed, list) or not all(isinstance(item, str) for item in typed):
+        raise ConfigError(f"{name}: should be a value, a list of values or a list of vectors")
+    return typed if as_text else list(map(_scalar, typed))
+
+
+def _scalar(text: str) -> Any:
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(text)
+    return _BOOLEANS.get(text.strip().lower(), text)
+
+
+def _sections(pattern: str, content: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+    if not isinstance(content, dict) or not content:
+        where = f"{pattern.lstrip('/')} is not under `{_SECTION}:`; " if pattern else ""
+        raise ConfigError(f"{where}a parameter file has a node's name, then `{_SECTION}:`, then its parameters")
+    for key, value in content.items():
+        if key == _SECTION and pattern and isinstance(value, dict):
+            yield pattern, dict(_flatten("", value))
+        else:
+            yield from _sections(f"{pattern}/{key.strip('/')}", value)
+
+
+def _flatten(prefix: str, values: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from _flatten(f"{prefix}{key}.", value)
+        else:
+            yield prefix + key, value

@@ -1,0 +1,135 @@
+"""The process's traffic on /tf and /tf_static."""
+
+import logging
+import math
+import threading
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from geometry_msgs.msg import TransformStamped
+from rclpy.node import Node
+from tf2_msgs.msg import TFMessage
+
+from wpm_ros.bodies.pose import Pose
+from wpm_ros.bodies.transform_buffer import TransformBuffer
+from wpm_ros.ros.endpoints import Inlet, Outlet, latched
+from wpm_ros.ros.frame_tree import static_transform
+from wpm_ros.ros.messages import nanoseconds
+from wpm_ros.ros.outputs.base import StaticFrame
+
+_log = logging.getLogger("wpm_ros")
+
+_MAX_POSITION_M = 1e9
+_POLLS_PER_GLANCE = 20
+
+
+class Tf:
+    """Listens for the frames that others own, and leaves to them any of its own that they turn out to publish."""
+
+    def __init__(self, node: Node, world: str, *, publish: bool, follows: bool) -> None:
+        """Unless a prim `follows` a frame, /tf is only glanced at, to find frames that have another parent."""
+        self.buffer = TransformBuffer()
+        self.outlet = Outlet(node, TFMessage, "/tf", 1000) if publish else None
+        self._static_outlet = Outlet(node, TFMessage, "/tf_static", latched()) if publish else None
+        self._inlet = Inlet(node, TFMessage, "/tf", 2000 if follows else 10)
+        self._static_inlet = Inlet(node, TFMessage, "/tf_static", latched(100))
+        self._world = world
+        self._follows = follows
+        self._polls = 0
+        self._lock = threading.RLock()
+        self._parents: dict[str, str] = {}
+        """Of the frames that this process computes."""
+        self._statics: list[StaticFrame] = []
+        self._mounts: dict[str, StaticFrame] = {}
+        self._ceded: set[str] = set()
+        self._malformed: set[str] = set()
+        self._latest: list[TransformStamped] = []
+        self._listeners = 0
+
+    def claim(self, parent: str, child: str) -> None:
+        """Declares a moving frame as this process's, so that its echo is not taken for another's."""
+        self._parents[child] = parent
+
+    def set_static(self, mounts: Sequence[StaticFrame], extras: Iterable[StaticFrame]) -> None:
+        """Replaces all static frames. Unlike `extras`, `mounts` keep their poses for good."""
+        with self._lock:
+            self._statics = [*mounts, *extras]
+            self._mounts = {frame.child: frame for frame in mounts}
+            self._parents |= {frame.child: frame.parent for frame in self._statics}
+            self._hear_static()
+            self._publish_static()
+
+    def publish(self, transforms: Iterable[TransformStamped], *, latest: bool = True) -> None:
+        kept = [item for item in transforms if item.child_frame_id not in self._ceded]
+        if self.outlet and kept:
+            self.outlet.publish(TFMessage(transforms=kept))
+            if latest:
+                self._latest = kept
+
+    def greet(self) -> None:
+        """While time stands still, repeats the latest transforms for a listener that has just joined."""
+        listeners = self.outlet.subscribers() if self.outlet else 0
+        if listeners > self._listeners:
+            self.publish(self._latest)
+        self._listeners = listeners
+
+    def poll(self) -> None:
+        self._polls += 1
+        if self._follows or self._polls % _POLLS_PER_GLANCE == 0:
+            with self._lock:
+                ceded = len(self._ceded)
+                self._hear_static()
+                for message in self._inlet.take():
+                    for transform in message.transforms:
+                        self._hear(transform, static=False)
+                if len(self._ceded) > ceded:
+                    self._publish_static()
+
+    def _publish_static(self) -> None:
+        if self._static_outlet and self._statics:
+            kept = [static_transform(frame) for frame in self._statics if frame.child not in self._ceded]
+            self._static_outlet.publish(TFMessage(transforms=kept))
+
+    def _hear_static(self) -> None:
+        for message in self._static_inlet.take():
+            for transform in message.transforms:
+                self._hear(transform, static=True)
+
+    def _hear(self, transform: TransformStamped, *, static: bool) -> None:
+        parent, child = transform.header.frame_id.lstrip("/"), transform.child_frame_id.lstrip("/")
+        if parent == self._world and child == self._parents.get(self._world):
+            self._cede(
+                self._world, f"another node publishes {parent} -> {child}, so the driver does not close the loop"
+            )
+        if child not in self._parents:
+            if self._follows and (pose := self._pose(transform)):
+                self.buffer.add(parent, child, nanoseconds(transform.header.stamp), pose, static=static)
+        elif parent != self._parents[child] or (
+            child in self._mounts and self._differs(transform, self._mounts[child])
+        ):
+            self._cede(
+                child,
+                f"another node publishes {parent} -> {child}, so the driver no longer publishes that frame. The prim "
+                f'stays where the scene puts it, unless it has wpm:body:follow_frame = "{child}"',
+            )
+
+    def _cede(self, child: str, reason: str) -> None:
+        if self.outlet and child not in self._ceded:
+            self._ceded.add(child)
+            _log.warning("%s", reason)
+
+    def _differs(self, transform: TransformStamped, frame: StaticFrame) -> bool:
+        pose = self._pose(transform)
+        return pose is not None and not np.allclose(pose.matrix(), frame.transform, rtol=0, atol=1e-3)
+
+    def _pose(self, transform: TransformStamped) -> Pose | None:
+        shift, turn = transform.transform.translation, transform.transform.rotation
+        position, rotation = (shift.x, shift.y, shift.z), (turn.x, turn.y, turn.z, turn.w)
+        length = math.hypot(*rotation)
+        if math.hypot(*position) <= _MAX_POSITION_M and abs(length - 1) < 0.01:
+            # A base must reach another process bit for bit, which dividing by a length of almost one would spoil.
+            return Pose(position, rotation if abs(length - 1) < 1e-12 else tuple(value / length for value in rotation))
+        if transform.child_frame_id not in self._malformed:
+            self._malformed.add(transform.child_frame_id)
+            _log.warning("a transform to %s is ignored: it is not a finite, rigid pose", transform.child_frame_id)
+        return None
