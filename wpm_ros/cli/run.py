@@ -10,6 +10,7 @@ _SETTINGS = ("scene", "rig", "device", "seed")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_scene_arguments(parser, required=False)
     add_tracing_arguments(parser)
+    parser.add_argument("--list", action="store_true", help="print each sensor's node and topics as YAML, and exit")
     add_ros_arguments(parser)
     # Only a flag that was given wins over the parameter of the same name.
     parser.set_defaults(device=None, seed=None)
@@ -19,5 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from wpm_ros.ros.process import run_driver
 
-    run_driver({name: value for name in _SETTINGS if (value := getattr(args, name)) not in (None, [])}, args.ros_args)
+    flags = {name: value for name in _SETTINGS if (value := getattr(args, name)) not in (None, [])}
+    run_driver(flags, args.ros_args, only_list=args.list)
     return 0

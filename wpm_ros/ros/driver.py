@@ -17,6 +17,7 @@ from wpm_ros.ros.frame_tree import FrameTree
 from wpm_ros.ros.markers import Scenery
 from wpm_ros.ros.moving_bodies import MovingBodies
 from wpm_ros.ros.naming import node_names, select_sensors
+from wpm_ros.ros.outputs import OUTPUTS
 from wpm_ros.ros.sensor_node import SensorNode
 from wpm_ros.ros.settings import READY
 from wpm_ros.ros.timeline import Timeline
@@ -25,7 +26,7 @@ _log = logging.getLogger("wpm_ros")
 
 
 class Driver:
-    """The constructor loads and compiles. `cleanup` is handed all that has to be undone, even if it fails."""
+    """The constructor loads the scene. `cleanup` is handed all that has to be undone, even if it fails."""
 
     def __init__(self, node: DriverNode, ros_args: Sequence[str], cleanup: ExitStack) -> None:
         self._node, self._cleanup = node, cleanup
@@ -37,10 +38,25 @@ class Driver:
         engine.require_sensors()
         names = node_names(engine.definitions, [])
         self._sensors = [self._sensor_node(names[path], path) for path in select_sensors(names, settings.sensors)]
-        tree = FrameTree(engine, settings.world_frame, live=True)
+        self._tree = tree = FrameTree(engine, settings.world_frame, live=True)
         self._report(tree, names, ros_args)
         engine.select([sensor.sensor.path for sensor in self._sensors])
 
+    def topics(self) -> dict[str, dict[str, str]]:
+        """The message type of each topic of each sensor's node."""
+        listing: dict[str, dict[str, str]] = {}
+        for path, sensor in self._engine.sensors.items():
+            names = self._tree.sensor_names(path)
+            topics = OUTPUTS[sensor.kind](sensor.model, names).topics() if sensor.model else {}
+            types = {name: topic.message_type for name, topic in topics.items()}
+            listing[names.node] = {
+                name: f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}" for name, kind in types.items()
+            }
+        return listing
+
+    def prepare(self) -> None:
+        """Advertises the topics and compiles the kernels."""
+        node, engine, tree, settings = self._node, self._engine, self._tree, self._node.settings
         self._bodies = MovingBodies(node, engine, tree, settings)
         for sensor in self._sensors:
             sensor.advertise(tree.sensor_names(sensor.sensor.path), self._publish_frames)
@@ -52,7 +68,7 @@ class Driver:
         engine.warm_up()
         self._publish_frames()
         self._timeline = Timeline(engine, self._sensors, self._bodies, scenery, lambda: node.settings)
-        cleanup.callback(self._timeline.close)
+        self._cleanup.callback(self._timeline.close)
 
     def run(self, stopping: Callable[[], bool]) -> None:
         node = self._node

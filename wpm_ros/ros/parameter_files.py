@@ -5,7 +5,7 @@ rules would make `NO` a boolean and `1e-3` a string.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,11 @@ def matches(pattern: str, node: str) -> bool:
     wildcards = {"**": r"(/\w+)*", "*": r"/\w+"}
     expression = "".join(wildcards.get(part, "/" + re.escape(part)) for part in pattern.strip("/").split("/"))
     return re.fullmatch(expression, node) is not None
+
+
+def values_for(sections: Mapping[str, Mapping[str, Any]], node: str) -> dict[str, Any]:
+    """A later section wins over an earlier one, as in rcl."""
+    return {name: value for pattern, own in sections.items() if matches(pattern, node) for name, value in own.items()}
 
 
 def interpret(name: str, typed: Any, *, as_text: bool, as_list: bool) -> Any:

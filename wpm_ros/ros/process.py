@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import rclpy
+import yaml
 from rclpy.node import Node
 
 from wpm_ros.ros.dds import bundled_profile
@@ -19,7 +20,7 @@ from wpm_ros.ros.start import start_ros
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-def run_driver(command_line: Mapping[str, Any], ros_args: Sequence[str]) -> None:
+def run_driver(command_line: Mapping[str, Any], ros_args: Sequence[str], *, only_list: bool = False) -> None:
     """Runs until SIGINT or SIGTERM. Raises SceneError or ConfigError if it cannot start."""
     stop = _Stop()
     with ExitStack() as cleanup:
@@ -31,6 +32,10 @@ def run_driver(command_line: Mapping[str, Any], ros_args: Sequence[str]) -> None
         cleanup.callback(node.destroy_node)
         cleanup.enter_context(_logging_to(node))
         driver = Driver(node, ros_args, cleanup)
+        if only_list:
+            print(yaml.safe_dump(driver.topics(), sort_keys=False), end="")
+            return
+        driver.prepare()
         stop.interrupts = False
         try:
             driver.run(lambda: stop.asked)

@@ -3,14 +3,13 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 
 from wpm_ros.errors import ConfigError
 from wpm_ros.ros.client import Caller
-from wpm_ros.ros.parameter_files import matches, read_sections
+from wpm_ros.ros.parameter_files import read_sections, values_for
 from wpm_ros.ros.start import start_ros
 
 _EDIT_TIMEOUT_S = 300.0
@@ -27,10 +26,7 @@ def edit(target: str, file: Path | None, typed: Mapping[str, str], timeout_s: fl
             target = node.resolve_service_name(target.rstrip("/"))
         except (RuntimeError, ValueError):
             raise ConfigError(f"{target!r} is not a node name; `ros2 node list` shows them") from None
-        values: dict[str, Any] = {}
-        for pattern, section in sections.items():
-            if matches(pattern, target):
-                values |= section
+        values = values_for(sections, target)
         if file and not values:
             raise ConfigError(f"{file} has no parameters for {target}; its sections are {', '.join(sections)}")
         values |= typed

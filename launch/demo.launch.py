@@ -1,0 +1,9 @@
+"""The bundled scene: ros2 launch wpm_ros demo.launch.py rviz:=true"""
+
+from launch import LaunchDescription
+from wpm_ros.resources import resource_path
+from wpm_ros.ros.launching import describe
+
+
+def generate_launch_description() -> LaunchDescription:
+    return describe(scene=resource_path("demo", "demo.usda"))
