@@ -126,12 +126,16 @@ class Motion:
 
     def is_driven(self, node: int) -> bool:
         """Whether `drive` moves the node or one above it, so that its future is not known."""
+        return self.known_until_ns(node) is not None
+
+    def known_until_ns(self, node: int) -> int | None:
+        """The time of the latest pose from `drive` that moves the node, or None if all its future is known."""
         anchors, parents = self.anchoring.anchors, self._hierarchy.parents
         while (node := int(anchors[node])) != WORLD:
             if drive := self._drives.get(node):
-                return drive.since_ns != _ALWAYS
+                return None if drive.since_ns == _ALWAYS else int(drive.trajectory.times_ns[-1])
             node = parents[node]
-        return False
+        return None
 
     def last_pose_ns(self, node: int) -> int | None:
         """The time of the node's latest pose from outside, if it has any."""
@@ -224,6 +228,8 @@ class Motion:
                 drive = self._drives.get(node)
                 if drive:
                     keys.append(_between(drive.trajectory.times_ns, start_ns, end_ns))
+                    if start_ns < drive.since_ns <= end_ns:
+                        keys.append(np.full(2, drive.since_ns))  # The first pose from outside may be anywhere.
                 if node in self._hierarchy.animations and not (drive and drive.since_ns <= start_ns):
                     times_ns = self._hierarchy.animations[node].times_ns
                     keys.append(looped_times(times_ns, self._scene.loop_ns, start_ns, end_ns))

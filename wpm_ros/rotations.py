@@ -76,10 +76,12 @@ def nearest_rotation(matrices: Floats) -> Floats:
 def without_scale(matrices: Floats, axes: Floats | None = None) -> Floats:
     """The rigid part of [..., 4, 4] transforms, for a frame that the [3, 3] rotation `axes` takes to theirs."""
     linear = matrices[..., :3, :3] if axes is None else matrices[..., :3, :3] @ axes
-    is_rigid = (
-        np.abs(linear @ np.swapaxes(linear, -1, -2) - np.eye(3)).max() < 1e-12 and np.linalg.det(linear).min() > 0
-    )
-    return rigid_transform(matrices[..., :3, 3], linear if is_rigid else nearest_rotation(linear))
+    poses = rigid_transform(matrices[..., :3, 3], linear)
+    # Decided one by one, so that a pose has the same bytes whichever others it is computed with.
+    errors = np.abs(linear @ np.swapaxes(linear, -1, -2) - np.eye(3)).max((-2, -1))
+    if (scaled := ~((errors < 1e-12) & (np.linalg.det(linear) > 0))).any():
+        poses[..., :3, :3][scaled] = nearest_rotation(linear[scaled])
+    return poses
 
 
 def split_stretch(matrices: Floats) -> tuple[Floats, Floats]:
