@@ -14,6 +14,7 @@ from wpm_ros.scene import Problem, Scene
 from wpm_ros.sensors.config import suggest
 from wpm_ros.sensors.kinds import MODELS
 from wpm_ros.sensors.model import Capture
+from wpm_ros.sensors.nexus.rules import check_vehicles
 from wpm_ros.sensors.sensor import Job, Sensor
 from wpm_ros.sensors.survey import survey
 from wpm_ros.sensors.timing import NS_PER_S
@@ -53,6 +54,7 @@ class Engine:
         self.definitions = definitions
         """Of every sensor in the scene, whatever `select` keeps."""
         self.problems += survey(self.scene, {tile for item in definitions for tile in item.tiles})
+        check_vehicles(self.scene, self.problems)
         self.bodies = read_bodies(self.scene, self.problems, definitions)
         attach_trajectories(self.bodies, self.motion)
         self.sensors = {item.path: Sensor(item, self.world) for item in definitions}

@@ -119,6 +119,14 @@ class PrimData:
 
 
 @dataclass(frozen=True)
+class PluginSchema:
+    """An applied API schema as a registered USD plugin defines it."""
+
+    built_ins: tuple[str, ...]
+    properties: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class RenderVar:
     path: str
     source_name: str
@@ -169,3 +177,5 @@ class Scene:
     loop_ns: int | None = None
     """Animation repeats with this period from time zero, if the stage asks for that."""
     problems: tuple[Problem, ...] = ()
+    plugin_schemas: Mapping[str, PluginSchema] = field(default_factory=dict)
+    """The registered schemas that `prims` apply and that have a `nexus:` property or a `Nexus` built-in."""

@@ -3,5 +3,18 @@
 from typing import Any
 
 from wpm_ros.sensors.model import Model
+from wpm_ros.sensors.nexus.barometer import Barometer
+from wpm_ros.sensors.nexus.camera import Camera
+from wpm_ros.sensors.nexus.gps import Gps
+from wpm_ros.sensors.nexus.imu import Imu
+from wpm_ros.sensors.nexus.magnetometer import Magnetometer
+from wpm_ros.sensors.nexus.thermal import ThermalCamera
 
-MODELS: list[type[Model[Any]]] = []
+MODELS: list[type[Model[Any]]] = [
+    Imu,
+    Magnetometer,
+    Barometer,
+    Gps,
+    Camera,
+    ThermalCamera,
+]

@@ -3,6 +3,15 @@
 from typing import Any
 
 from wpm_ros.ros.outputs.base import Output
+from wpm_ros.ros.outputs.nexus_cameras import CameraOutput, ThermalCameraOutput
+from wpm_ros.ros.outputs.nexus_navigation import BarometerOutput, GpsOutput, ImuOutput, MagnetometerOutput
 
-OUTPUTS: dict[str, type[Output[Any]]] = {}
+OUTPUTS: dict[str, type[Output[Any]]] = {
+    "imu": ImuOutput,
+    "magnetometer": MagnetometerOutput,
+    "barometer": BarometerOutput,
+    "gps": GpsOutput,
+    "camera": CameraOutput,
+    "thermal_camera": ThermalCameraOutput,
+}
 """By `Model.kind`."""
