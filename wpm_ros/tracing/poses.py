@@ -37,7 +37,8 @@ class SensorPoses:
 
 @wp.func
 def _key_at(poses: SensorPoses, tile: int, time: float) -> int:
-    key, count = poses.spans[tile][0], poses.spans[tile][1]
+    key = poses.spans[tile][0]
+    count = poses.spans[tile][1]
     while count > 1:
         half = count >> 1
         if poses.keys[key + half].time <= time:
@@ -50,7 +51,8 @@ def _key_at(poses: SensorPoses, tile: int, time: float) -> int:
 def sensor_pose(poses: SensorPoses, tile: int, time: float) -> wp.transform:
     """Sensor frame (x forward, z up) to world. Outside the window it is the pose at the nearer end."""
     key = _key_at(poses, tile, time)
-    position, rotation = poses.keys[key].position, poses.keys[key].rotation
+    position = poses.keys[key].position
+    rotation = poses.keys[key].rotation
     if poses.keys[key].rate > 0.0:
         share = wp.clamp((time - poses.keys[key].time) * poses.keys[key].rate, 0.0, 1.0)
         position += (poses.keys[key + 1].position - position) * share

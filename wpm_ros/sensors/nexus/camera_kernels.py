@@ -99,7 +99,7 @@ def _grazing(cosine: float) -> float:
 @wp.kernel
 def emit(
     first: wp.array(dtype=int), count: wp.array(dtype=int), poses: SensorPoses, film: Film, rays: wp.array(dtype=Ray)
-):
+) -> None:
     index = wp.tid()
     if index >= count[0]:
         return
@@ -122,7 +122,7 @@ def measure_depth(
     sun_rays: wp.array(dtype=Ray),
     sun_shares: wp.array(dtype=float),
     depths: wp.array2d(dtype=float),
-):
+) -> None:
     """Also starts each pixel in the dark."""
     index = wp.tid()
     if index >= count[0]:
@@ -155,12 +155,14 @@ def shade(
     lights: wp.array(dtype=Light),
     sun_rays: wp.array(dtype=Ray),
     next_count: wp.array(dtype=int),
-):
+) -> None:
     """Ends each ray at the sky or a matt surface, or sends it on through a pane or off a mirror."""
     index = wp.tid()
     if index >= count[0]:
         return
-    light, ray, hit = lights[index], rays[index], hits[index]
+    light = lights[index]
+    ray = rays[index]
+    hit = hits[index]
     if light.weight == 0.0:
         return
     rays[index].far = 0.0
@@ -210,7 +212,7 @@ def develop(
     sun_shares: wp.array(dtype=float),
     gamma: wp.array(dtype=wp.uint8),
     image: wp.array3d(dtype=wp.uint8),
-):
+) -> None:
     index = wp.tid()
     if index >= count[0]:
         return
@@ -244,12 +246,13 @@ def radiate(
     rays: wp.array(dtype=Ray),
     parts: wp.array(dtype=wp.vec2),
     next_count: wp.array(dtype=int),
-):
+) -> None:
     """Gives each pixel its radiance so far, and the share of what a smooth surface mirrors."""
     index = wp.tid()
     if index >= count[0]:
         return
-    ray, hit = rays[index], hits[index]
+    ray = rays[index]
+    hit = hits[index]
     rays[index].far = 0.0
     if hit.placement == MISS:
         parts[index] = wp.vec2(_sky_radiance(around, ray.direction), 0.0)
@@ -279,13 +282,14 @@ def gather_radiance(
     rays: wp.array(dtype=Ray),
     parts: wp.array(dtype=wp.vec2),
     image: wp.array2d(dtype=float),
-):
+) -> None:
     index = wp.tid()
     if index >= count[0]:
         return
     row, column = _pixel(film, first[0] + index)
     if row < film.height and column < film.width:
-        radiance, share = parts[index][0], parts[index][1]
+        radiance = parts[index][0]
+        share = parts[index][1]
         if share > 0.0:
             mirrored = _sky_radiance(around, rays[index].direction)
             if hits[index].placement != MISS:
