@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from fractions import Fraction
 from types import MappingProxyType
 from typing import Any, Self
@@ -97,8 +98,11 @@ class Simulation:
         motion.hold(node, self.time_ns)
         motion.drive(node, self.time_ns if time_ns is None else int(time_ns), position, quaternion, jump=teleport)
 
-    def step(self, seconds: float | Fraction) -> list[Frame]:
-        """Advances the clock, and returns the captures that end in the step, in time order."""
+    def step(self, seconds: float | Fraction, *, on_device: bool = False) -> list[Frame]:
+        """Advances the clock, and returns the captures that end in the step, in time order.
+
+        With `on_device`, a lidar's point channels stay on the tracing device, as arrays that support DLPack.
+        """
         engine = self._engine
         until = self._seconds + _seconds("seconds", seconds)
         until_ns = round(until * NS_PER_S)
@@ -107,7 +111,10 @@ class Simulation:
             engine.motion.drive(node, until_ns, *pose, jump=until_ns == engine.time_ns)
         self._next_poses.clear()
         self._seconds = until
-        frames = (engine.run(job) for job in engine.advance(until_ns))
+        jobs = engine.advance(until_ns)
+        if on_device:
+            jobs = [replace(job, capture=replace(job.capture, on_device=True)) for job in jobs]
+        frames = map(engine.run, jobs)
         return [frame for frame in frames if frame is not None]
 
     def reset(self, *, time: float | Fraction = 0, seed: int | None = None) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from wpm_ros.sensors.lidar.model import CoreLidar, Lidar
 from wpm_ros.sensors.model import Model
 from wpm_ros.sensors.nexus.barometer import Barometer
 from wpm_ros.sensors.nexus.camera import Camera
@@ -11,6 +12,8 @@ from wpm_ros.sensors.nexus.magnetometer import Magnetometer
 from wpm_ros.sensors.nexus.thermal import ThermalCamera
 
 MODELS: list[type[Model[Any]]] = [
+    Lidar,
+    CoreLidar,
     Imu,
     Magnetometer,
     Barometer,

@@ -48,6 +48,8 @@ class Capture:
     """32 bits from the seed, the prim path and `index`: the only source of randomness that a model may use."""
     for_ros: bool = False
     """Whether the frame only feeds ROS messages, so that a model may deliver them packed instead."""
+    on_device: bool = False
+    """Whether a lidar leaves its point channels where they were traced, as Warp arrays."""
 
 
 class Model(ABC, Generic[ConfigT]):

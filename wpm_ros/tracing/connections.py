@@ -35,7 +35,8 @@ def cross_surface(
     index = wp.tid()
     if index >= count[0]:
         return
-    ray, hit = rays[index], hits[index]
+    ray = rays[index]
+    hit = hits[index]
     near = ray.far
     if hit.placement != MISS:
         share = 0.0

@@ -3,10 +3,12 @@
 from typing import Any
 
 from wpm_ros.ros.outputs.base import Output
+from wpm_ros.ros.outputs.lidar import LidarOutput
 from wpm_ros.ros.outputs.nexus_cameras import CameraOutput, ThermalCameraOutput
 from wpm_ros.ros.outputs.nexus_navigation import BarometerOutput, GpsOutput, ImuOutput, MagnetometerOutput
 
 OUTPUTS: dict[str, type[Output[Any]]] = {
+    "lidar": LidarOutput,
     "imu": ImuOutput,
     "magnetometer": MagnetometerOutput,
     "barometer": BarometerOutput,

@@ -10,6 +10,8 @@ MAX_SLOTS = 2**24
 """Kept rows x `maxReturns` x tiles."""
 MAX_TOF_BINS = 1024
 """Time-of-flight bins that one receiver keeps, and that one pulse may cover."""
+MAX_CLOUD_BYTES = 2**30
+"""The clouds of one scan, with every slot filled."""
 MAX_TIME_OFFSET_NS = 2**31 - 1
 
 
