@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from wpm_ros.rotations import Floats, matrix_from_quaternion, quaternion_from_matrix, rigid_transform
 
+MAX_POSITION_M = 1e9
+
 
 class Pose(NamedTuple):
     position: tuple[float, ...] = (0.0, 0.0, 0.0)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from wpm_ros.bodies.pose import MAX_POSITION_M
 from wpm_ros.errors import SceneError
 from wpm_ros.sensors.timing import MAX_TIME_NS, NS_PER_S
 from wpm_ros.trajectory import Trajectory
@@ -57,6 +58,8 @@ def _parse(fields: list[str]) -> tuple[int, list[float]]:
         raise ValueError("should have only finite numbers")
     if abs(time_s) * NS_PER_S >= MAX_TIME_NS:
         raise ValueError("the time is too large to be in seconds")
+    if math.hypot(*pose[:3]) > MAX_POSITION_M:
+        raise ValueError(f"the position should be within {MAX_POSITION_M:g} m")
     if abs(math.hypot(*pose[3:]) - 1) > 0.02:
         raise ValueError("the last four numbers should be a unit quaternion")
     # A float holds an epoch time only to 0.2 microseconds, which an IMU would read as acceleration.

@@ -97,7 +97,7 @@ def _list_sensors(context: LaunchContext, ros_args: list[str]) -> dict[str, dict
 
 def _rviz(view: Mapping[str, Any]) -> list[Any]:
     with tempfile.NamedTemporaryFile("w", prefix="wpm_", suffix=".rviz", delete=False) as file:
-        json.dump(view, file, indent=2)
+        yaml.safe_dump(view, file, sort_keys=False)
     return [
         RegisterEventHandler(OnShutdown(on_shutdown=lambda *_: Path(file.name).unlink(missing_ok=True))),
         Node(package="rviz2", executable="rviz2", arguments=["-d", file.name], parameters=[{"use_sim_time": True}]),

@@ -10,7 +10,7 @@ from geometry_msgs.msg import TransformStamped
 from rclpy.node import Node
 from tf2_msgs.msg import TFMessage
 
-from wpm_ros.bodies.pose import Pose
+from wpm_ros.bodies.pose import MAX_POSITION_M, Pose
 from wpm_ros.bodies.transform_buffer import TransformBuffer
 from wpm_ros.ros.endpoints import Inlet, Outlet, latched
 from wpm_ros.ros.frame_tree import static_transform
@@ -19,7 +19,6 @@ from wpm_ros.ros.outputs.base import StaticFrame
 
 _log = logging.getLogger("wpm_ros")
 
-_MAX_POSITION_M = 1e9
 _POLLS_PER_GLANCE = 20
 
 
@@ -126,7 +125,7 @@ class Tf:
         shift, turn = transform.transform.translation, transform.transform.rotation
         position, rotation = (shift.x, shift.y, shift.z), (turn.x, turn.y, turn.z, turn.w)
         length = math.hypot(*rotation)
-        if math.hypot(*position) <= _MAX_POSITION_M and abs(length - 1) < 0.01:
+        if math.hypot(*position) <= MAX_POSITION_M and abs(length - 1) < 0.01:
             # A base must reach another process bit for bit, which dividing by a length of almost one would spoil.
             return Pose(position, rotation if abs(length - 1) < 1e-12 else tuple(value / length for value in rotation))
         if transform.child_frame_id not in self._malformed:
