@@ -1,0 +1,96 @@
+"""Turns a stage into a `Scene`."""
+
+from dataclasses import replace
+
+from pxr import Tf, Usd
+
+from wpm_ros.errors import SceneError
+from wpm_ros.scene import Scene
+from wpm_ros.usd.composition import report_composition
+from wpm_ros.usd.geometry import Geometry
+from wpm_ros.usd.instances import InstanceTable
+from wpm_ros.usd.materials import MaterialTable
+from wpm_ros.usd.outline import Outline
+from wpm_ros.usd.placement import Placer
+from wpm_ros.usd.prims import read_prims, read_product
+from wpm_ros.usd.report import Report, captured_diagnostics, reason
+from wpm_ros.usd.timeline import LOOP_KEY, Clock
+from wpm_ros.usd.traversal import Inherited, expand
+from wpm_ros.usd.units import Units
+
+_QUOTED_DIAGNOSTICS = 3
+
+
+def read_scene(stage: Usd.Stage, source_name: str) -> Scene:
+    """Raises SceneError if the stage cannot be used at all; anything less is among the scene's problems."""
+    report = Report(stage)
+    try:
+        with captured_diagnostics() as diagnostics:
+            scene = _read(stage, source_name, report)
+    except SceneError as error:
+        raise SceneError(f"{source_name}: {error}") from None
+    except Tf.ErrorException as error:
+        raise SceneError(f"{source_name}: {reason(error)}") from None
+    except MemoryError:
+        raise SceneError(f"{source_name}: there is not enough memory to load this scene") from None
+    if diagnostics:
+        unquoted = len(diagnostics) - _QUOTED_DIAGNOSTICS
+        quoted = " | ".join(diagnostics[:_QUOTED_DIAGNOSTICS])
+        report.add("warning", "", f"USD reports: {quoted}{f' (and {unquoted:,} more)' * (unquoted > 0)}")
+    return replace(scene, problems=report.problems())
+
+
+def _read(stage: Usd.Stage, source_name: str, report: Report) -> Scene:
+    units, clock = Units.of_stage(stage), Clock(stage)
+    _report_missing_units(stage, report)
+    report_composition(stage, report)
+
+    outline = Outline(clock, report)
+    roots = outline.tree(stage.GetPseudoRoot()).children
+    prims = expand([(root, root.path) for root in roots], Inherited(), report)
+    hierarchy, scattered = Placer(outline, clock, units, report).place(prims)
+
+    materials = MaterialTable(stage, report)
+    geometry = Geometry(stage, [*prims.gprims, *(site for site, _ in scattered)], clock, report)
+    table = InstanceTable(geometry, materials)
+    for site in prims.gprims:
+        table.add(site)
+    for site, copies in scattered:
+        table.add(site, copies)
+
+    default_prim = stage.GetDefaultPrim()
+    scene = Scene(
+        source=source_name,
+        stage_axes=units.axes,
+        meters_per_unit=units.meters_per_unit,
+        hierarchy=hierarchy,
+        meshes=tuple(table.meshes),
+        instances=table.finish(units),
+        materials=tuple(materials.materials),
+        class_names=tuple(table.classes),
+        prims=read_prims(stage, prims.noted, report),
+        products=tuple(read_product(site.prim, report) for site in prims.products),
+        default_prim=str(default_prim.GetPath()) if default_prim else "",
+        loop_ns=_loop_ns(stage, clock, report),
+    )
+    return scene
+
+
+def _report_missing_units(stage: Usd.Stage, report: Report) -> None:
+    fallbacks = {
+        "metersPerUnit": "USD takes its lengths as centimetres; for metres, put metersPerUnit = 1",
+        "upAxis": 'USD takes Y as up; for Z, put upAxis = "Z"',
+    }
+    for key, advice in fallbacks.items():
+        if not stage.HasAuthoredMetadata(key):
+            report.add("warning", "", f"the stage has no {key}, so {advice} in the file's header")
+
+
+def _loop_ns(stage: Usd.Stage, clock: Clock, report: Report) -> int | None:
+    settings = stage.GetRootLayer().customLayerData
+    if not settings.get(LOOP_KEY):
+        return None
+    if not 1e-6 <= clock.end_code / clock.codes_per_second < 4e9:
+        report.add("warning", "", f"{LOOP_KEY} has no effect without a positive endTimeCode, which sets the period")
+        return None
+    return int(clock.to_ns(clock.end_code))
