@@ -12,7 +12,7 @@ from wpm_ros.trajectory import Trajectory
 from wpm_ros.usd import limits
 from wpm_ros.usd.animation import POSITION_TOLERANCE_M
 from wpm_ros.usd.polygons import Integers
-from wpm_ros.usd.report import Unusable
+from wpm_ros.usd.report import PrimError
 from wpm_ros.usd.timeline import Clock, sample_codes, visibility_from
 from wpm_ros.usd.units import Units
 from wpm_ros.usd.values import integers, value_of, vectors
@@ -61,10 +61,10 @@ class PointSet:
         prototypes = integers(self._prim, "protoIndices", code)
         limits.INSTANCES.check(len(prototypes), self._path)
         if not len(prototypes) and len(vectors(value_of(self._prim, "positions", code), "positions")):
-            raise Unusable("it has positions but no protoIndices")
+            raise PrimError("it has positions but no protoIndices")
         if len(prototypes) and not (prototypes.min() >= 0 and prototypes.max() < len(self.prototype_paths)):
             span = f"{prototypes.min()} to {prototypes.max()}"
-            raise Unusable(f"protoIndices runs from {span}, but there are {len(self.prototype_paths)} prototypes")
+            raise PrimError(f"protoIndices runs from {span}, but there are {len(self.prototype_paths)} prototypes")
         numbers = np.arange(len(prototypes))
         if self._follows_ids:
             ids = integers(self._prim, "ids", code).astype(np.int64)
@@ -80,10 +80,10 @@ class PointSet:
         kind = UsdGeom.PointInstancer
         computed = self._instancer.ComputeInstanceTransformsAtTime(code, code, kind.ExcludeProtoXform, kind.IgnoreMask)
         if len(computed) != len(tags):
-            raise Unusable("positions, orientations and scales must each have as many entries as protoIndices")
+            raise PrimError("positions, orientations and scales must each have as many entries as protoIndices")
         matrices = np.asarray(computed).transpose(0, 2, 1)
         if not (matrices.max() < 1e15 and matrices.min() > -1e15):
-            raise Unusable("positions, orientations or scales has a value that is not finite")
+            raise PrimError("positions, orientations or scales has a value that is not finite")
         rows = self._row_tags.searchsorted(tags).clip(max=len(self._row_tags) - 1)
         is_shown = self._row_tags[rows] == tags
         return rows[is_shown], self._units.conjugate(matrices if is_shown.all() else matrices[is_shown])

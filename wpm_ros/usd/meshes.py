@@ -13,7 +13,7 @@ from wpm_ros.scene import Deformation, Mesh
 from wpm_ros.usd import normals as shading
 from wpm_ros.usd.outline import Entry
 from wpm_ros.usd.polygons import Integers, triangulate
-from wpm_ros.usd.report import BAD_DATA, Report, Unusable, captured_diagnostics
+from wpm_ros.usd.report import BAD_DATA, PrimError, Report, captured_diagnostics
 from wpm_ros.usd.shape import Shape
 from wpm_ros.usd.timeline import NEVER, Clock, sample_codes, visibility_from
 from wpm_ros.usd.values import integers, value_of, vectors
@@ -222,19 +222,19 @@ def _authored_normals(entry: Entry, code: float) -> tuple[Any, str]:
 def _checked_points(polygons: _Polygons) -> Points:
     points, counts, indices = polygons.points, polygons.counts, polygons.indices
     if (counts < 0).any():
-        raise Unusable("faceVertexCounts has a negative count")
+        raise PrimError("faceVertexCounts has a negative count")
     if (total := counts.sum(dtype=np.int64)) != len(indices):
-        raise Unusable(f"faceVertexCounts adds up to {total}, but faceVertexIndices has {len(indices)} entries")
+        raise PrimError(f"faceVertexCounts adds up to {total}, but faceVertexIndices has {len(indices)} entries")
     if not len(points):
-        raise Unusable("it has faces but no points")
+        raise PrimError("it has faces but no points")
     if len(indices) and not (indices.min() >= 0 and indices.max() < len(points)):
         span = f"{indices.min()} to {indices.max()}"
-        raise Unusable(f"faceVertexIndices runs from {span}, but there are {len(points)} points")
+        raise PrimError(f"faceVertexIndices runs from {span}, but there are {len(points)} points")
     if np.abs(points).max() < _LARGEST_COORDINATE:
         return points
     is_sound = (np.abs(points) < _LARGEST_COORDINATE).all(1)
     if not is_sound[indices].all():
-        raise Unusable("points has a value that is not finite")
+        raise PrimError("points has a value that is not finite")
     return np.where(is_sound[:, None], points, points[is_sound.argmax()] if is_sound.any() else 0)
 
 

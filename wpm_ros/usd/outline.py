@@ -10,10 +10,10 @@ import numpy as np
 from pxr import Sdf, Usd, UsdGeom
 
 from wpm_ros.rotations import Floats
-from wpm_ros.scene import Visibility
+from wpm_ros.scene import PluginSchema, Visibility
 from wpm_ros.usd import limits, semantics
 from wpm_ros.usd.bindings import Bindings, read_bindings
-from wpm_ros.usd.report import BAD_DATA, Report, Unusable, reason
+from wpm_ros.usd.report import BAD_DATA, PrimError, Report, reason
 from wpm_ros.usd.timeline import ALWAYS, NEVER, Clock, read_visibility
 from wpm_ros.usd.values import Color, mean_color, value_of
 
@@ -21,7 +21,8 @@ SENSOR_PREFIXES = ("omni:sensor:", "nexus:", "wpm:")
 SENSOR_TYPE = re.compile(r"lidar|radar|sensor|acoustic|ultrasonic|^(OmniIDS|Generic)$", re.IGNORECASE)
 
 _MOUNT_SCHEMA = re.compile(r"OmniSensor|Nexus(Imu|Mag|Baro|Gps|Lidar|Camera|ThermalCamera|SensorRole)API")
-_NOTED_SCHEMA = re.compile(r"OmniSensor|Nexus|Isaac\w*Sensor")
+_NOTED_SCHEMA = re.compile(r"OmniSensor|Nexus|Isaac\w*Sensor|PhysicsRigidBodyAPI")
+_NOTED_TYPE = re.compile(r"Omni(?!Graph)|(Camera|PhysicsScene|PhysicsRevoluteJoint)$", re.IGNORECASE)
 # Not PrimIsDefined, since a point instancer's prototypes often sit under an `over` or a class.
 _CHILDREN = Usd.TraverseInstanceProxies(Usd.PrimIsActive & Usd.PrimHasDefiningSpecifier)
 _IDENTITY = np.eye(4)
@@ -78,6 +79,19 @@ def is_transformable(prim: Usd.Prim) -> bool:
 
 
 @lru_cache(maxsize=1024)
+def plugin_schema(name: str) -> PluginSchema | None:
+    """The definition of an applied schema, if a plugin registers it and it is a nexus component."""
+    definition = Usd.SchemaRegistry().FindAppliedAPIPrimDefinition(name)
+    if not definition:
+        return None
+    built_ins = tuple(schema for schema in definition.GetAppliedAPISchemas() if schema != name)
+    properties = tuple(definition.GetPropertyNames())
+    has_role = any(re.match(r"Nexus\w+RoleAPI", schema) for schema in built_ins)
+    is_component = has_role or any(each.startswith("nexus:") for each in properties)
+    return PluginSchema(built_ins, properties) if is_component else None
+
+
+@lru_cache(maxsize=1024)
 def _kind(type_name: str) -> _Kind:
     schema = Usd.SchemaRegistry.GetTypeFromSchemaTypeName(type_name)
     is_unknown = bool(type_name) and schema.isUnknown  # Such as our own sensors, without the plugin.
@@ -85,17 +99,21 @@ def _kind(type_name: str) -> _Kind:
         is_unknown or schema.IsA(UsdGeom.Imageable),
         is_unknown or schema.IsA(UsdGeom.Xformable),
         not schema.isUnknown and schema.IsA(UsdGeom.Gprim),
-        type_name in ("Camera", "PhysicsScene") or SENSOR_TYPE.search(type_name) is not None,
+        bool(_NOTED_TYPE.match(type_name) or SENSOR_TYPE.search(type_name)),
     )
 
 
 @lru_cache(maxsize=4096)
 def _classify(names: tuple[str, ...], schemas: tuple[str, ...]) -> _Properties:
+    plugins = [plugin for schema in schemas if (plugin := plugin_schema(schema))]
+    schemas += tuple(built_in for plugin in plugins for built_in in plugin.built_ins)
     return _Properties(
         frozenset(names),
         tuple(name for name in names if name.split(":")[:2] == ["material", "binding"]),
         tuple(name for name in names if name.startswith(semantics.PREFIXES)),
-        any(name.startswith(SENSOR_PREFIXES) for name in names) or any(map(_NOTED_SCHEMA.match, schemas)),
+        bool(plugins)
+        or any(name.startswith(SENSOR_PREFIXES) for name in names)
+        or any(map(_NOTED_SCHEMA.match, schemas)),
         any(name.startswith("omni:sensor:") for name in names) or any(map(_MOUNT_SCHEMA.match, schemas)),
     )
 
@@ -178,7 +196,7 @@ class Outline:
         raw = bytes(xformable.GetLocalTransformation(ops, _ZERO))
         matrix = np.frombuffer(raw).reshape(4, 4).T
         if not np.abs(matrix).max() < 1e15:
-            raise Unusable("its transform is not finite")
+            raise PrimError("its transform is not finite")
         entry.matrix = matrix
         entry.resets_transform = xformable.GetResetXformStack()
         entry.is_animated = xformable.TransformMightBeTimeVarying(ops)

@@ -110,9 +110,8 @@ class Placer:
         return np.arange(self._count - len(parents), self._count, dtype=np.int32)
 
     def _trajectory(self, expansion: Expansion, node: int) -> Trajectory | None:
-        entry, scale = expansion.entries[node], 1.0
-        while (node := expansion.parents[node]) >= 0:
-            scale *= float(np.linalg.norm(expansion.entries[node].matrix[:3, :3], axis=0).max()) or 1.0
+        entry = expansion.entries[node]
+        scale = np.linalg.norm(expansion.linears(node)[-2], axis=0).max() or 1.0
         doublings = int(np.clip(np.ceil(np.log2(scale) - 1e-3), -20, 20))  # Instances of like size share their keys.
         if (entry, doublings) not in self._baked:
             try:

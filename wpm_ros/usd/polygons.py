@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from wpm_ros.rotations import Floats
 from wpm_ros.usd.limits import CONCAVE_CORNERS
-from wpm_ros.usd.report import Unusable
+from wpm_ros.usd.report import PrimError
 
 Integers = NDArray[np.integer[Any]]
 
@@ -56,7 +56,7 @@ def _clip_ears(outlines: Floats) -> Integers:
     """[faces, corners - 2, 3]. In each round, every unfinished face tries one of its corners."""
     count, size = outlines.shape[:2]
     if size > CONCAVE_CORNERS:
-        raise Unusable(f"a concave face has {size:,} corners; the limit is {CONCAVE_CORNERS:,}. Triangulate it")
+        raise PrimError(f"a concave face has {size:,} corners; the limit is {CONCAVE_CORNERS:,}. Triangulate it")
     triangles = np.empty((count, size - 2, 3), np.int64)
     before, after = (np.tile((np.arange(size) + step) % size, (count, 1)) for step in (-1, 1))
     remains = np.ones((count, size), bool)

@@ -10,7 +10,7 @@ from wpm_ros.rotations import Floats
 from wpm_ros.scene import Deformation, Mesh
 from wpm_ros.usd.limits import Budget
 from wpm_ros.usd.normals import unit
-from wpm_ros.usd.report import Unusable
+from wpm_ros.usd.report import PrimError
 from wpm_ros.usd.shape import Shape
 from wpm_ros.usd.timeline import Clock, sample_codes
 from wpm_ros.usd.values import value_of
@@ -47,7 +47,7 @@ class Primitives:
         names = DIMENSIONS[type_name]
         axis = "Z" if type_name in ("Cube", "Sphere") else str(value_of(prim, "axis")).upper()
         if axis not in _FROM_Z:
-            raise Unusable(f'axis is "{axis}", not X, Y or Z')
+            raise PrimError(f'axis is "{axis}", not X, Y or Z')
         attributes = [prim.GetAttribute(name) for name in names]
         codes = sample_codes(attributes)
         if codes and self._clock.may_jump(attributes):
@@ -55,7 +55,7 @@ class Primitives:
         sizes = [[float(attribute.Get(code)) for attribute in attributes] for code in codes or [0.0]]
         for name, *values in zip(names, *sizes, strict=True):
             if not all(0 <= value < 1e15 for value in values):
-                raise Unusable(f"{name} is negative or not finite")
+                raise PrimError(f"{name} is negative or not finite")
         if type_name == "Plane" and axis != "Z":
             sizes = [size[::-1] for size in sizes]  # Its width lies along X, or along Z where X is the normal.
 

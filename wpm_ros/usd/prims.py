@@ -49,9 +49,6 @@ def _targets(relationship: Usd.Relationship) -> tuple[str, ...]:
 def read_product(prim: Usd.Prim, report: Report) -> Product:
     stage, path = prim.GetStage(), str(prim.GetPath())
     sensors = _targets(prim.GetRelationship("camera"))
-    for sensor in sensors:
-        if not stage.GetPrimAtPath(sensor):
-            report.add("warning", path, f"camera names {sensor}, which does not exist")
     variables = []
     for target in _targets(prim.GetRelationship("orderedVars")):
         variable = stage.GetPrimAtPath(target)

@@ -5,17 +5,19 @@ from dataclasses import replace
 from pxr import Tf, Usd
 
 from wpm_ros.errors import SceneError
-from wpm_ros.scene import Scene
+from wpm_ros.scene import Mesh, Scene
 from wpm_ros.usd.composition import report_composition
 from wpm_ros.usd.geometry import Geometry
+from wpm_ros.usd.glass import is_pane, is_two_faced
 from wpm_ros.usd.instances import InstanceTable
 from wpm_ros.usd.materials import MaterialTable
-from wpm_ros.usd.outline import Outline
+from wpm_ros.usd.mixed_units import report_mixed_units
+from wpm_ros.usd.outline import Outline, plugin_schema
 from wpm_ros.usd.placement import Placer
 from wpm_ros.usd.prims import read_prims, read_product
 from wpm_ros.usd.report import Report, captured_diagnostics, reason
 from wpm_ros.usd.timeline import LOOP_KEY, Clock
-from wpm_ros.usd.traversal import Inherited, expand
+from wpm_ros.usd.traversal import Expansion, Inherited, expand
 from wpm_ros.usd.units import Units
 
 _QUOTED_DIAGNOSTICS = 3
@@ -58,8 +60,13 @@ def _read(stage: Usd.Stage, source_name: str, report: Report) -> Scene:
     for site, copies in scattered:
         table.add(site, copies)
 
+    _report_two_faced_glass(table, materials, prims, units, report)
+    report_mixed_units(stage, prims, units, report)
+
+    noted = read_prims(stage, prims.noted, report)
+    applied = sorted({name for prim in noted.values() for name in prim.schemas})
     default_prim = stage.GetDefaultPrim()
-    scene = Scene(
+    return Scene(
         source=source_name,
         stage_axes=units.axes,
         meters_per_unit=units.meters_per_unit,
@@ -68,12 +75,12 @@ def _read(stage: Usd.Stage, source_name: str, report: Report) -> Scene:
         instances=table.finish(units),
         materials=tuple(materials.materials),
         class_names=tuple(table.classes),
-        prims=read_prims(stage, prims.noted, report),
-        products=tuple(read_product(site.prim, report) for site in prims.products),
+        prims=noted,
+        products=tuple(read_product(stage.GetPrimAtPath(site.path), report) for site in prims.products),
         default_prim=str(default_prim.GetPath()) if default_prim else "",
         loop_ns=_loop_ns(stage, clock, report),
+        plugin_schemas={name: schema for name in applied if (schema := plugin_schema(name))},
     )
-    return scene
 
 
 def _report_missing_units(stage: Usd.Stage, report: Report) -> None:
@@ -84,6 +91,23 @@ def _report_missing_units(stage: Usd.Stage, report: Report) -> None:
     for key, advice in fallbacks.items():
         if not stage.HasAuthoredMetadata(key):
             report.add("warning", "", f"the stage has no {key}, so {advice} in the file's header")
+
+
+def _report_two_faced_glass(
+    table: InstanceTable, materials: MaterialTable, prims: Expansion, units: Units, report: Report
+) -> None:
+    panes = {row for row, material in enumerate(materials.materials) if is_pane(material)}
+    verdicts: dict[tuple[Mesh, tuple[int, ...]], bool] = {}
+    for site, copies, shape, rows in table.runs:
+        if panes.isdisjoint(rows):
+            continue
+        if (shape.mesh, rows) not in verdicts:
+            linear = prims.linears(site.node)[-1] if copies is None else copies.offset[:3, :3]
+            slots = [slot for slot, row in enumerate(rows) if row in panes]
+            verdicts[shape.mesh, rows] = is_two_faced(shape.mesh, slots, linear * units.meters_per_unit)
+        if verdicts[shape.mesh, rows]:
+            advice = "model a pane as one sheet, or give a solid's material the flag single_sided"
+            report.add("warning", site.path, f"this glass has two faces, and each is traced as a whole pane; {advice}")
 
 
 def _loop_ns(stage: Usd.Stage, clock: Clock, report: Report) -> int | None:

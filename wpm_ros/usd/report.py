@@ -14,18 +14,18 @@ Severity = Literal["error", "warning", "note"]
 _NAMED_PRIMS = 5
 
 
-class Unusable(Exception):
+class PrimError(Exception):
     """One prim's data cannot be used. The rest of the stage still loads."""
 
 
-BAD_DATA = (Unusable, Tf.ErrorException, TypeError, ValueError)
+BAD_DATA = (PrimError, Tf.ErrorException, TypeError, ValueError)
 """What reading a prim may raise: USD hands over whatever was authored, of any type and shape."""
 
 
 def reason(error: Exception) -> str:
     if isinstance(error, Tf.ErrorException):
         return plain(error.args[0].commentary)
-    return str(error) if isinstance(error, Unusable) else f"an attribute has the wrong type ({error})"
+    return str(error) if isinstance(error, PrimError) else f"an attribute has the wrong type ({error})"
 
 
 def plain(commentary: str) -> str:

@@ -7,7 +7,7 @@ from pxr import Usd, UsdGeom, UsdSkel, Vt
 
 from wpm_ros.rotations import Floats
 from wpm_ros.usd.meshes import Points, Poses
-from wpm_ros.usd.report import Unusable
+from wpm_ros.usd.report import PrimError
 from wpm_ros.usd.timeline import Clock, sample_codes
 from wpm_ros.usd.values import vectors
 
@@ -38,7 +38,7 @@ class Skins:
             return None
         skeleton, skinning = self._roots[root_path][path]
         if not skeleton:
-            raise Unusable("its skeleton is not valid")
+            raise PrimError("its skeleton is not valid")
         if skeleton.GetPrim() not in self._codes:
             self._codes[skeleton.GetPrim()] = self._skeleton_codes(skeleton)
         return Skin(self._stage, skeleton, skinning, self._codes[skeleton.GetPrim()])
@@ -102,7 +102,7 @@ class Skin:
             return np.array(points)
         joints = self._skeleton.ComputeSkinningTransforms(code)
         if not joints or not self._skinning.ComputeSkinnedPoints(joints, points, code):
-            raise Unusable("it cannot be skinned: its joint indices and weights do not fit its points and skeleton")
+            raise PrimError("it cannot be skinned: its joint indices and weights do not fit its points and skeleton")
         transforms = UsdGeom.XformCache(code)
         skeleton, mesh = (transforms.GetLocalToWorldTransform(prim) for prim in (self._skeleton.GetPrim(), self._prim))
         to_mesh = np.array(skeleton * mesh.GetInverse())
@@ -118,4 +118,4 @@ class Skin:
         weights = Vt.FloatArray([by_name.get(name, 0.0) for name in self._skinning.GetBlendShapeOrder()])
         parts = self._blends.ComputeSubShapeWeights(weights)
         if not self._blends.ComputeDeformedPoints(*parts, self._blend_indices, self._blend_offsets, points):
-            raise Unusable("its blend shapes do not fit its points")
+            raise PrimError("its blend shapes do not fit its points")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -37,16 +38,16 @@ def _open_layer(source: str | os.PathLike[str]) -> Sdf.Layer:
     name = os.fspath(source)
     if is_remote(name):
         raise SceneError(f"{name}: {REMOTE_ADVICE}")
-    path = os.path.abspath(os.path.expanduser(name))
+    path = Path(name).expanduser().absolute()
     try:
-        with open(path, "rb") as file:
+        with path.open("rb") as file:
             start = file.read(3)
     except OSError as error:
         raise SceneError(f"{name}: {error.strerror}") from None
-    if not Usd.Stage.IsSupportedFile(path):
+    if not Usd.Stage.IsSupportedFile(str(path)):
         raise SceneError(f"{name}: not a USD file; the name must end in .usd, .usda, .usdc or .usdz")
     try:
-        layer = Sdf.Layer.FindOrOpen(path)
+        layer = Sdf.Layer.FindOrOpen(str(path))
     except Tf.ErrorException as error:
         causes = {
             b"": "the file is empty",

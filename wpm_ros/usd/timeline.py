@@ -8,7 +8,7 @@ from pxr import Usd
 
 from wpm_ros.errors import SceneError
 from wpm_ros.scene import Visibility
-from wpm_ros.usd.report import Unusable
+from wpm_ros.usd.report import PrimError
 
 LOOP_KEY = "wpm:loop"
 
@@ -30,7 +30,7 @@ class Clock:
         # Extended precision keeps the nanoseconds of epoch-sized times.
         times_ns = np.rint(np.asarray(codes, np.longdouble) * 10**9 / self.codes_per_second)
         if not (np.abs(times_ns) < _LATEST_NS).all():
-            raise Unusable("a time sample is not within 146 years of time zero")
+            raise PrimError("a time sample is not within 146 years of time zero")
         return np.asarray(times_ns, np.int64)
 
     def to_codes(self, times_ns: NDArray[np.int64]) -> NDArray[np.float64]:

@@ -1,10 +1,12 @@
 """Expands an outline's instances, handing down what prims inherit."""
 
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple
 
-from pxr import Usd
+import numpy as np
 
+from wpm_ros.rotations import Floats
 from wpm_ros.scene import Visibility
 from wpm_ros.usd.bindings import Bindings, read_bindings
 from wpm_ros.usd.outline import Entry
@@ -54,10 +56,6 @@ class Site(NamedTuple):
     """Its row in the expansion."""
     inherited: Inherited
 
-    @property
-    def prim(self) -> Usd.Prim:
-        return self.entry.prim.GetStage().GetPrimAtPath(self.path)
-
 
 @dataclass
 class Expansion:
@@ -71,6 +69,14 @@ class Expansion:
     instancers: list[Site] = field(default_factory=list)
     noted: list[Site] = field(default_factory=list)
     products: list[Site] = field(default_factory=list)
+
+    def linears(self, node: int) -> Floats:
+        """[depth, 3, 3] to the top at time zero: the identity, each ancestor's from the top down, then the node's."""
+        chain = []
+        while node >= 0:
+            chain.append(self.entries[node].matrix[:3, :3])
+            node = self.parents[node]
+        return np.array(list(accumulate(reversed(chain), np.matmul, initial=np.eye(3))))
 
 
 def expand(tops: list[tuple[Entry, str]], inherited: Inherited, report: Report) -> Expansion:

@@ -1,6 +1,6 @@
 """Attribute values as plain data. USD returns what was authored, whatever type the schema asks for."""
 
-import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pxr import Gf, Sdf, Usd, Vt
 
 from wpm_ros.usd.composition import is_remote
-from wpm_ros.usd.report import Unusable
+from wpm_ros.usd.report import PrimError
 
 Color = tuple[float, float, float]
 
@@ -25,7 +25,7 @@ def integers(prim: Usd.Prim, name: str, code: float = 0.0) -> NDArray[np.integer
     if not array.size:
         return np.empty(0, np.int32)
     if array.ndim != 1 or array.dtype.kind not in "iu":
-        raise Unusable(f"{name} is not an array of integers")
+        raise PrimError(f"{name} is not an array of integers")
     return array if array.dtype.kind == "i" else array.astype(np.int64)
 
 
@@ -35,7 +35,7 @@ def vectors(value: Any, name: str) -> NDArray[np.floating[Any]]:
     if not array.size:
         return np.empty((0, 3), np.float32)
     if array.shape[1:] != (3,) or array.dtype.kind not in "fi":
-        raise Unusable(f"{name} is not an array of three-component vectors")
+        raise PrimError(f"{name} is not an array of three-component vectors")
     return array if array.dtype == np.float64 else array.astype(np.float32, copy=False)
 
 
@@ -79,4 +79,4 @@ def _absolute_path(asset: Sdf.AssetPath, attribute: Usd.Attribute) -> str:
     if asset.resolvedPath or not asset.path or is_remote(asset.path):
         return str(asset.resolvedPath or asset.path)
     layer = next(spec.layer for spec in attribute.GetPropertyStack(0.0))
-    return os.path.abspath(os.path.join(os.path.dirname(layer.realPath), asset.path))
+    return str((Path(layer.realPath).parent / asset.path).resolve())

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pxr import Usd, UsdGeom
 
 from wpm_ros.rotations import Floats, matrix_from_quaternion, slerp
-from wpm_ros.usd.report import Unusable
+from wpm_ros.usd.report import PrimError
 from wpm_ros.usd.timeline import Clock
 
 _AXES = "XYZ"
@@ -50,12 +50,12 @@ class OpCurve:
     def _knot_codes(self) -> list[float]:
         """The knots, and their repeats or extrapolation from time zero to the end of the stage."""
         assert self._spline
-        codes = list(self._spline.GetKnotsWithInnerLoopsBaked().keys())
+        codes = list(self._spline.GetKnots().keys())
         first, last = codes[0], codes[-1]
         start, end = min(first, 0.0), max(last, self._clock.end_code)
         if self._spline.HasExtrapolatingLoops() and last > first:
             if (end - start) / (last - first) * len(codes) > 1e6:
-                raise Unusable("a spline repeats over more than a million knots")
+                raise PrimError("a spline repeats over more than a million knots")
             turns = np.arange(np.floor((start - first) / (last - first)), (end - first) / (last - first) + 1)
             offsets = np.array(codes) - first
             codes += (first + turns[:, None] * (last - first) + [*offsets, *(last - first - offsets)]).ravel().tolist()
@@ -86,7 +86,7 @@ class OpCurve:
             idle = np.eye(4) if self.kind == "transform" else np.full(() if is_scalar else 3, "scale" in self.kind)
             numbers = np.array([idle if value is None else value for value in values], np.float64)
         if not np.isfinite(numbers).all():
-            raise Unusable(f"{self._query.GetAttribute().GetName()} is not finite at some time")
+            raise PrimError(f"{self._query.GetAttribute().GetName()} is not finite at some time")
         return numbers.reshape(len(times), -1)
 
 
