@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from wpm_ros.sensors.generic.model import GenericModel
 from wpm_ros.sensors.lidar.model import CoreLidar, Lidar
 from wpm_ros.sensors.model import Model
 from wpm_ros.sensors.nexus.barometer import Barometer
@@ -20,4 +21,5 @@ MODELS: list[type[Model[Any]]] = [
     Gps,
     Camera,
     ThermalCamera,
+    GenericModel,
 ]

@@ -16,8 +16,9 @@ from wpm_ros.tracing.materials_scatter import Response
 from wpm_ros.tracing.materials_table import Acoustic, Band, Optical, Radio, Table, load_tables, prim_row
 
 SPEED_OF_LIGHT_MPS = 299_792_458.0
+SPEED_OF_SOUND_MPS = 343.21
 _VACUUM_PERMITTIVITY = 8.8541878e-12
-_AIR_IMPEDANCE_RAYL = 1.2041 * 343.21
+_AIR_IMPEDANCE_RAYL = 1.2041 * SPEED_OF_SOUND_MPS
 _LONGEST_OPTICAL_M = 1e-4
 _MECHANICAL_COHERENCE = 0.4
 _NEGLIGIBLE = 1e-3

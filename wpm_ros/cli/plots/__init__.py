@@ -5,11 +5,12 @@ from typing import Any
 
 from matplotlib.figure import SubFigure
 
-from wpm_ros.cli.plots import nexus
+from wpm_ros.cli.plots import generic, nexus
 from wpm_ros.frame import Frame
 
 DRAWERS: dict[str, Callable[[SubFigure, Frame, Any], None]] = {
     "camera": nexus.draw_camera,
     "thermal_camera": nexus.draw_thermal_camera,
+    "generic": generic.draw,
 }
 """By the model's `kind`."""

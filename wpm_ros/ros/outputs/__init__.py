@@ -3,6 +3,7 @@
 from typing import Any
 
 from wpm_ros.ros.outputs.base import Output
+from wpm_ros.ros.outputs.generic import GenericOutput
 from wpm_ros.ros.outputs.lidar import LidarOutput
 from wpm_ros.ros.outputs.nexus_cameras import CameraOutput, ThermalCameraOutput
 from wpm_ros.ros.outputs.nexus_navigation import BarometerOutput, GpsOutput, ImuOutput, MagnetometerOutput
@@ -15,5 +16,6 @@ OUTPUTS: dict[str, type[Output[Any]]] = {
     "gps": GpsOutput,
     "camera": CameraOutput,
     "thermal_camera": ThermalCameraOutput,
+    "generic": GenericOutput,
 }
 """By `Model.kind`."""

@@ -1,0 +1,151 @@
+"""The generic wave model: raw paths between any transmitters and receivers."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from wpm_ros.errors import ConfigError
+from wpm_ros.frame import Frame
+from wpm_ros.scene import Problem, Scene
+from wpm_ros.sensors.generic import kernels, params
+from wpm_ros.sensors.generic.channels import AXES, CHANNELS, select_channels, unknown_channel
+from wpm_ros.sensors.generic.config import MODEL_NAME, GenericConfig
+from wpm_ros.sensors.generic.patterns import Pattern
+from wpm_ros.sensors.model import Capture, Definition, Model
+from wpm_ros.sensors.omni import read_values, requests, selects
+from wpm_ros.sensors.timing import Timing
+from wpm_ros.tracing.batch import Batch
+from wpm_ros.tracing.device import Mirror
+from wpm_ros.tracing.materials import Wave, responses
+from wpm_ros.tracing.materials_scatter import Response
+from wpm_ros.tracing.tracer import Phase, Tracer
+from wpm_ros.tracing.types import Hit, Ray
+from wpm_ros.tracing.world import World
+
+MAX_SLOTS = 4_194_304
+_CHUNK_SLOTS = 32_768
+_CHUNK_RAYS = 4096
+_WIDEST_DIVERGENCE_RAD = 1.57
+"""Just short of a right angle, where the tangent changes sign."""
+
+
+class GenericModel(Model[GenericConfig]):
+    kind = "generic"
+    config_type = GenericConfig
+
+    def __init__(self, config: GenericConfig, definition: Definition, world: World) -> None:
+        super().__init__(config, definition, world)
+        self.shape = params.slot_shape(config, len(self.nodes))
+        """The lengths of the slots' five axes."""
+        self._check_size()
+        self.channels = select_channels([config.channels] if config.channels else definition.channel_lists)
+        self._tracer = Tracer(world, self.nodes, self.axes, config.ignore_prims)
+        self._origin = Mirror(world.device, wp.vec3d, 1)
+        self._params = params.layout_params(config, len(self.nodes))
+        self._setup = self._build_setup()
+
+        self._slots, self._outputs = kernels.Slots(), {}
+        for name in self.channels:
+            field = CHANNELS[name].field
+            self._outputs[name] = Mirror(world.device, kernels.Slots.vars[field].type.dtype, math.prod(self.shape))
+            setattr(self._slots, field, self._outputs[name].array)
+        self._slots_per_ray = math.prod(self.shape[3:])
+        chunk = min(max(_CHUNK_SLOTS // self._slots_per_ray, 1), _CHUNK_RAYS)
+        self._phase = Phase(math.prod(self.shape[:3]), self._record, chunk)
+        if config.waveType == "mechanical" and config.wavelengthNm < 1e5:
+            self.warnings.append(
+                f"wavelengthNm is {config.wavelengthNm:g}, which is not sound in air; 6700000 is about 51 kHz"
+            )
+
+    @classmethod
+    def discover(cls, scene: Scene, problems: list[Problem]) -> Iterator[Definition]:
+        for prim in scene.prims.values():
+            if prim.type_name != "OmniGeneralSensor" or not (request := requests(scene, prim.path)):
+                continue
+            if not selects(prim, GenericConfig):
+                message = f'is not run: it needs "{GenericConfig.api_schema}", and the modelName {MODEL_NAME!r} or none'
+                problems.append(Problem("warning", prim.path, message, prim.layer))
+                continue
+            tiles, channel_lists = request
+            unknown = sorted({name for names in channel_lists for name in names} - CHANNELS.keys())
+            problems.extend(Problem("warning", prim.path, unknown_channel(name), prim.layer) for name in unknown)
+            yield Definition(cls, prim.path, tiles, read_values(prim, GenericConfig, problems), channel_lists)
+
+    @classmethod
+    def unconfigured_frame(cls, definition: Definition, capture: Capture) -> Frame:
+        values = dict.fromkeys((*params.COUNTS, *params.HINTS), 0) | params.time_params(capture)
+        arrays = {name: CHANNELS[name].zeros(0) for name in select_channels(definition.channel_lists)}
+        return Frame(definition.path, capture.index, capture.start_ns, capture.end_ns, values, arrays)
+
+    def timing(self) -> Timing:
+        return self.config.timing()
+
+    def trace(self, capture: Capture) -> Frame:
+        tracer = self._tracer
+        tracer.prepare(capture.start_ns, capture.end_ns)
+        self._origin.host[0] = tracer.origin
+        self._origin.push()
+        for output in self._outputs.values():
+            output.array.zero_()
+        tracer.run(self._phase)
+        arrays = {name: output.pull().copy() for name, output in self._outputs.items()}
+        values = self._params | params.time_params(capture) | params.pose_params(tracer.end_poses)
+        return Frame(self.definition.path, capture.index, capture.start_ns, capture.end_ns, values, arrays)
+
+    def _check_size(self) -> None:
+        if (slots := math.prod(self.shape)) > MAX_SLOTS:
+            product = " x ".join(f"{name} {length}" for name, length in zip(AXES, self.shape, strict=True))
+            raise ConfigError(f"maxContributions: {product} is {slots:,} slots, and should be at most {MAX_SLOTS:,}")
+        if (receivers := self.config.active("rx").count) > MAX_SLOTS:
+            raise ConfigError(f"activeRxPatternIndex: should have at most {MAX_SLOTS:,} receivers, not {receivers:,}")
+
+    def _build_setup(self) -> Any:
+        config, device, materials = self.config, self.world.device, self.world.scene.materials
+        is_sound = config.waveType == "mechanical"
+        wave = Wave("mechanical" if is_sound else "electromagnetic", config.wavelengthNm / 1e9, config.bandwidthFactor)
+        setup = kernels.Setup()
+        setup.responses = wp.array(
+            responses(materials, wave, table_path=config.material_table), Response, device=device
+        )
+        setup.material_ids = wp.array([material.material_id for material in materials], wp.uint32, device=device)
+        setup.transmitters = self._upload(config.active("tx"))
+        setup.bundle = self._upload(config.active("ray"))
+        setup.receivers = self._upload(config.active("rx"))
+        setup.groups = wp.array(self._params["receivers"].flatten(), int, device=device)
+        setup.origin = self._origin.array
+        setup.bounces, setup.group_size = self.shape[3:]
+        setup.primary_near, setup.near = config.minPrimaryHitDistanceM, config.minHitDistanceM
+        setup.far, setup.clearance = config.maxHitDistanceM, config.contributionRayRxHitOffsetM
+        setup.spread = math.tan(min(config.sourceDivergence, _WIDEST_DIVERGENCE_RAD))
+        return setup
+
+    def _upload(self, pattern: Pattern) -> Any:
+        elements, rows = pattern.elements(), np.zeros(pattern.count, kernels.Element.numpy_dtype())
+        rows["pose"][:, :3], rows["pose"][:, 3:] = elements.positions, elements.orientations
+        rows["offset_ns"] = elements.offsets_ns
+        return wp.array(rows, kernels.Element, device=self.world.device)
+
+    def _record(self, batch: Batch) -> None:
+        setup, view, poses = self._setup, batch.view, batch.poses
+        rays, hits, chains = batch.array(Ray), batch.array(Hit), batch.array(kernels.Chain)
+        vertices = batch.array(kernels.Vertex, (self.config.maxBounces, batch.size))
+        batch.launch("emit", kernels.emit, batch.first, batch.count, poses, setup, rays, chains)
+        count = batch.count
+        for _ in range(self.config.maxBounces):
+            next_count = batch.counter()
+            batch.intersect(rays, hits, count)
+            batch.launch(
+                "scatter", kernels.follow, count, view, setup, hits, rays, chains, vertices, next_count, count=count
+            )
+            count = next_count
+
+        capacity, line_count = batch.size * self._slots_per_ray, batch.counter()
+        lines, line_hits, powers, places = (batch.array(dtype, capacity) for dtype in (Ray, Hit, float, wp.vec3i))
+        paths = setup, chains, vertices
+        batch.launch_fixed("connect", kernels.aim, capacity, batch.count, *paths, line_count, lines, powers, places)
+        batch.connect(lines, line_hits, powers, setup.responses, self.config.maxContributionRayDepth, line_count)
+        arguments = batch.first, line_count, view, poses, *paths, powers, places, self._slots
+        batch.launch("pack", kernels.pack, *arguments, count=line_count, threads=capacity)
