@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from wpm_ros.sensors.acoustic.model import AcousticModel
 from wpm_ros.sensors.generic.model import GenericModel
 from wpm_ros.sensors.lidar.model import CoreLidar, Lidar
 from wpm_ros.sensors.model import Model
@@ -22,4 +23,5 @@ MODELS: list[type[Model[Any]]] = [
     Camera,
     ThermalCamera,
     GenericModel,
+    AcousticModel,
 ]

@@ -5,12 +5,13 @@ from typing import Any
 
 from matplotlib.figure import SubFigure
 
-from wpm_ros.cli.plots import generic, nexus
+from wpm_ros.cli.plots import acoustic, generic, nexus
 from wpm_ros.frame import Frame
 
 DRAWERS: dict[str, Callable[[SubFigure, Frame, Any], None]] = {
     "camera": nexus.draw_camera,
     "thermal_camera": nexus.draw_thermal_camera,
+    "acoustic": acoustic.draw,
     "generic": generic.draw,
 }
 """By the model's `kind`."""

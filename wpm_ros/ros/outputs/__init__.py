@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from wpm_ros.ros.outputs.acoustic import AcousticOutput
 from wpm_ros.ros.outputs.base import Output
 from wpm_ros.ros.outputs.generic import GenericOutput
 from wpm_ros.ros.outputs.lidar import LidarOutput
@@ -16,6 +17,7 @@ OUTPUTS: dict[str, type[Output[Any]]] = {
     "gps": GpsOutput,
     "camera": CameraOutput,
     "thermal_camera": ThermalCameraOutput,
+    "acoustic": AcousticOutput,
     "generic": GenericOutput,
 }
 """By `Model.kind`."""

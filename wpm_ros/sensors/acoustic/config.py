@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, field_validator, model_validator
 
 from wpm_ros.sensors.acoustic import air
 from wpm_ros.sensors.acoustic.detector import RangeDetector
@@ -26,11 +26,11 @@ MAX_WAYS = 255
 """Also the most mounts, groups, sequences and events of a sequence."""
 MAX_LOBE_RAYS = 2**22
 MAX_COEFFICIENTS = 32
+MAX_MOUNT_OFFSET_M = 1000
 
 _BASIC_ONLY = " Interference mode ignores it."
 _RANGE_ONLY = " It affects only the Range topics."
 _EVENT_ARRAYS = ("eventTimeNs", "txSensorId", "rxGroupId", "channel")
-_BUILT_IN = ("sensorMount.m001", "rxGroup.g001", "firingSeq.seq001")
 
 
 def _upper(value: Any) -> Any:
@@ -46,6 +46,13 @@ class SensorMount(Group):
     rotation: Float3 = attribute(
         (0.0, 0.0, 0.0), "Its roll, pitch and yaw in the sensor frame. A negative pitch tilts it up.", unit="deg"
     )
+
+    @field_validator("position")
+    @classmethod
+    def _check_position(cls, position: tuple[float, ...]) -> tuple[float, ...]:
+        if max(map(abs, position)) > MAX_MOUNT_OFFSET_M:
+            raise ValueError(f"should be within {MAX_MOUNT_OFFSET_M} m of the sensor along each axis")
+        return position
 
 
 class ReceiverGroup(Group):
@@ -73,6 +80,34 @@ class FiringSequence(Group):
         if any(abs(time) >= 2**31 - 128 for time in self.eventTimeNs):
             raise ValueError("eventTimeNs should be within 2.147 s of zero, which is all that TimeOffsetNs can hold")
         return self
+
+
+class InstanceSpellings:
+    """Instance names that differ only in case are one instance, which keeps the first spelling met."""
+
+    _GROUPS: ClassVar[dict[str, str]] = {
+        SensorMount.api_schema: "sensorMount",
+        ReceiverGroup.api_schema: "rxGroup",
+        FiringSequence.api_schema: "firingSeq",
+    }
+
+    def __init__(self) -> None:
+        fields = AcousticConfig.model_fields
+        self._first = {(group, name): name for group in self._GROUPS.values() for name in fields[group].default}
+
+    def attribute(self, name: str, separator: str) -> str:
+        """For a name without the model's prefix."""
+        parts = name.split(separator)
+        if len(parts) == 3:
+            parts[1] = self._first.setdefault((parts[0], parts[1].lower()), parts[1])
+        return separator.join(parts)
+
+    def schema(self, applied: str) -> str:
+        """For an entry of `apiSchemas`."""
+        schema, _, instance = applied.partition(":")
+        if schema not in self._GROUPS:
+            return applied
+        return f"{schema}:{self._first.setdefault((self._GROUPS[schema], instance.lower()), instance)}"
 
 
 class AcousticConfig(OmniConfig):
@@ -161,15 +196,8 @@ class AcousticConfig(OmniConfig):
 
     @classmethod
     def from_flat(cls, values: Mapping[str, Any]) -> Self:
-        """Instance names that differ only in case are one instance, which keeps its first spelling."""
-        spellings = {instance.lower(): instance for instance in _BUILT_IN}
-        merged = {}
-        for name, value in values.items():
-            if isinstance(name, str) and name.count(".") == 2:
-                group, instance, leaf = name.split(".")
-                name = f"{spellings.setdefault(f'{group}.{instance}'.lower(), f'{group}.{instance}')}.{leaf}"
-            merged[name] = value
-        return super().from_flat(merged)
+        spellings = InstanceSpellings()
+        return super().from_flat({spellings.attribute(str(name), "."): value for name, value in values.items()})
 
     def lobe_shape(self) -> tuple[int, int]:
         """Rays across and up."""

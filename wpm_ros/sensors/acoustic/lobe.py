@@ -25,6 +25,10 @@ class Directivity:
         """Relative to `peak`, and zero from 90 degrees on."""
         return np.where(cosines > 0, np.interp(np.sqrt(1 - cosines), self._steps, self.table), 0)
 
+    def half_power_width_rad(self) -> float:
+        """The full width of the cone outside which the pattern stays under half its peak."""
+        return 2 * float(np.arccos(1 - self._steps[self.table >= 0.5].max(initial=0) ** 2))
+
 
 def lobe_rays(shape: tuple[int, int], spans_deg: tuple[float, float], directivity: Directivity) -> NDArray[np.float32]:
     """[rays, 4] unit directions in the mount's frame, and the share of the pulse that each carries.

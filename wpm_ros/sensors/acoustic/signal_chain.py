@@ -14,8 +14,8 @@ from wpm_ros.sensors.acoustic.config import AcousticConfig
 from wpm_ros.sensors.acoustic.lobe import Directivity
 from wpm_ros.sensors.acoustic.topology import Event, Topology
 
-AMPLITUDE_SCALE = 1.0e9
-"""Per joule-like unit of pulsePower x pulseDuration. It makes a concrete wall at 3 m peak near 4600."""
+AMPLITUDE_SCALE = 2.755e8
+"""Makes the default pulse peak near 4593 on a concrete wall at 3 m, in a lobe of 90 by 60 degrees."""
 MAX_TRAVEL_M = 20.0
 """How far a pulse is followed, not counting its last leg to a receiver."""
 AM_BOOST = 1.5

@@ -1,0 +1,219 @@
+"""Follows one pulse from surface to surface, and adds what each bounce sends to each receiver into bins of path length.
+
+The sums are integers, so they do not depend on the order of the rays.
+"""
+
+import warp as wp
+
+from wpm_ros.sensors.acoustic.lobe import DIRECTIVITY_STEPS
+from wpm_ros.sensors.acoustic.signal_chain import MAX_TRAVEL_M
+from wpm_ros.tracing.connections import connection_ray
+from wpm_ros.tracing.device import configure_module
+from wpm_ros.tracing.materials_scatter import Response, scattered, split
+from wpm_ros.tracing.surface import Surface, departure, shading_normal, surface_at
+from wpm_ros.tracing.types import MISS, Hit, Ray, SceneView
+
+configure_module(__name__)
+
+CLEARANCE_M = 0.10
+"""Nothing this near a mount reflects to it or blocks it, which lets it sit in a housing."""
+MIN_LEG_M = 0.005
+COUNTS_PER_UNIT = 2.0**46
+_MAX_SPREAD = 4096.0
+"""Per square metre: more than any shipped material gives, and little enough that 16 bounces cannot overflow a sum."""
+
+
+@wp.struct
+class Firing:
+    origin: wp.vec3
+    rotation: wp.mat33
+    time: float
+    receiver_count: int
+    bin_count: int
+    bins_per_m: float
+    centre: wp.vec3
+    """Of the receivers."""
+    reach: float
+    """The longest path to `centre` that could still end in a bin of some receiver."""
+
+
+@wp.struct
+class Receiver:
+    position: wp.vec3
+    axis: wp.vec3
+
+
+@wp.struct
+class Leg:
+    """What a ray starts with."""
+
+    share: float
+    travelled: float
+
+
+@wp.struct
+class Bounce:
+    surface: Surface
+    smooth_normal: wp.vec3
+    incoming: wp.vec3
+    share: float
+    travelled: float
+
+
+@wp.struct
+class Arrival:
+    cell: int
+    """receiver * bin_count + bin."""
+    counts: float
+    fraction: float
+    """How far into the bin the path ends."""
+
+
+@wp.func
+def _useful_length(firing: Firing, origin: wp.vec3, direction: wp.vec3, travelled: float) -> float:
+    """Where the ray leaves the ellipsoid of the points from which an echo is back in time."""
+    left = firing.reach - travelled
+    home = firing.centre - origin
+    slack = left * left - wp.length_sq(home)
+    if left <= 0.0 or slack <= 0.0:
+        return 0.0
+    return wp.min(0.5 * slack / wp.max(left - wp.dot(home, direction), 1.0e-9), MAX_TRAVEL_M - travelled)
+
+
+@wp.func
+def _sensitivity(directivity: wp.array(dtype=float), cosine: float) -> float:
+    place = wp.sqrt(wp.max(1.0 - cosine, 0.0)) * float(DIRECTIVITY_STEPS)
+    step = wp.min(int(place), DIRECTIVITY_STEPS - 1)
+    return wp.lerp(directivity[step], directivity[step + 1], place - float(step))
+
+
+@wp.func
+def _add(sums: wp.array2d(dtype=wp.int64), arrival: Arrival):
+    wp.atomic_add(sums, arrival.cell, 0, wp.int64(arrival.counts + 0.5))
+    wp.atomic_add(sums, arrival.cell, 1, wp.int64(arrival.counts * arrival.fraction + 0.5))
+
+
+@wp.kernel
+def emit(
+    first: wp.array(dtype=int),
+    count: wp.array(dtype=int),
+    firings: wp.array(dtype=Firing),
+    lobe: wp.array(dtype=wp.vec4),
+    rays: wp.array(dtype=Ray),
+    legs: wp.array(dtype=Leg),
+):
+    index = wp.tid()
+    if index >= count[0]:
+        return
+    firing = firings[0]
+    entry = lobe[first[0] + index]
+    direction = firing.rotation @ wp.vec3(entry[0], entry[1], entry[2])
+    far = _useful_length(firing, firing.origin, direction, 0.0)
+    rays[index] = Ray(firing.origin, direction, CLEARANCE_M, far, firing.time)
+    legs[index] = Leg(entry[3], 0.0)
+
+
+@wp.kernel
+def scatter(
+    view: SceneView,
+    responses: wp.array(dtype=Response),
+    firings: wp.array(dtype=Firing),
+    goes_on: bool,
+    count: wp.array(dtype=int),
+    rays: wp.array(dtype=Ray),
+    legs: wp.array(dtype=Leg),
+    hits: wp.array(dtype=Hit),
+    bounce_count: wp.array(dtype=int),
+    pair_count: wp.array(dtype=int),
+    bounces: wp.array(dtype=Bounce),
+    next_count: wp.array(dtype=int),
+    next_rays: wp.array(dtype=Ray),
+    next_legs: wp.array(dtype=Leg),
+):
+    """Queues each hit as a bounce, and its mirrored ray if that can still be heard."""
+    index = wp.tid()
+    if index >= count[0]:
+        return
+    hit = hits[index]
+    if hit.placement == MISS:
+        return
+    ray = rays[index]
+    leg = legs[index]
+    surface = surface_at(view, ray, hit)
+    normal = shading_normal(view, ray, hit, surface)
+    travelled = leg.travelled + hit.distance
+    bounces[wp.atomic_add(bounce_count, 0, 1)] = Bounce(surface, normal, ray.direction, leg.share, travelled)
+    wp.atomic_add(pair_count, 0, firings[0].receiver_count)
+    if not goes_on:
+        return
+
+    cosine = -wp.dot(ray.direction, normal)
+    mirrored = ray.direction + 2.0 * cosine * normal
+    far = _useful_length(firings[0], surface.position, mirrored, travelled)
+    share = leg.share * split(responses[surface.material], cosine)[1]
+    audible = share * _MAX_SPREAD * COUNTS_PER_UNIT >= 0.5
+    if audible and far > MIN_LEG_M and wp.dot(mirrored, surface.normal) > 0.0:
+        slot = wp.atomic_add(next_count, 0, 1)
+        next_rays[slot] = Ray(departure(surface, mirrored), mirrored, MIN_LEG_M, far, ray.time)
+        next_legs[slot] = Leg(share, travelled)
+
+
+@wp.kernel
+def connect(
+    responses: wp.array(dtype=Response),
+    directivity: wp.array(dtype=float),
+    firings: wp.array(dtype=Firing),
+    receivers: wp.array(dtype=Receiver),
+    is_first_bounce: bool,
+    bounce_count: wp.array(dtype=int),
+    pair_count: wp.array(dtype=int),
+    bounces: wp.array(dtype=Bounce),
+    sums: wp.array2d(dtype=wp.int64),
+    line_count: wp.array(dtype=int),
+    lines: wp.array(dtype=Ray),
+    arrivals: wp.array(dtype=Arrival),
+):
+    """Queues a line of sight for each pair of a bounce and a receiver that would add to a bin, receiver by receiver."""
+    index = wp.tid()
+    if index >= pair_count[0]:
+        return
+    slot = index // bounce_count[0]
+    bounce = bounces[index - slot * bounce_count[0]]
+    receiver = receivers[slot]
+    offset = receiver.position - bounce.surface.position
+    distance = wp.length(offset)
+    place = (bounce.travelled + distance) * firings[0].bins_per_m
+    if distance < CLEARANCE_M or place >= float(firings[0].bin_count):
+        return
+    toward = offset * (1.0 / distance)
+    cosine = -wp.dot(toward, receiver.axis)
+    if cosine <= 0.0 or wp.dot(toward, bounce.surface.normal) <= 0.0:
+        return
+    per_steradian = scattered(responses[bounce.surface.material], bounce.incoming, bounce.smooth_normal, toward)
+    spread = wp.min(per_steradian / (distance * distance), _MAX_SPREAD)
+    counts = bounce.share * spread * _sensitivity(directivity, cosine) * COUNTS_PER_UNIT
+    if counts < 0.5:
+        return
+
+    arrival = Arrival(slot * firings[0].bin_count + int(place), counts, place - float(int(place)))
+    if is_first_bounce and receiver.position == firings[0].origin:
+        # The pulse came along this very line.
+        _add(sums, arrival)
+        return
+    line = wp.atomic_add(line_count, 0, 1)
+    lines[line] = connection_ray(receiver.position, bounce.surface, CLEARANCE_M, firings[0].time)
+    arrivals[line] = arrival
+
+
+@wp.kernel
+def detect(
+    count: wp.array(dtype=int),
+    hits: wp.array(dtype=Hit),
+    arrivals: wp.array(dtype=Arrival),
+    sums: wp.array2d(dtype=wp.int64),
+):
+    index = wp.tid()
+    if index >= count[0]:
+        return
+    if hits[index].placement == MISS:
+        _add(sums, arrivals[index])

@@ -1,0 +1,110 @@
+"""The ultrasonic sensor: one firing sequence a capture, delivered as signal ways."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wpm_ros.errors import ConfigError
+from wpm_ros.frame import Frame
+from wpm_ros.scene import PrimData, Problem, Scene
+from wpm_ros.sensors.acoustic.arrays import SAMPLES, VALID
+from wpm_ros.sensors.acoustic.config import AcousticConfig, InstanceSpellings
+from wpm_ros.sensors.acoustic.propagation import Propagation
+from wpm_ros.sensors.acoustic.signal_chain import SignalChain
+from wpm_ros.sensors.acoustic.topology import Event, Topology
+from wpm_ros.sensors.model import Capture, Definition, Model
+from wpm_ros.sensors.omni import read_values
+from wpm_ros.sensors.timing import Timing
+from wpm_ros.tracing.tracer import Tracer
+from wpm_ros.tracing.world import World
+
+MAX_SEQUENCE_PAIRS = 2**28
+"""The rays of a lobe times the receivers of an event, over all the events of one sequence."""
+
+
+class AcousticModel(Model[AcousticConfig]):
+    kind = "acoustic"
+    config_type = AcousticConfig
+
+    def __init__(self, config: AcousticConfig, definition: Definition, world: World) -> None:
+        super().__init__(config, definition, world)
+        self.topology = Topology(config)
+        self.warnings += self.topology.corrections
+        self.detector = config.detector()
+        self._chain = SignalChain(config)
+        self._cycles = [self._chain.pulses(self.topology, cycle) for cycle in range(len(self.topology.sequences))]
+        receivers = max(sum(len(pulse.receivers) for pulse in pulses) for pulses in self._cycles)
+        if (pairs := math.prod(config.lobe_shape()) * receivers) > MAX_SEQUENCE_PAIRS:
+            raise ConfigError(
+                f"raysPerDeg and firingSeq: one sequence pairs {pairs:,} rays with a receiver, "
+                f"and the most is {MAX_SEQUENCE_PAIRS:,}"
+            )
+        self.field_of_view_rad = min(self._chain.directivity.half_power_width_rad(), math.radians(config.azSpanDeg))
+        self._tracer = Tracer(world, self.nodes, self.axes, config.ignore_prims)
+        all_pulses = [pulse for pulses in self._cycles for pulse in pulses]
+        self._propagation = Propagation(config, self._chain, all_pulses, world, self._tracer)
+
+    @classmethod
+    def discover(cls, scene: Scene, problems: list[Problem]) -> Iterator[Definition]:
+        for path, prim in scene.prims.items():
+            if prim.type_name == "OmniAcoustic":
+                yield Definition(cls, path, (path,), read_values(_spelt_alike(prim), AcousticConfig, problems))
+
+    def timing(self) -> Timing:
+        return self.config.timing()
+
+    def trace(self, capture: Capture) -> Frame:
+        config, topology = self.config, self.topology
+        cycle = capture.index % len(self._cycles)
+        arrivals: Any = ()
+        if pulses := self._cycles[cycle]:
+            offsets_ns = np.rint([pulse.event.time_ns for pulse in pulses]).astype(np.int64)
+            times_ns = np.clip(capture.start_ns + offsets_ns, capture.start_ns, capture.end_ns)
+            arrivals = self._propagation.echoes(pulses, times_ns, self.poses(times_ns)[0, :, None] @ topology.mounts)
+        amplitudes, events = self._chain.envelopes(topology.way_count, arrivals, capture.random_key)
+        params = {
+            "frameId": capture.index,
+            "numSignalWays": topology.way_count,
+            "numSamplesPerSignalWay": SAMPLES,
+            "numElements": amplitudes.size,
+            "cycleIndex": cycle,
+            "centerFrequencyHz": config.centerFrequency,
+            "sampleDurationUs": float(f"{config.sampleDuration * 1e6:.9g}"),
+            "num_mounts": len(topology.mounts),
+            "direct_ways": tuple(sorted(topology.direct_ways(cycle))),
+            "speed_of_sound_mps": self._chain.speed_mps,
+            "range_step_m": self._chain.bin_m / 2,
+        }
+        channels = {"Amplitudes": amplitudes.ravel(), **self._metadata(events, amplitudes.size)}
+        return Frame(self.definition.path, capture.index, capture.start_ns, capture.end_ns, params, channels)
+
+    def _metadata(self, events: dict[int, Event], size: int) -> dict[str, NDArray[Any]]:
+        """Channels as long as the amplitudes, of which only the valid ways' entries are set."""
+        ways = np.array(list(events), np.intp)
+        entries: dict[str, tuple[type, Any]] = {
+            "TransmitterIds": (np.float32, [event.transmitter for event in events.values()]),
+            "ReceiverIds": (np.float32, ways // self.topology.channel_count),
+            "ChannelIds": (np.float32, ways % self.topology.channel_count),
+            "TimeOffsetNs": (np.int32, [round(event.time_ns) for event in events.values()]),
+            "Flags": (np.uint8, VALID),
+        }
+        channels: dict[str, NDArray[Any]] = {}
+        for name, (dtype, values) in entries.items():
+            channels[name] = np.zeros(size, dtype)
+            channels[name][ways] = values
+        return channels
+
+
+def _spelt_alike(prim: PrimData) -> PrimData:
+    """The prim with one spelling of each instance name, in its schemas and its attributes."""
+    spellings, prefix = InstanceSpellings(), AcousticConfig.usd_prefix
+    schemas = tuple(map(spellings.schema, prim.schemas))
+    attributes = {
+        prefix + spellings.attribute(name.removeprefix(prefix), ":") if name.startswith(prefix) else name: value
+        for name, value in prim.attributes.items()
+    }
+    return replace(prim, schemas=schemas, attributes=attributes)
