@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from importlib.metadata import version
 from typing import Any
+from xml.etree import ElementTree
 
+from wpm_ros.resources import resource_path
 from wpm_ros.scene import PrimData, Scene
 from wpm_ros.sensors.config import suggest
 from wpm_ros.sensors.nexus.configs import PREFIX
@@ -67,7 +68,9 @@ def _unknown_versions(prim: PrimData) -> Iterator[str]:
         ours = [known for known in SCHEMAS if _family(known) == _family(name)]
         if ours and name not in ours:
             number = name.removeprefix(_family(name)).lstrip("_") or "0"
-            yield f"{name} is version {number} of its schema, and wpm_ros {version('wpm_ros')} defines only {ours[0]}"
+            # A colcon install has the manifest, but none of pip's metadata.
+            release = ElementTree.parse(resource_path().parent / "package.xml").findtext("version")
+            yield f"{name} is version {number} of its schema, and wpm_ros {release} defines only {ours[0]}"
 
 
 def _wrong_types(prim: PrimData) -> Iterator[str]:

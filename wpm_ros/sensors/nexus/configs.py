@@ -34,8 +34,10 @@ def _not_negative(values: tuple[float, ...]) -> tuple[float, ...]:
 
 
 def _on_earth(place: tuple[float, ...] | None) -> tuple[float, ...] | None:
-    if place and (len(place) != 3 or abs(place[0]) > 90 or abs(place[1]) > 180):
-        raise ValueError(f"should be a latitude within ±90°, a longitude within ±180° and an altitude, not {place}")
+    if place and (len(place) != 3 or abs(place[0]) > 90 or abs(place[1]) > 180 or abs(place[2]) > 1e9):
+        raise ValueError(
+            f"should be a latitude within ±90°, a longitude within ±180° and an altitude in metres, not {place}"
+        )
     return place
 
 
@@ -76,7 +78,7 @@ class SmoothedConfig(MountedConfig):
         "It should be at least the time between two poses.",
         unit="s",
         ge=0.002,
-        le=2.0,
+        le=1.0,
     )
 
 

@@ -64,7 +64,7 @@ class SampledSensor(Model[ConfigT]):
 
     def timing(self) -> Timing:
         smoother = self.differentiator
-        lookahead_ns = smoother.reach_ns + _SPARE_CELLS * smoother.cell_ns + 1 if smoother else 0
+        lookahead_ns = smoother.reach_ns + _SPARE_CELLS * smoother.cell_ns if smoother else 0
         return Timing(self.config.rate_hz, instant=True, lookahead_ns=lookahead_ns)
 
     def trace(self, capture: Capture) -> Frame:
@@ -86,9 +86,8 @@ class SampledSensor(Model[ConfigT]):
         count, settled_ns = _BATCH, float("inf")
         if known_ns is not None:
             count = _DRIVEN_BATCH
-            settled_ns = (
-                min(known_ns, capture.end_ns + timing.lookahead_ns) - (smoother.reach_ns if smoother else 0) - 1
-            )
+            # A window stops just short of its reach, while the pose at a sample's own time may yet be replaced.
+            settled_ns = min(known_ns, capture.end_ns + timing.lookahead_ns) - (smoother.reach_ns if smoother else 1)
         if smoother:
             count = min(count, 1 + int(count * smoother.cell_ns * timing.rate / NS_PER_S))
         times_ns = np.array([timing.start_ns(capture.index + 1 + ahead) for ahead in range(count)])
