@@ -17,6 +17,7 @@ from wpm_ros.bodies import BodyConfig
 from wpm_ros.errors import ConfigError, SceneError
 from wpm_ros.rotations import Floats, matrix_from_rpy, rigid_transform
 from wpm_ros.sensors.config import Config, suggest
+from wpm_ros.sensors.omni import fold
 
 MAX_ENTRIES = 4096
 MAX_OVERRIDES = 10_000
@@ -88,6 +89,8 @@ def typed_values(settings: dict[str, Any], config_type: type[Config], folder: Pa
         declared = config_type.describe(name.replace(":", "."))
         if declared.name in values:
             raise ConfigError(f"{declared.name}: is given twice")
+        if isinstance(value, str):
+            value = next((token for token in declared.choices if fold(token) == fold(value)), value)
         if isinstance(value, str) and declared.usd_type.endswith("[]"):
             value = [value]
         values[declared.name] = _typed(value, declared.usd_type.removesuffix("[]"), folder)

@@ -123,7 +123,7 @@ class _Mounter:
         if len(matches) > 1:
             raise ConfigError(f"{text} could be {' or '.join(matches[:3])}; give the whole path")
         if not matches:
-            known = (path if "/" in text else frame_id or name for path, name, frame_id in prims)
+            known = [path if "/" in text else frame_id or name for path, name, frame_id in prims]
             raise ConfigError(f"there is no prim or earlier entry {text}{suggest(text, known)}{advice}")
         return matches[0]
 

@@ -1,0 +1,105 @@
+"""`wpm record`: a scene's sensors to a bag, offline."""
+
+import argparse
+import logging
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wpm_ros.cli.options import add_scene_arguments, add_tracing_arguments, seconds
+from wpm_ros.errors import ConfigError, SceneError
+
+if TYPE_CHECKING:
+    from wpm_ros.ros.recorder import Recorder
+
+_LAST_STAMP_S = 2**31 - 1
+
+_log = logging.getLogger("wpm_ros")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_scene_arguments(parser)
+    parser.add_argument("--duration", type=seconds, required=True, metavar="S", help="seconds of the scene to record")
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="BAG", help="the folder to create, or one .mcap file"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace an existing bag, once the new one is whole")
+    parser.add_argument("--sensors", nargs="+", default=[], metavar="NAME", help="node names or prims (default: all)")
+    parser.add_argument(
+        "--time-origin", type=seconds, default=0.0, metavar="S", help="the stamp of the scene's time zero (default: 0)"
+    )
+    add_tracing_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from wpm_ros.ros.bag import check_destination, new_bag
+    from wpm_ros.sensors.timing import NS_PER_S, to_ns
+
+    if args.time_origin + args.duration > _LAST_STAMP_S:
+        raise ConfigError(f"--time-origin plus --duration should be at most {_LAST_STAMP_S} s, as ROS stamps are")
+    check_destination(args.output, overwrite=args.overwrite)
+    origin_ns, time_ns = to_ns(args.time_origin), 0
+    recorder = _load(args, origin_ns)
+
+    replacing = args.output.exists() and args.overwrite
+    with _deferred_signals() as signals, new_bag(args.output, overwrite=args.overwrite) as bag:
+        for name, topic in recorder.topics().items():
+            bag.add_topic(name, topic)
+        for batch in recorder.batches(to_ns(args.duration)):
+            for time_ns, name, message in batch:
+                bag.write(name, origin_ns + time_ns, message)
+            if sys.stderr.isatty():
+                print(f"{time_ns / NS_PER_S:.1f} of {args.duration:g} s", end="\r", file=sys.stderr)
+            if signals:
+                break
+        if replacing and (signals or recorder.failures):
+            raise InterruptedError(f"the recording is not whole, so {args.output} is left as it was")
+
+    print(f"{args.output}: {time_ns / NS_PER_S:g} s" + (f" of {args.duration:g}, then stopped" if signals else ""))
+    for name, count in bag.counts().items():
+        print(f"{count:10,} {name}")
+    if recorder.failures:
+        print(f"wpm: {recorder.failures} captures failed, and are missing from the bag", file=sys.stderr)
+    return 128 + signals[0] if signals else int(recorder.failures > 0)
+
+
+def _load(args: argparse.Namespace, origin_ns: int) -> "Recorder":
+    from wpm_ros.engine import Engine
+    from wpm_ros.ros.frame_tree import FrameTree
+    from wpm_ros.ros.recorder import Recorder
+    from wpm_ros.sensors.config import suggest
+
+    engine = Engine(args.scene, rig=args.rig, device=args.device, seed=args.seed)
+    engine.require_sensors()
+    tree = FrameTree(engine)
+    engine.problems += tree.problems
+    engine.log_problems()
+    paths = {name: path for path in engine.sensors for name in (tree.sensor_names(path).node, path)}
+    for name in args.sensors:
+        if name not in paths:
+            raise ConfigError(f"--sensors: {engine.scene.source} has no sensor {name}{suggest(name, paths)}")
+    engine.select([paths[name] for name in args.sensors or paths])
+    if not any(sensor.model for sensor in engine.sensors.values()):
+        raise SceneError(f"{engine.scene.source}: no sensor to record has a valid configuration")
+    for body in engine.bodies:
+        if body.config.follow_frame or body.config.cmd_vel_topic:
+            _log.warning("%s: nothing feeds TF or cmd_vel in a recording; give it a trajectory to move it", body.path)
+    return Recorder(engine, tree, origin_ns)
+
+
+@contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Notes Ctrl-C and termination, so that the bag can be closed between two captures."""
+    received: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield received
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
