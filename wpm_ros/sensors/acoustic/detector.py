@@ -19,9 +19,9 @@ class RangeDetector:
 
     blanking_m: float = 0.15
     """Samples nearer than this are ignored."""
-    threshold_ranges_m: Sequence[float] = (0.2, 0.5, 1.0, 1.5, 3.0, 5.6)
+    threshold_ranges_m: Sequence[float] = (0.2, 0.3, 0.5, 0.7, 1.0, 1.4, 3.0, 5.6)
     """Increasing one-way ranges."""
-    threshold_levels: Sequence[float] = (3000.0, 600.0, 50.0, 15.0, 6.0, 4.0)
+    threshold_levels: Sequence[float] = (6000.0, 2200.0, 600.0, 200.0, 60.0, 30.0, 25.0, 10.0)
     """The threshold at each of them. Straight lines join these points, and the ends are held."""
 
     def __post_init__(self) -> None:
