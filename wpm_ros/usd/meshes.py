@@ -51,7 +51,7 @@ class _Polygons:
             is_array = isinstance(part, np.ndarray)
             digest.update(f"{part.dtype.char}{len(part)};".encode() if is_array else f"{part};".encode())
             if is_array:
-                digest.update(np.ascontiguousarray(part))
+                digest.update(np.ascontiguousarray(part).data)
         return digest.digest()
 
 
@@ -232,7 +232,7 @@ def _checked_points(polygons: _Polygons) -> Points:
         raise PrimError(f"faceVertexIndices runs from {span}, but there are {len(points)} points")
     if np.abs(points).max() < _LARGEST_COORDINATE:
         return points
-    is_sound = (np.abs(points) < _LARGEST_COORDINATE).all(1)
+    is_sound = np.abs(points).max(1) < _LARGEST_COORDINATE
     if not is_sound[indices].all():
         raise PrimError("points has a value that is not finite")
     return np.where(is_sound[:, None], points, points[is_sound.argmax()] if is_sound.any() else 0)

@@ -15,7 +15,7 @@ def report_mixed_units(stage: Usd.Stage, prims: Expansion, units: Units, report:
         return
     for site in {site.entry: site for site in reversed(prims.gprims)}.values():
         layer = next((spec.layer for spec in site.entry.prim.GetPrimStack() if spec.typeName), None)
-        if layer not in foreign:
+        if layer is None or layer not in foreign:
             continue
         theirs, linears = foreign[layer], prims.linears(site.node)
         ratio = theirs.meters_per_unit / units.meters_per_unit

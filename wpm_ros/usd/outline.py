@@ -105,15 +105,14 @@ def _kind(type_name: str) -> _Kind:
 
 @lru_cache(maxsize=4096)
 def _classify(names: tuple[str, ...], schemas: tuple[str, ...]) -> _Properties:
+    has_settings = any(name.startswith(SENSOR_PREFIXES) for name in names)
     plugins = [plugin for schema in schemas if (plugin := plugin_schema(schema))]
     schemas += tuple(built_in for plugin in plugins for built_in in plugin.built_ins)
     return _Properties(
         frozenset(names),
         tuple(name for name in names if name.split(":")[:2] == ["material", "binding"]),
         tuple(name for name in names if name.startswith(semantics.PREFIXES)),
-        bool(plugins)
-        or any(name.startswith(SENSOR_PREFIXES) for name in names)
-        or any(map(_NOTED_SCHEMA.match, schemas)),
+        has_settings or bool(plugins) or any(map(_NOTED_SCHEMA.match, schemas)),
         any(name.startswith("omni:sensor:") for name in names) or any(map(_MOUNT_SCHEMA.match, schemas)),
     )
 

@@ -194,7 +194,7 @@ class Placer:
             visibility = copies.visibility
             if points.visibility is not None:
                 outer = np.full(len(rows), ALWAYS) if visibility is None else visibility
-                visibility = np.frompyfunc(cache(both_visible), 2, 1)(outer, points.visibility[rows])
+                visibility = np.array(list(map(cache(both_visible), outer, points.visibility[rows])), object)
             copies = Copies(nodes, np.eye(4), visibility, (*copies.lineage, (site.path, points.numbers[rows])))
             if visibility is not None:
                 copies = copies.take(np.flatnonzero(visibility != np.array(NEVER)))

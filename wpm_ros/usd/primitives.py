@@ -27,7 +27,6 @@ DIMENSIONS = {
 }
 
 SEGMENTS = 128
-CAPSULE_SEGMENTS = 64  # Fewer, since capsules of different proportions cannot share a mesh.
 
 _FROM_Z = {"X": np.eye(3)[:, [1, 2, 0]], "Y": np.eye(3)[:, [2, 0, 1]], "Z": np.eye(3)}
 _CUBE_QUADS = np.array([[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]], np.int32)
@@ -75,7 +74,7 @@ class Primitives:
             return (_tessellate(form).points * scales).astype(np.float32)
 
         matrix[:3, :3] = _FROM_Z[axis]
-        normals = None if mesh.normals is None else unit(mesh.normals / np.maximum(scales, 1e-9, dtype=np.float32))
+        normals = None if mesh.normals is None else unit((mesh.normals / np.maximum(scales, 1e-9)).astype(np.float32))
         deformation = Deformation(self._clock.to_ns(codes), points_at)
         points = (mesh.points * scales).astype(np.float32)
         return [Shape(replace(mesh, points=points, normals=normals, deformation=deformation), matrix)]
@@ -105,22 +104,22 @@ def _tessellate(form: Form) -> Mesh:
         return Mesh(corners, np.array(_HALVES, np.int32))
     if family == "Sphere":
         arc = _arc(-np.pi / 2, np.pi / 2, SEGMENTS // 2)
-        return _revolve(arc, np.stack([arc[:-1], arc[1:]], 1), SEGMENTS)
+        return _revolve(arc, np.stack([arc[:-1], arc[1:]], 1))
     if family == "Frustum":
         bottom, top = proportions
         profile = np.array([[0, -0.5], [bottom, -0.5], [top, 0.5], [0, 0.5]])
         normals = np.array([[0, -1], [1, bottom - top], [0, 1]], np.float64)
-        return _revolve(profile, np.stack([normals, normals], 1), SEGMENTS)
+        return _revolve(profile, np.stack([normals, normals], 1))
     bottom, top, height = proportions
     # The side touches both spheres, at the latitude where their tangents agree.
     seam = np.arcsin(np.clip((bottom - top) / max(height, 1e-12), -1, 1))
-    lower, upper = _arc(-np.pi / 2, seam, CAPSULE_SEGMENTS // 4), _arc(seam, np.pi / 2, CAPSULE_SEGMENTS // 4)
+    lower, upper = _arc(-np.pi / 2, seam, SEGMENTS // 4), _arc(seam, np.pi / 2, SEGMENTS // 4)
     profile = np.concatenate([lower * bottom - [0, height / 2], upper * top + [0, height / 2]])
     if abs(bottom - top) >= height:  # One sphere swallows the other.
-        lower, upper = _arc(-np.pi / 2, 0, CAPSULE_SEGMENTS // 4), _arc(0, np.pi / 2, CAPSULE_SEGMENTS // 4)
+        lower, upper = _arc(-np.pi / 2, 0, SEGMENTS // 4), _arc(0, np.pi / 2, SEGMENTS // 4)
         profile = np.concatenate([lower, upper]) + np.array([0, np.copysign(height / 2, top - bottom)])
     normals = np.concatenate([lower, upper])
-    return _revolve(profile, np.stack([normals[:-1], normals[1:]], 1), CAPSULE_SEGMENTS)
+    return _revolve(profile, np.stack([normals[:-1], normals[1:]], 1))
 
 
 def _arc(start_rad: float, end_rad: float, steps: int) -> Floats:
@@ -128,22 +127,22 @@ def _arc(start_rad: float, end_rad: float, steps: int) -> Floats:
     return np.stack([np.cos(latitudes), np.sin(latitudes)], 1).round(15)
 
 
-def _revolve(profile: Floats, edge_normals: Floats, segments: int) -> Mesh:
+def _revolve(profile: Floats, edge_normals: Floats) -> Mesh:
     """Turns a line of (radius, z), from the bottom of the axis to its top, about Z.
 
     `edge_normals` is [edges, 2, 2]: the (radial, z) normal at both ends of each of the line's edges.
     """
-    angles = np.arange(segments) * (2 * np.pi / segments)
+    angles = np.arange(SEGMENTS) * (2 * np.pi / SEGMENTS)
 
     def turned(pairs: Floats, steps: NDArray[np.intp]) -> NDArray[np.float32]:
         radii, heights, azimuths = np.broadcast_arrays(pairs[..., 0], pairs[..., 1], angles[steps])
         return np.stack([radii * np.cos(azimuths), radii * np.sin(azimuths), heights], -1).astype(np.float32)
 
-    points = turned(profile[:, None], np.arange(segments)).reshape(-1, 3)
+    points = turned(profile[:, None], np.arange(SEGMENTS)).reshape(-1, 3)
     ends, sides = np.array([[0, 0, 1], [0, 1, 1]]), np.array([[0, 1, 1], [0, 1, 0]])
     edges = np.arange(len(profile) - 1)[:, None, None, None]
-    steps = (np.arange(segments)[:, None, None] + sides) % segments
-    triangles = ((edges + ends) * segments + steps).reshape(-1, 3).astype(np.int32)
+    steps = (np.arange(SEGMENTS)[:, None, None] + sides) % SEGMENTS
+    triangles = ((edges + ends) * SEGMENTS + steps).reshape(-1, 3).astype(np.int32)
     normals = unit(turned(edge_normals[edges, ends], steps).reshape(-1, 3, 3))
     corners = points[triangles]
     has_area = (corners != np.roll(corners, 1, 1)).any(2).all(1)

@@ -20,7 +20,7 @@ class Skins:
         self._stage = stage
         self._clock = clock
         self._cache = UsdSkel.Cache()
-        self._roots: dict[str, dict[str, tuple[UsdSkel.SkeletonQuery, UsdSkel.SkinningQuery]]] = {}
+        self._roots: dict[str, dict[str, tuple[UsdSkel.Skeleton, UsdSkel.SkinningQuery]]] = {}
         self._codes: dict[Usd.Prim, list[float]] = {}
 
     def find(self, root_path: str, path: str) -> "Skin | None":
@@ -30,18 +30,20 @@ class Skins:
             descendants = Usd.TraverseInstanceProxies(Usd.PrimIsActive & Usd.PrimHasDefiningSpecifier)
             self._cache.Populate(root, descendants)
             self._roots[root_path] = {
-                str(target.GetPrim().GetPath()): (self._cache.GetSkelQuery(binding.GetSkeleton()), target)
+                str(target.GetPrim().GetPath()): (binding.GetSkeleton(), target)
                 for binding in self._cache.ComputeSkelBindings(root, descendants)
                 for target in binding.GetSkinningTargets()
             }
         if path not in self._roots[root_path]:
             return None
-        skeleton, skinning = self._roots[root_path][path]
+        bound, skinning = self._roots[root_path][path]
+        # The query's own prim is the prototype's inside an instance, so it says nothing of where the skeleton is.
+        prim, skeleton = bound.GetPrim(), self._cache.GetSkelQuery(bound)
         if not skeleton:
             raise PrimError("its skeleton is not valid")
-        if skeleton.GetPrim() not in self._codes:
-            self._codes[skeleton.GetPrim()] = self._skeleton_codes(skeleton)
-        return Skin(self._stage, skeleton, skinning, self._codes[skeleton.GetPrim()])
+        if prim not in self._codes:
+            self._codes[prim] = self._skeleton_codes(skeleton)
+        return Skin(prim, skeleton, skinning, self._codes[prim])
 
     def _skeleton_codes(self, skeleton: UsdSkel.SkeletonQuery) -> list[float]:
         animation = skeleton.GetAnimQuery()
@@ -68,9 +70,10 @@ def _joint_axes(skeleton: UsdSkel.SkeletonQuery, code: float) -> Floats:
 
 class Skin:
     def __init__(
-        self, stage: Usd.Stage, skeleton: UsdSkel.SkeletonQuery, skinning: UsdSkel.SkinningQuery, codes: list[float]
+        self, bones: Usd.Prim, skeleton: UsdSkel.SkeletonQuery, skinning: UsdSkel.SkinningQuery, codes: list[float]
     ) -> None:
-        self._stage = stage  # Queries do not keep their stage alive.
+        self._stage = bones.GetStage()
+        self._bones = bones
         self._skeleton = skeleton
         self._skinning = skinning
         self._prim = skinning.GetPrim()
@@ -88,7 +91,7 @@ class Skin:
 
     def _placement_codes(self) -> list[float]:
         """When the skeleton moves against the mesh."""
-        mesh, skeleton = (set(prim.GetPath().GetPrefixes()) for prim in (self._prim, self._skeleton.GetPrim()))
+        mesh, skeleton = (set(prim.GetPath().GetPrefixes()) for prim in (self._prim, self._bones))
         between = (UsdGeom.Xformable(self._stage.GetPrimAtPath(path)) for path in mesh ^ skeleton)
         return [code for each in between if each.TransformMightBeTimeVarying() for code in each.GetTimeSamples()]
 
@@ -104,7 +107,7 @@ class Skin:
         if not joints or not self._skinning.ComputeSkinnedPoints(joints, points, code):
             raise PrimError("it cannot be skinned: its joint indices and weights do not fit its points and skeleton")
         transforms = UsdGeom.XformCache(code)
-        skeleton, mesh = (transforms.GetLocalToWorldTransform(prim) for prim in (self._skeleton.GetPrim(), self._prim))
+        skeleton, mesh = (transforms.GetLocalToWorldTransform(prim) for prim in (self._bones, self._prim))
         to_mesh = np.array(skeleton * mesh.GetInverse())
         skinned: Points = np.asarray(points) @ to_mesh[:3, :3] + to_mesh[3, :3]
         return skinned

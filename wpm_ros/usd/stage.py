@@ -18,6 +18,11 @@ from wpm_ros.usd.units import Units
 SceneSource: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | Usd.Stage
 
 _CONVERSION_OP = "xformOp:transform:fileUnits"
+_CAUSES_BY_START = {
+    b"": "the file is empty",
+    b"\xef\xbb\xbf": "it starts with a byte order mark; save it as UTF-8 without one",
+    b"ver": "it looks like a Git LFS pointer; run `git lfs pull`",
+}
 
 
 def open_stage(source: SceneSource) -> Usd.Stage:
@@ -47,16 +52,11 @@ def _open_layer(source: str | os.PathLike[str]) -> Sdf.Layer:
     if not Usd.Stage.IsSupportedFile(str(path)):
         raise SceneError(f"{name}: not a USD file; the name must end in .usd, .usda, .usdc or .usdz")
     try:
-        layer = Sdf.Layer.FindOrOpen(str(path))
+        layer, cause = Sdf.Layer.FindOrOpen(str(path)), "it is damaged, or in another format"
     except Tf.ErrorException as error:
-        causes = {
-            b"": "the file is empty",
-            b"\xef\xbb\xbf": "it starts with a byte order mark; save it as UTF-8 without one",
-            b"ver": "it looks like a Git LFS pointer; run `git lfs pull`",
-        }
-        raise SceneError(f"{name}: cannot be read as USD: {causes.get(start) or reason(error)}") from None
+        layer, cause = None, reason(error)
     if not layer:
-        raise SceneError(f"{name}: cannot be read as USD")
+        raise SceneError(f"{name}: cannot be read as USD: {_CAUSES_BY_START.get(start, cause)}")
     _refresh(layer)
     return layer
 

@@ -34,7 +34,7 @@ class Clock:
         return np.asarray(times_ns, np.int64)
 
     def to_codes(self, times_ns: NDArray[np.int64]) -> NDArray[np.float64]:
-        return times_ns * (self.codes_per_second / 1e9)
+        return np.asarray(times_ns * (self.codes_per_second / 1e9), np.float64)
 
     def with_left_limits(self, codes: list[float]) -> list[float]:
         """Adds a time just before each but the first, so that straight lines can follow a jump."""

@@ -33,8 +33,8 @@ class OpCurve:
         self.rounding = 0.0
         """How far apart the values lie that a spline of less than double precision can take."""
         if self._spline:
-            precision = {"float": np.float32, "half": np.float16}.get(str(attribute.GetTypeName()), np.float64)
-            self.rounding = float(np.finfo(precision).eps * np.abs(self._values_from).max())
+            epsilon = {"float": 2.0**-23, "half": 2.0**-10}.get(str(attribute.GetTypeName()), 0.0)
+            self.rounding = float(epsilon * np.abs(self._values_from).max())
 
     def matrices(self, times_ns: NDArray[np.int64], just_before: bool) -> Floats:
         """[times, 4, 4] in the stage's units."""
@@ -45,7 +45,7 @@ class OpCurve:
         else:
             values = self._sampled_values(times_ns, just_before)
         matrices = _op_matrices(self.kind, values)
-        return np.linalg.inv(matrices) if self._is_inverse else matrices
+        return np.asarray(np.linalg.inv(matrices), np.float64) if self._is_inverse else matrices
 
     def _knot_codes(self) -> list[float]:
         """The knots, and their repeats or extrapolation from time zero to the end of the stage."""
