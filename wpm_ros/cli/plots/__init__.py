@@ -5,10 +5,11 @@ from typing import Any
 
 from matplotlib.figure import SubFigure
 
-from wpm_ros.cli.plots import acoustic, generic, nexus
+from wpm_ros.cli.plots import acoustic, generic, lidar, nexus
 from wpm_ros.frame import Frame
 
 DRAWERS: dict[str, Callable[[SubFigure, Frame, Any], None]] = {
+    "lidar": lidar.draw,
     "camera": nexus.draw_camera,
     "thermal_camera": nexus.draw_thermal_camera,
     "acoustic": acoustic.draw,
