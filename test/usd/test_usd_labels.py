@@ -57,8 +57,9 @@ def test_a_misspelt_label_costs_only_its_own_field():
         ("surface", "color3f inputs:diffuseColor.connect = </M.inputs:tint>\nfloat inputs:roughness = 0.25"),
         (
             "mdl:surface",
-            "asset info:mdl:sourceAsset = @OmniPBR.mdl@\ncolor3f inputs:diffuse_color_constant = (1, 0.5, 0)\n"
-            "float inputs:reflection_roughness_constant = 0.25",
+            """asset info:mdl:sourceAsset = @OmniPBR.mdl@
+            color3f inputs:diffuse_color_constant = (1, 0.5, 0)
+            float inputs:reflection_roughness_constant = 0.25""",
         ),
     ],
 )

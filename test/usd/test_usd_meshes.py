@@ -62,6 +62,12 @@ def test_a_face_that_crosses_itself_still_loads():
     assert len(placed(load(stage))) > 0
 
 
+def test_a_warped_quad_is_split_from_its_first_corner_however_it_is_turned():
+    for angles in np.random.default_rng(0).uniform(-3, 3, (40, 3)):
+        points = np.array([(0, 0, 0), (3, 0.2, 0.1), (1, 1, 0), (0, 0.2, 0.5)]) @ matrix_from_rpy(angles)
+        assert load(mesh_of(points, [(0, 1, 2, 3)])).meshes[0].triangles.tolist() == [[0, 1, 2], [0, 2, 3]]
+
+
 def test_left_handed_faces_point_the_other_way():
     assert area_vectors(placed(load(mesh_of(SQUARE, [(0, 1, 2, 3)], orientation="leftHanded"))))[:, 2].sum() == -1
 
@@ -144,8 +150,11 @@ def test_an_indexed_primvar_beats_normals_and_unusable_ones_become_flat():
     assert scene.meshes[0].normals[:, 0] == pytest.approx(np.array([(0.6, 0, 0.8), (0, 1, 0)]))
 
 
-def test_normals_of_the_wrong_count_are_reported():
-    scene = load(mesh_of(SQUARE, [(0, 1, 2, 3)], normals=TILTS[:3]))
+@pytest.mark.parametrize(
+    "normals", ["normal3f[] normals = [(0, 1, 1)]", "float3 normals = (0, 1, 1)", "int normals = 7"]
+)
+def test_unusable_normals_are_reported_and_the_mesh_stays(normals):
+    scene = load(f'def Mesh "M" {{WEDGE{normals}\n}}')
     assert scene.meshes[0].normals is None
     assert "normals are ignored" in problems(scene, "warning")[0][1]
 
@@ -177,7 +186,9 @@ def test_double_precision_points_far_away_keep_their_detail():
 
 def test_points_move_between_samples_and_a_broken_sample_does_no_harm():
     body = """def Mesh "M" {WEDGE
-        point3f[] points.timeSamples = {1: [(0,0,0), (1,0,0), (1,0,0), (0,0,3)], 3: [(0,1,0), (4,0,0), (0,2,1), (0,0,5)],}
+        point3f[] points.timeSamples = {
+            1: [(0,0,0), (1,0,0), (1,0,0), (0,0,3)], 3: [(0,1,0), (4,0,0), (0,2,1), (0,0,5)],
+        }
     }"""
     stage = stage_of(body)
     assert_flattens_alike(stage, (0, 1.5, 3, 4))

@@ -102,18 +102,21 @@ def instancer(attributes, metadata=""):
 
 THREE = "int[] protoIndices = [0, 1, 0]\npoint3f[] positions = [(0, 0, 0), (5, 0, 0), (0, 7, 1)]\n"
 INSTANCERS = {
-    "still": THREE + "float3[] scales = [(1,1,1), (2,1,-1), (3,3,3)]\nquath[] orientations = [(1,0,0,0), (0,1,0,0), (.5,.5,.5,.5)]",
+    "still": THREE + "float3[] scales = [(1,1,1), (2,1,-1), (3,3,3)]\n"
+    + "quath[] orientations = [(1,0,0,0), (0,1,0,0), (.5,.5,.5,.5)]",
     "invisible": THREE + "int64[] ids = [7, 8, 9]\nint64[] invisibleIds.timeSamples = {0: [9], 1: [9, 8], 3: [9, 7],}",
     "moving": THREE
     + "point3f[] positions.timeSamples = {-1: [(0,0,0), (5,0,0), (0,7,1)], 3: [(0,0,0), (9,1,0), (0,0,1)],}\n"
-    + "quatf[] orientationsf.timeSamples = {-1: [(1,0,0,0), (1,0,0,0), (1,0,0,0)], 3: [(1,0,0,0), (.6,0,0,.8), (.8,.6,0,0)],}",
+    + "quatf[] orientationsf.timeSamples = {-1: [(1,0,0,0), (1,0,0,0), (1,0,0,0)], "
+    + "3: [(1,0,0,0), (.6,0,0,.8), (.8,.6,0,0)],}",
     "thrown": """int[] protoIndices = [0]
         point3f[] positions.timeSamples = {0: [(0,0,0)], 2: [(9,0,0)], 4: [(1,1,1)],}
         vector3f[] velocities.timeSamples = {0: [(1,0,3)], 2: [(0,2,0)], 4: [(0,0,0)],}
         vector3f[] accelerations.timeSamples = {0: [(0,0,-1)], 2: [(0,0,0)], 4: [(0,0,0)],}""",
     "spawning": """int[] protoIndices.timeSamples = {0: [0], 1: [1, 0, 0], 3: [0, 1], 4: [],}
         int64[] ids.timeSamples = {0: [5], 1: [6, 5, 2], 3: [2, 5], 4: [],}
-        point3f[] positions.timeSamples = {0: [(0,0,0)], 1: [(1,0,0), (0,5,0), (0,0,7)], 3: [(2,2,2), (9,0,0)], 4: [],}""",
+        point3f[] positions.timeSamples = {0: [(0,0,0)], 1: [(1,0,0), (0,5,0), (0,0,7)],
+            3: [(2,2,2), (9,0,0)], 4: [],}""",
 }  # fmt: skip
 
 

@@ -68,7 +68,7 @@ class Geometry:
         if entry.type_name == "Mesh":
             return self._meshes.read(entry, self._topology_codes[entry], skin.poses() if skin else None)
         if entry.type_name in DIMENSIONS:
-            shapes = self._primitives.read(entry.prim, entry.type_name)
+            shapes = self._primitives.read(entry)
             return [self._skinned(shape, skin) for shape in shapes] if skin else shapes
         self._report.add("warning", site.path, f"{entry.type_name} prims are not traced; convert them to meshes")
         return []

@@ -13,7 +13,7 @@ from wpm_ros.scene import Deformation, Mesh
 from wpm_ros.usd import normals as shading
 from wpm_ros.usd.outline import Entry
 from wpm_ros.usd.polygons import Integers, triangulate
-from wpm_ros.usd.report import BAD_DATA, PrimError, Report, captured_diagnostics
+from wpm_ros.usd.report import BAD_DATA, PrimError, Report, captured_diagnostics, reason
 from wpm_ros.usd.shape import Shape
 from wpm_ros.usd.timeline import NEVER, Clock, sample_codes, visibility_from
 from wpm_ros.usd.values import integers, value_of, vectors
@@ -23,6 +23,7 @@ Points = NDArray[np.floating[Any]]
 _TOPOLOGY = ("faceVertexCounts", "faceVertexIndices", "holeIndices")
 _LARGEST_COORDINATE = 1e15
 _NONE = np.empty(0, np.int32)
+_NO_NORMALS: tuple[Points, str] = np.empty((0, 3), np.float32), ""
 
 
 @dataclass(frozen=True)
@@ -121,14 +122,19 @@ class Meshes:
         prim, deforms = entry.prim, len(poses.codes) > 1
         scheme = value_of(prim, "subdivisionScheme")
         counts = integers(prim, "faceVertexCounts", code)
-        normals, interpolation = _authored_normals(entry, code) if not (deforms or is_skinned) else (None, "")
+        normals, interpolation = _NO_NORMALS
+        try:
+            if not (deforms or is_skinned):
+                normals, interpolation = _authored_normals(entry, code)
+        except BAD_DATA as error:
+            self._report.add("warning", entry.path, f"its normals are ignored: {reason(error)}")
         polygons = _Polygons(
             poses.points_at(code),
             counts,
             integers(prim, "faceVertexIndices", code),
             integers(prim, "holeIndices", code) if "holeIndices" in entry.properties else _NONE,
             self._face_slots(entry, code, len(counts)),
-            vectors(normals, "normals"),
+            normals,
             interpolation,
             "orientation" in entry.properties and value_of(prim, "orientation") == "leftHanded",
             scheme in ("catmullClark", "loop") and not deforms,
@@ -148,7 +154,11 @@ class Meshes:
         subsets = material_subsets(entry)
         slots = np.zeros(face_count if subsets else 0, np.int32)
         for slot, subset in enumerate(subsets, 1):
-            faces = integers(subset.prim, "indices", code)
+            try:
+                faces = integers(subset.prim, "indices", code)
+            except BAD_DATA as error:
+                self._report.add("warning", subset.path, f"the subset is ignored: {reason(error)}")
+                continue
             exists = (faces >= 0) & (faces < face_count)
             if not exists.all():
                 self._report.add("warning", subset.path, "indices names faces that the mesh does not have")
@@ -209,14 +219,15 @@ class Meshes:
         return replace(shape, mesh=replace(shape.mesh, deformation=Deformation(times_ns, points_at)))
 
 
-def _authored_normals(entry: Entry, code: float) -> tuple[Any, str]:
+def _authored_normals(entry: Entry, code: float) -> tuple[Points, str]:
     if "primvars:normals" in entry.properties:
         primvar = UsdGeom.Primvar(entry.prim.GetAttribute("primvars:normals"))
         if primvar.HasAuthoredValue():
-            return primvar.ComputeFlattened(code), primvar.GetInterpolation()
+            return vectors(primvar.ComputeFlattened(code), "primvars:normals"), primvar.GetInterpolation()
     if "normals" in entry.properties:
-        return value_of(entry.prim, "normals", code), UsdGeom.Mesh(entry.prim).GetNormalsInterpolation()
-    return None, ""
+        normals = vectors(value_of(entry.prim, "normals", code), "normals")
+        return normals, UsdGeom.Mesh(entry.prim).GetNormalsInterpolation()
+    return _NO_NORMALS
 
 
 def _checked_points(polygons: _Polygons) -> Points:

@@ -28,12 +28,16 @@ def triangulate(points: NDArray[np.float32], counts: Integers, indices: Integers
             fan = np.stack([0 * steps, steps + 1, steps + 2], 1)
             local = np.tile(fan, (len(faces), 1, 1))
             if size > 3:
-                outlines = _flatten(points[indices[first_corners[faces, None] + np.arange(size)]])
-                spokes = outlines[:, 1:] - outlines[:, :1]
-                # A fan is right unless one of its triangles comes out backwards.
-                concave = (_cross(spokes[:, :-1], spokes[:, 1:]) < 0).any(1)
-                if concave.any():
-                    local[concave] = _clip_ears(outlines[concave])
+                polygons = points[indices[first_corners[faces, None] + np.arange(size)]].astype(np.float64)
+                spokes = polygons - polygons[:, :1]
+                blades = np.cross(spokes[:, 1:-1], spokes[:, 2:])
+                normals = blades.sum(1)
+                # A fan is right unless one of its triangles faces backwards.
+                concave = (np.einsum("fti,fi->ft", blades, normals if size > 4 else blades[:, 0]) < 0).any(1)
+                if size == 4:
+                    local[concave] = (fan + 1) % 4
+                elif concave.any():
+                    local[concave] = _clip_ears(_flatten(spokes[concave], normals[concave]))
             corners[first_triangles[faces, None] + steps] = first_corners[faces, None, None] + local
     return corners, np.repeat(np.arange(len(counts), dtype=np.int32), yields)
 
@@ -42,10 +46,8 @@ def _cross(first: Floats, second: Floats) -> Floats:
     return first[..., 0] * second[..., 1] - first[..., 1] * second[..., 0]
 
 
-def _flatten(polygons: NDArray[np.float32]) -> Floats:
+def _flatten(spokes: Floats, normals: Floats) -> Floats:
     """[faces, corners, 2] counter-clockwise outlines, seen along the axis nearest to each face's normal."""
-    spokes = polygons.astype(np.float64) - polygons[:, :1]
-    normals = np.cross(spokes[:, 1:-1], spokes[:, 2:]).sum(1)
     dropped = np.abs(normals).argmax(1)[:, None]
     is_reversed = np.take_along_axis(normals, dropped, 1) < 0
     kept = (dropped + np.where(is_reversed, [2, 1], [1, 2])) % 3

@@ -10,6 +10,7 @@ from wpm_ros.rotations import Floats
 from wpm_ros.scene import Deformation, Mesh
 from wpm_ros.usd.limits import Budget
 from wpm_ros.usd.normals import unit
+from wpm_ros.usd.outline import Entry
 from wpm_ros.usd.report import PrimError
 from wpm_ros.usd.shape import Shape
 from wpm_ros.usd.timeline import Clock, sample_codes
@@ -41,8 +42,19 @@ class Primitives:
         self._clock = clock
         self._triangles = triangles
         self._meshes: dict[Form, Mesh] = {}
+        self._still: dict[tuple[object, ...], list[Shape]] = {}
 
-    def read(self, prim: Usd.Prim, type_name: str) -> list[Shape]:
+    def read(self, entry: Entry) -> list[Shape]:
+        authored = [name for name in (*DIMENSIONS[entry.type_name], "axis") if name in entry.properties]
+        attributes = [entry.prim.GetAttribute(name) for name in authored]
+        if any(attribute.ValueMightBeTimeVarying() for attribute in attributes):
+            return self._read(entry.prim, entry.type_name)
+        key = (entry.type_name, *authored, *(attribute.Get(0.0) for attribute in attributes))
+        if key not in self._still:
+            self._still[key] = self._read(entry.prim, entry.type_name)
+        return self._still[key]
+
+    def _read(self, prim: Usd.Prim, type_name: str) -> list[Shape]:
         names = DIMENSIONS[type_name]
         axis = "Z" if type_name in ("Cube", "Sphere") else str(value_of(prim, "axis")).upper()
         if axis not in _FROM_Z:
