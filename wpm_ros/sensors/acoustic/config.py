@@ -135,7 +135,7 @@ class AcousticConfig(OmniConfig):
         0.0025, "Length of the pulse. Echoes grow in proportion, but do not widen.", unit="s", ge=0
     )
     pulsePower: Float = attribute(513.57, "Echoes grow in proportion to it." + _BASIC_ONLY, ge=0)
-    sampleDuration: Float = attribute(0.0001024, "Time between samples." + _BASIC_ONLY, unit="s", ge=1e-9, le=1)
+    sampleDuration: Float = attribute(0.0001024, "Time between samples." + _BASIC_ONLY, unit="s", ge=1e-7, le=1)
 
     closeRange: Float = attribute(
         1.423360522414186091, "One-way range up to which echoes are boosted; 0 or less is off." + _BASIC_ONLY, unit="m"

@@ -88,7 +88,7 @@ def _sensitivity(directivity: wp.array(dtype=float), cosine: float) -> float:
 
 
 @wp.func
-def _add(sums: wp.array2d(dtype=wp.int64), arrival: Arrival):
+def _add(sums: wp.array2d(dtype=wp.int64), arrival: Arrival) -> None:
     wp.atomic_add(sums, arrival.cell, 0, wp.int64(arrival.counts + 0.5))
     wp.atomic_add(sums, arrival.cell, 1, wp.int64(arrival.counts * arrival.fraction + 0.5))
 
@@ -101,7 +101,7 @@ def emit(
     lobe: wp.array(dtype=wp.vec4),
     rays: wp.array(dtype=Ray),
     legs: wp.array(dtype=Leg),
-):
+) -> None:
     index = wp.tid()
     if index >= count[0]:
         return
@@ -129,7 +129,7 @@ def scatter(
     next_count: wp.array(dtype=int),
     next_rays: wp.array(dtype=Ray),
     next_legs: wp.array(dtype=Leg),
-):
+) -> None:
     """Queues each hit as a bounce, and its mirrored ray if that can still be heard."""
     index = wp.tid()
     if index >= count[0]:
@@ -172,7 +172,7 @@ def connect(
     line_count: wp.array(dtype=int),
     lines: wp.array(dtype=Ray),
     arrivals: wp.array(dtype=Arrival),
-):
+) -> None:
     """Queues a line of sight for each pair of a bounce and a receiver that would add to a bin, receiver by receiver."""
     index = wp.tid()
     if index >= pair_count[0]:
@@ -211,7 +211,7 @@ def detect(
     hits: wp.array(dtype=Hit),
     arrivals: wp.array(dtype=Arrival),
     sums: wp.array2d(dtype=wp.int64),
-):
+) -> None:
     index = wp.tid()
     if index >= count[0]:
         return
