@@ -11,7 +11,7 @@ BUILD_INPUTS := CMakeLists.txt package.xml pyproject.toml setup.py scripts/drive
 # $(call install,VENV,LOCK FILE) WHAT...
 install = $(1)/bin/uv pip install --quiet --python $(1)/bin/python --constraints $(2) --build-constraints $(2)
 
-.PHONY: help setup demo test lint bench generate lock test-core bench-core test-noble clean ros-prerequisites
+.PHONY: help setup demo test lint bench soak generate lock test-core bench-core test-noble clean ros-prerequisites
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -32,6 +32,9 @@ lint: .venv-core/core.stamp .venv-core/test.stamp .venv-core/lint.stamp ## Run r
 
 bench: setup .venv/bench.stamp ## Measure speed beside Open3D
 	scripts/isolated .venv/bin/python -m benchmarks $(ARGS)
+
+soak: setup ## Run the demo for half an hour, under edits, clock jumps and passing subscribers
+	scripts/isolated .venv/bin/python benchmarks/soak.py $(ARGS)
 
 test-core: .venv-core/core.stamp .venv-core/test.stamp ## Run the tests that need neither ROS nor a compiler
 	.venv-core/bin/python $(PYTEST) --ignore test/ros $(ARGS)

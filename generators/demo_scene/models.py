@@ -69,15 +69,21 @@ def table(scene: Builder) -> Usd.Prim:
 def car(scene: Builder) -> Usd.Prim:
     prim = scene.prototype("Car")
     scene.boxes(prim, "Blue", ((-2.1, 2.1), (-0.85, 0.85), (0.25, 0.9)), ((-1.4, 0.7), (-0.78, 0.78), (1.38, 1.44)))
-    scene.boxes(prim, "Window", ((-1.4, 0.7), (-0.76, 0.76), (0.9, 1.38)))
+    _windows(scene, prim, (-1.4, 0.7), 0.76, (0.9, 1.38))
     _running_gear(scene, prim, 2.1, 0.85)
     return prim
 
 
 def van(scene: Builder) -> Usd.Prim:
     prim = scene.prototype("Van")
-    scene.boxes(prim, "Yellow", ((-2.6, 2.6), (-1, 1), (0.3, 1.25)), ((-2.6, 0.9), (-1, 1), (1.25, 2.5)))
-    scene.boxes(prim, "Window", ((0.9, 1.9), (-0.95, 0.95), (1.25, 2.05)))
+    scene.boxes(
+        prim,
+        "Yellow",
+        ((-2.6, 2.6), (-1, 1), (0.3, 1.25)),
+        ((-2.6, 0.9), (-1, 1), (1.25, 2.5)),
+        ((0.9, 1.9), (-1, 1), (2.05, 2.12)),
+    )
+    _windows(scene, prim, (0.91, 1.9), 0.95, (1.25, 2.05))
     _running_gear(scene, prim, 2.6, 1)
     return prim
 
@@ -95,6 +101,12 @@ def person(scene: Builder) -> Usd.Prim:
             prim, "Capsule", "Coat", (-0.08 * side, 0.23 * side, 1.16), (0, 16 * side, 0), radius=0.055, height=0.5
         )
     return prim
+
+
+def _windows(scene: Builder, prim: Usd.Prim, xs: Span, half_width: float, heights: Span) -> None:
+    corners = [(xs[0], -half_width), (xs[1], -half_width), (xs[1], half_width), (xs[0], half_width)]
+    for side in range(4):
+        scene.sheets(prim, "Window", upright(corners[side - 1], corners[side], heights))
 
 
 def _running_gear(scene: Builder, prim: Usd.Prim, half_length: float, half_width: float) -> None:

@@ -23,7 +23,7 @@ _MATERIALS = {
     "Wood": ("wood", (0.42, 0.22, 0.08), 14),
     "Steel": ("steel paint", (0.05, 0.06, 0.07), 10),
     "Awning": ("fabric", (0.7, 0.06, 0.05), 15),
-    "Lamp": ("frosted_glass", (0.95, 0.9, 0.7), 40),
+    "Lamp": ("plastic", (0.95, 0.9, 0.7), 40),
     "SignRed": ("aluminum none retroreflective", (0.8, 0.02, 0.02), 9),
     "SignWhite": ("aluminum none retroreflective", (0.9, 0.9, 0.9), 9),
     "Tyre": ("rubber", (0.02, 0.02, 0.02), 30),

@@ -13,6 +13,7 @@ _VIEW = matrix_from_rpy(np.radians([0, 33, 12]))
 """The viewer's forward, left and up as columns: looking down, and a little to the left."""
 _VIEW_DISTANCE = 1.35
 """In units of the scan's reach."""
+_PANEL_ASPECT = 1.48
 _SPHERICAL, _WORLD = 1, 1
 _GUIDE = "#56606b"
 
@@ -27,11 +28,11 @@ def draw(figure: SubFigure, frame: Frame, _model: object) -> None:
 
     points = _around_sensor(frame, frame["Coordinates"][valid].astype(np.float64))
     label, values = ("intensity", frame["Intensity"][valid]) if "Intensity" in frame else ("z (m)", points[:, 2])
-    reach = max(float(np.percentile(np.linalg.norm(points, axis=1), 95)), 0.1)
+    reach = max(float(np.percentile(np.linalg.norm(points, axis=1), 88)), 0.1)
     flat = np.ptp(points[:, 2]) < 0.01 * reach
     spots, order = _from_overhead(axes, points) if flat else _in_perspective(axes, points, reach)
 
-    size = np.clip(2e4 * figure.bbox.width / figure.dpi / 6.4 / len(points), 0.8, 6)
+    size = np.clip(4e4 * figure.bbox.width / figure.dpi / 6.4 / len(points), 1, 6)
     dots = axes.scatter(*spots[order].T, size, values[order], cmap="turbo", norm=_scale(values), lw=0, rasterized=True)
     figure.colorbar(dots, ax=axes, label=f"{label} of {len(points):,} returns", shrink=0.6, aspect=35, pad=0.01)
 
@@ -77,8 +78,12 @@ def _in_perspective(
 
     spots, depths = project(points)
     shown = np.flatnonzero(depths > 0.1)
-    (left, bottom), (right, top) = np.percentile(np.vstack([spots[shown], mast]), [1.5, 99], axis=0)
-    axes.set(xlim=(min(left, -0.2), max(right, 0.2)), ylim=(min(bottom, -0.1), max(top, 0.1) + 0.02))
+    (left, bottom), (right, top) = np.percentile(np.vstack([spots[shown], mast]), [5, 97], axis=0)
+    # Centred on the bulk of the points, in the proportions of a panel.
+    half_height = max(0.55 * (top - bottom), 0.55 * (right - left) / _PANEL_ASPECT, 0.15)
+    middle = (left + right) / 2, (bottom + top) / 2
+    axes.set_xlim(middle[0] - half_height * _PANEL_ASPECT, middle[0] + half_height * _PANEL_ASPECT)
+    axes.set_ylim(middle[1] - half_height, middle[1] + half_height)
     axes.set_aspect("equal")
     axes.set_axis_off()
     return spots, shown[np.argsort(-depths[shown])]
