@@ -122,3 +122,16 @@ def test_the_detector_takes_the_first_sample_over_the_threshold_after_blanking()
     assert RangeDetector.from_config(AcousticConfig().flat()) == RangeDetector()
     with pytest.raises(ValueError, match="blanking_m"):
         RangeDetector(blanking_m=math.nan)
+
+
+def test_authoring_the_published_calibration_gives_the_defaults():
+    published = {
+        "closeRange": 1.423360522414186091,
+        "closeRangeDecay": 1.260887305061087815,
+        "closeDirectAmpl": 12.655099113296389,
+        "closeDirectAmplBase": 1.3868006405050346,
+        "closeIndirectAmpl": 17.638103929366554,
+        "closeIndirectAmplBase": 1.1213053540018527,
+    }
+    defaults = AcousticConfig().flat()
+    assert AcousticConfig.from_flat(defaults | published).flat() == defaults

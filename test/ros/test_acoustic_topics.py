@@ -7,7 +7,7 @@ import pytest
 from sensor_msgs.msg import Range
 
 import stages
-from acoustic.acoustic_scenes import SPEED_MPS, STEP_M, capture, sequence, wall_stage
+from acoustic_scenes import SPEED_MPS, STEP_M, capture, sequence, wall_stage
 from wpm_ros import Simulation
 from wpm_ros.acoustic import RangeDetector, SignalWayArrays
 from wpm_ros.ros.messages import nanoseconds

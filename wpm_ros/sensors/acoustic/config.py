@@ -138,20 +138,20 @@ class AcousticConfig(OmniConfig):
     sampleDuration: Float = attribute(0.0001024, "Time between samples." + _BASIC_ONLY, unit="s", ge=1e-7, le=1)
 
     closeRange: Float = attribute(
-        1.423360522414186091, "One-way range up to which echoes are boosted; 0 or less is off." + _BASIC_ONLY, unit="m"
+        1.4233605, "One-way range up to which echoes are boosted; 0 or less is off." + _BASIC_ONLY, unit="m"
     )
-    closeRangeDecay: Float = attribute(1.260887305061087815, "Where that boost begins to fade." + _BASIC_ONLY, unit="m")
+    closeRangeDecay: Float = attribute(1.2608873, "Where that boost begins to fade." + _BASIC_ONLY, unit="m")
     closeDirectAmpl: Float = attribute(
-        12.655099113296389, "The part of the boost that falls with range, for a mount's own pulse." + _BASIC_ONLY
+        12.655099, "The part of the boost that falls with range, for a mount's own pulse." + _BASIC_ONLY
     )
     closeDirectAmplBase: Float = attribute(
-        1.3868006405050346, "The constant part of the boost, for a mount's own pulse." + _BASIC_ONLY
+        1.3868006, "The constant part of the boost, for a mount's own pulse." + _BASIC_ONLY
     )
     closeIndirectAmpl: Float = attribute(
-        17.638103929366554, "The part of the boost that falls with range, for another mount's pulse." + _BASIC_ONLY
+        17.638103, "The part of the boost that falls with range, for another mount's pulse." + _BASIC_ONLY
     )
     closeIndirectAmplBase: Float = attribute(
-        1.1213053540018527, "The constant part of the boost, for another mount's pulse." + _BASIC_ONLY
+        1.1213053, "The constant part of the boost, for another mount's pulse." + _BASIC_ONLY
     )
 
     noiseMin: Float = attribute(0.3, "Lower end of the uniform noise added to every sample." + _BASIC_ONLY)

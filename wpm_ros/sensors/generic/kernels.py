@@ -152,7 +152,8 @@ def follow(
     index = wp.tid()
     if index >= count[0]:
         return
-    ray, hit = rays[index], hits[index]
+    ray = rays[index]
+    hit = hits[index]
     rays[index].far = 0.0
     if hit.placement == MISS:
         return
