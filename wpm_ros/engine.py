@@ -63,6 +63,7 @@ class Engine:
             layer = self.scene.prims[path].layer
             if sensor.model:
                 self.problems += [Problem("warning", path, text, layer) for text in sensor.model.warnings]
+                self.problems += [Problem("error", path, text, layer) for text in sensor.model.errors]
             else:
                 self.problems.append(Problem("error", path, sensor.error, layer))
         self.reset(0, seed)

@@ -76,6 +76,8 @@ class Model(ABC, Generic[ConfigT]):
         """Sensor frame to node."""
         self.warnings: list[str] = []
         """What the user should hear about this configuration, although it runs."""
+        self.errors: list[str] = []
+        """What is wrong with it, and was corrected so that it can run."""
 
     @classmethod
     @abstractmethod

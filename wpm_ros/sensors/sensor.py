@@ -123,6 +123,9 @@ class Sensor:
         for warning in model.warnings:
             if not previous or warning not in previous.warnings:
                 _log.warning("%s: %s", self.path, warning)
+        for error in model.errors:
+            if not previous or error not in previous.errors:
+                _log.error("%s: %s", self.path, error)
 
     def reset(self, time_ns: int, seed: int) -> None:
         with self._lock:
