@@ -58,11 +58,14 @@ def test_where_a_sensor_looks(stage, check, rotation, looks):
     assert "0 warnings" in text
 
 
-def test_a_lidar_left_looking_at_the_floor_gets_the_cause_and_the_fix(stage, check):
-    add_lidar(stage, rotation=(0, 0, 0))
+@pytest.mark.parametrize("scan_type", ["rotary", "solidState"])
+def test_a_lidar_left_looking_at_the_floor_gets_the_cause_and_the_fix_once(stage, check, scan_type):
+    add_lidar(stage, values={"scanType": scan_type}, rotation=(0, 0, 0))
+    add_lidar(stage, "/World/Meant", {"scanType": scan_type, "axes": "camera"}, rotation=(0, 0, 0))
     status, text = check()
     assert status == 0
-    assert re.search(r"warning: .*scene.usda: /World/FrontLidar: looks at the floor.*-Z.*\(90, 0, -90\)", text)
+    assert re.search(r"warning: .*scene.usda: /World/FrontLidar: looks straight down.*-Z.*\(90, 0, -90\)", text)
+    assert text.endswith("2 sensors, 0 errors, 1 warning\n")
 
 
 def test_every_tile_is_listed(stage, check):

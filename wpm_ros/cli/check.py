@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
             rows.append((path, sensor.kind, nodes[path], "invalid", "", ""))
             continue
         rows += _rows(sensor.model, nodes[path])
-        problems += _misaimed(sensor.model, engine.scene)
+        problems += [problem for problem in _misaimed(sensor.model, engine.scene) if problem not in problems]
     if not engine.sensors:
         problems.append(Problem("error", "", "no sensor to run; add one, or give a rig file", engine.scene.source))
     engine.close()
@@ -98,18 +98,18 @@ def _elevation_deg(pose: np.ndarray[Any, Any]) -> float:
 
 def _misaimed(model: "Model[Any]", scene: Scene) -> Iterator[Problem]:
     """A prim looks along its -Z, which is at the floor in a Z-up stage unless someone turns it."""
+    from wpm_ros.sensors.omni import LOOKS_DOWN
+
     for path, pose in zip(model.definition.tiles, model.poses([0])[:, 0], strict=True):
         prim = scene.prims.get(path)
         if (
             prim
             and prim.type_name != "Camera"
             and model.config.axes == "camera"
+            and "axes" not in model.definition.values
             and _elevation_deg(pose) < _STRAIGHT_DOWN_DEG
         ):
-            advice = 'to level it, turn it by rotateXYZ = (90, 0, -90), or author token wpm:axes = "ros"'
-            yield Problem(
-                "warning", path, f"looks at the floor, since a sensor prim looks along its -Z; {advice}", prim.layer
-            )
+            yield Problem("warning", path, LOOKS_DOWN, prim.layer)
 
 
 def _counted(count: int, noun: str) -> str:

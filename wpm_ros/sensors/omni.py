@@ -24,6 +24,11 @@ TICK_RATE = SHARED_PREFIX + "tickRate"
 SOURCE_NAMES = {"OmniLidar": "PointCloud", "OmniAcoustic": "SignalWays", "OmniGeneralSensor": "Contributions"}
 """The prim types that we run, and the `sourceName` by which a RenderVar asks for each one's output."""
 
+LOOKS_DOWN = (
+    "looks straight down, since a sensor prim looks along its -Z; to level it, give it "
+    'xformOp:rotateXYZ = (90, 0, -90) or wpm:axes = "ros", or say that you mean it with wpm:axes = "camera"'
+)
+
 _READ_ELSEWHERE = (TICK_RATE, SHARED_PREFIX + "encryption:", "wpm:body:")
 
 

@@ -11,7 +11,16 @@ from wpm_ros.sensors.lidar.config import LidarConfig
 from wpm_ros.sensors.lidar.core_config import CoreLidarConfig
 from wpm_ros.sensors.lidar.core_import import ChannelLists, as_number, is_from_isaac_sim, read_core
 from wpm_ros.sensors.nexus.lidar_rate import lidar_rate
-from wpm_ros.sensors.omni import MODEL_NAME, applied_schemas, is_positive, read_values, requests, selects, world_matrix
+from wpm_ros.sensors.omni import (
+    LOOKS_DOWN,
+    MODEL_NAME,
+    applied_schemas,
+    is_positive,
+    read_values,
+    requests,
+    selects,
+    world_matrix,
+)
 
 Found = tuple[str, tuple[str, ...], dict[str, Any], ChannelLists]
 """A lidar's path, tiles, authored values and channel lists."""
@@ -64,11 +73,7 @@ def _finish(scene: Scene, prim: PrimData, values: dict[str, Any], problems: list
     if rate_hz := lidar_rate(prim, own_hz if is_positive(own_hz) else None, problems):
         values["frameRate"] = rate_hz
     if "axes" not in values and values.get("scanType", "rotary") in ("rotary", "ROTARY") and _looks_down(scene, prim):
-        message = (
-            "looks straight down, since a sensor prim looks along its -Z; to level it, give it "
-            'xformOp:rotateXYZ = (90, 0, -90) or wpm:axes = "ros", or say that you mean it with wpm:axes = "camera"'
-        )
-        problems.append(Problem("warning", prim.path, message, prim.layer))
+        problems.append(Problem("warning", prim.path, LOOKS_DOWN, prim.layer))
     return values
 
 
