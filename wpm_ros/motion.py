@@ -102,7 +102,7 @@ class Motion:
             self._drives[node] = replace(drive, trajectory=trajectory, since_ns=min(drive.since_ns, time_ns))
 
     def hold(self, node: int, time_ns: int) -> None:
-        """Pins where the node is at `time_ns`, unless it has a pose there or later, so that its next move starts then."""
+        """Pins where the node is at `time_ns`, so that its next move starts then, unless it has a pose that late."""
         with self._lock:
             last_ns = self.last_pose_ns(node)
             if last_ns is None or last_ns < time_ns:

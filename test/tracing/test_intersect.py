@@ -5,6 +5,7 @@ import pytest
 import warp as wp
 from casting import Caster, stock_distances, unit
 from pxr import Gf, UsdGeom
+
 from stages import add_box, add_mesh, add_sheet, add_xform, new_stage, place
 
 pytestmark = pytest.mark.parametrize("path", ["packets", "cpu", *["cuda"] * wp.is_cuda_available()])
@@ -150,7 +151,7 @@ def test_each_ray_sees_a_turning_and_receding_wall_at_its_own_time(path):
     np.testing.assert_allclose(caster.details["surface"]["normal"], -normals, atol=1e-4)
     levers = directions * distances[:, None] - pivots
     np.testing.assert_allclose(
-        caster.details["velocity"], np.cross((0, 0, np.radians(240)), levers) + (20, 0, 0), atol=0.05
+        caster.details["velocity"], (*np.cross((0, 0, np.radians(240)), levers), 20, 0, 0), atol=0.05
     )
 
 

@@ -62,7 +62,7 @@ class Batch:
         return self._counters[self._counters_taken - 1 : self._counters_taken]
 
     def launch(self, stage: str, kernel: Any, *arguments: Any, count: Any = None, threads: int | None = None) -> None:
-        """Runs a thread for each of `count[0]` items, by default the chunk's. `threads` is the most, by default `size`."""
+        """Runs a thread for each of `count[0]` items (the chunk's). `threads` (`size`) is the most there can be."""
         self._add(stage, kernel, arguments, self.count if count is None else count, threads or self.size, resizes=True)
 
     def launch_fixed(self, stage: str, kernel: Any, threads: int, *arguments: Any) -> None:

@@ -27,7 +27,7 @@ def _native_build(
 
 
 @wp.func_native("wpm::fit_tree((const wpm::Box*)boxes.data, nodes.data, count);")
-def _native_fit(boxes: wp.array(dtype=Box), nodes: wp.array(dtype=Node), count: int): ...
+def _native_fit(boxes: wp.array(dtype=Box), nodes: wp.array(dtype=Node), count: int) -> None: ...
 
 
 @wp.kernel
@@ -37,13 +37,13 @@ def _build(
     leaf_size: int,
     nodes: wp.array(dtype=Node),
     node_count: wp.array(dtype=int),
-):
+) -> None:
     node_count[0] = _native_build(boxes, order, leaf_size, nodes)
     _native_fit(boxes, nodes, node_count[0])
 
 
 @wp.kernel
-def _fit(boxes: wp.array(dtype=Box), nodes: wp.array(dtype=Node)):
+def _fit(boxes: wp.array(dtype=Box), nodes: wp.array(dtype=Node)) -> None:
     _native_fit(boxes, nodes, nodes.shape[0])
 
 
@@ -53,7 +53,9 @@ def _box(low: wp.vec3, high: wp.vec3) -> Box:
 
 
 @wp.kernel
-def _bound_triangles(points: wp.array2d(dtype=wp.vec3), corners: wp.array(dtype=wp.vec3i), boxes: wp.array(dtype=Box)):
+def _bound_triangles(
+    points: wp.array2d(dtype=wp.vec3), corners: wp.array(dtype=wp.vec3i), boxes: wp.array(dtype=Box)
+) -> None:
     triangle = wp.tid()
     low = points[0, corners[triangle][0]]
     high = low
@@ -68,7 +70,7 @@ def _bound_triangles(points: wp.array2d(dtype=wp.vec3), corners: wp.array(dtype=
 @wp.kernel
 def _gather_triangles(
     points: wp.array2d(dtype=wp.vec3), corners: wp.array(dtype=wp.vec3i), triangles: wp.array2d(dtype=wp.vec4)
-):
+) -> None:
     triangle = wp.tid()
     for shape in range(points.shape[0]):
         a = points[shape, corners[triangle][0]]
@@ -131,7 +133,7 @@ def _place(
     mesh_bounds: wp.array2d(dtype=wp.vec3d),
     keys: wp.array(dtype=Key),
     boxes: wp.array(dtype=Box),
-):
+) -> None:
     instance = wp.tid()
     first_source, count, first_key = spans[instance][0], spans[instance][1], spans[instance][2]
     centre = (mesh_bounds[instance, 1] + mesh_bounds[instance, 0]) / wp.float64(2.0)

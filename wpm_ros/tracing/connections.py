@@ -30,7 +30,7 @@ def cross_surface(
     rays: wp.array(dtype=Ray),
     shares: wp.array(dtype=float),
     next_count: wp.array(dtype=int),
-):
+) -> None:
     """Ends each line that is through or blocked, and moves the others past the surface that they met."""
     index = wp.tid()
     if index >= count[0]:

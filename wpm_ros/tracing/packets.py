@@ -13,7 +13,7 @@ HOST_ONLY = True
 @wp.func_native("wpm::intersect(view, hidden.shape[0] ? hidden.data : nullptr, rays.data, hits.data, count);")
 def _native_intersect(
     view: SceneView, hidden: wp.array(dtype=wp.uint8), rays: wp.array(dtype=Ray), hits: wp.array(dtype=Hit), count: int
-): ...
+) -> None: ...
 
 
 @wp.kernel
@@ -23,5 +23,5 @@ def intersect_packets(
     count: wp.array(dtype=int),
     rays: wp.array(dtype=Ray),
     hits: wp.array(dtype=Hit),
-):
+) -> None:
     _native_intersect(view, hidden, rays, hits, count[0])

@@ -28,7 +28,7 @@ def _reciprocal(direction: wp.vec3) -> wp.vec3:
 
 @wp.func
 def _nearest_child(node: Node, slots: int, origin: wp.vec3, inverse: wp.vec3, near: float, far: float) -> wp.vec2i:
-    """Of the children in the bit set `slots` that the ray reaches: the nearest (0 if none), and the set of the others."""
+    """Of the children in the bit set `slots` that the ray reaches: the nearest (0 if none), and the others' set."""
     nearest = far * 2.0
     child, child_bit, reached = int(0), int(0), int(0)
     for slot in range(WIDTH):
@@ -149,7 +149,7 @@ def intersect_rays(
     count: wp.array(dtype=int),
     rays: wp.array(dtype=Ray),
     hits: wp.array(dtype=Hit),
-):
+) -> None:
     index = wp.tid()
     if index >= count[0]:
         return

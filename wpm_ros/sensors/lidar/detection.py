@@ -17,6 +17,7 @@ configure_module(__name__)
 _GAUSSIAN_PEAK = wp.constant(1 / math.sqrt(2 * math.pi))
 _MOST_BINS_EACH_WAY = wp.constant(1024.0)
 _LAST_BIN = wp.constant(2.0e9)
+_TAIL_VOTE = wp.constant(1.0e-7)
 _FIRST_DRAW = wp.constant(2)
 """The two before it are the angular noise."""
 
@@ -77,10 +78,11 @@ def _added(total: _Bin, part: _Bin) -> _Bin:
 
 
 @wp.func
-def _portion(optics: Optics, arrival: Arrival, source: wp.vec2i, index: int, share: float) -> _Bin:
+def _portion(optics: Optics, arrival: Arrival, source: wp.vec2i, index: int, share: float, vote: float) -> _Bin:
+    """`share` of an arrival's signal, and `vote` of its say in the range."""
     # Weighted without the fall with range, the mean over a slanted plane is exactly the range of the beam's axis.
     signal = arrival.signal * share
-    weight = signal / optics.gain * wp.max(arrival.range * arrival.range, 1.0e-6)
+    weight = vote * arrival.signal / optics.gain * wp.max(arrival.range * arrival.range, 1.0e-6)
     return _Bin(index, signal, weight, weight * arrival.range, signal, source)
 
 
@@ -90,10 +92,9 @@ def _insert(bins: wp.array(dtype=_Bin), used: int, part: _Bin) -> int:
     place = used
     while place > 0 and bins[wp.max(place - 1, 0)].index >= part.index:
         place -= 1
-    if place < used:
-        if bins[place].index == part.index:
-            bins[place] = _added(bins[place], part)
-            return used
+    if place < used and bins[place].index == part.index:
+        bins[place] = _added(bins[place], part)
+        return used
     kept = used
     if used == bins.shape[0]:
         weakest = int(0)
@@ -136,7 +137,9 @@ def _deposit(optics: Optics, arrival: Arrival, source: wp.vec2i, bins: wp.array(
     for index in range(first, last + 1):
         share = _bin_share(optics, arrival, deviation, own, index)
         if share > 0.0:
-            filled = _insert(bins, filled, _portion(optics, arrival, source, index, share / total))
+            # A pulse's range counts where its centre falls, so that losing a tail's bin biases nothing.
+            vote = wp.where(index == own, 1.0, _TAIL_VOTE * share)
+            filled = _insert(bins, filled, _portion(optics, arrival, source, index, share / total, vote))
     return filled
 
 
@@ -169,7 +172,7 @@ def _one_lobe(optics: Optics, arrivals: Arrivals, first_ray: int) -> _Bin:
         for number in range(arrivals.counts[ray]):
             arrival = arrivals.items[number, ray]
             if arrival.signal > 0.0:
-                lobe = _added(lobe, _portion(optics, arrival, wp.vec2i(number, ray), 0, 1.0))
+                lobe = _added(lobe, _portion(optics, arrival, wp.vec2i(number, ray), 0, 1.0, 1.0))
                 nearest, farthest = wp.min(nearest, arrival.range), wp.max(farthest, arrival.range)
                 deepest = wp.max(deepest, arrival.depth)
     if not _is_one_lobe(optics, farthest - nearest, deepest):
@@ -209,7 +212,7 @@ def _measure(optics: Optics, receiver: _Receiver, number: int, distance: float, 
 @wp.func
 def _report(
     optics: Optics, returns: Returns, receiver: int, echo: int, measured: wp.vec2, distance: float, source: Arrival
-):
+) -> None:
     """`distance` is the range before its noise, which the signal fell with."""
     reflectivity = measured[1] / wp.max(optics.gain * falloff(optics, distance), 1.0e-30)
     returns.items[echo, receiver] = Return(
@@ -221,10 +224,11 @@ def _report(
 
 @wp.func
 def _is_apart(optics: Optics, returns: Returns, receiver: int, echoes: int, distance: float) -> bool:
+    is_apart = bool(True)
     for echo in range(echoes):
         if wp.abs(returns.items[echo, receiver].range - distance) < optics.separation_m:
-            return False
-    return True
+            is_apart = False
+    return is_apart
 
 
 @wp.func
@@ -236,10 +240,10 @@ def _in_path_order(optics: Optics, arrivals: Arrivals, ray: int, receiver: _Rece
         measured = _measure(optics, receiver, number, arrival.range, arrival.signal)
         if measured[1] < 0.0:
             too_near = 1
-        if measured[1] > 0.0 and echoes < optics.max_returns:
-            if _is_apart(optics, returns, receiver.index, echoes, measured[0]):
-                _report(optics, returns, receiver.index, echoes, measured, arrival.range, arrival)
-                echoes += 1
+        is_wanted = measured[1] > 0.0 and echoes < optics.max_returns
+        if is_wanted and _is_apart(optics, returns, receiver.index, echoes, measured[0]):
+            _report(optics, returns, receiver.index, echoes, measured, arrival.range, arrival)
+            echoes += 1
     return wp.vec2i(echoes, too_near)
 
 
@@ -299,7 +303,7 @@ def _detect(
     arrivals: Arrivals,
     bins: wp.array2d(dtype=_Bin),
     returns: Returns,
-):
+) -> None:
     index = wp.tid()
     if index >= count[0]:
         return

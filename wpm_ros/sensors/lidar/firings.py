@@ -69,7 +69,8 @@ def tile_and_row(firings: Firings, item: int) -> wp.vec2i:
 
 @wp.func
 def time_of(row: Row) -> float:
-    return float(row.time_ns) * 1.0e-9
+    # Rounded once, as the times of keys are, so that a firing at the moment of a jump comes after it.
+    return float(wp.float64(row.time_ns) * wp.float64(1.0e-9))
 
 
 @wp.func
@@ -138,7 +139,7 @@ class FiringTable:
             scan.stop,
         )
         self._window.push()
-        return int(end - first), end - first == len(self._order)
+        return int(end - first), len(table.scans) == 1 and (earliest_ns, latest_ns) == (0, _END_OF_SCAN_NS)
 
 
 def _tracing_order(table: ScheduleTable, scan: slice) -> NDArray[np.intp]:

@@ -81,17 +81,17 @@ class Layout:
 
 
 @wp.func_native(_STORE)
-def _store(address: wp.uint64, offset: int, value: Any): ...
+def _store(address: wp.uint64, offset: int, value: Any) -> None: ...
 
 
 @wp.func
-def _put(layout: Layout, address: wp.uint64, slot: int, source: int, value: Any):
+def _put(layout: Layout, address: wp.uint64, slot: int, source: int, value: Any) -> None:
     if layout.offsets[source] > 0:
         _store(address, layout.offsets[source] + slot * layout.strides[source], value)
 
 
 @wp.func
-def _put_position(layout: Layout, address: wp.uint64, slot: int, position: wp.vec3):
+def _put_position(layout: Layout, address: wp.uint64, slot: int, position: wp.vec3) -> None:
     _put(layout, address, slot, Source.x, position[0])
     _put(layout, address, slot, Source.y, position[1])
     _put(layout, address, slot, Source.z, position[2])
@@ -172,7 +172,7 @@ def _put_extras(
     ring: int,
     time_ns: int,
     echo: int,
-):
+) -> None:
     """What only labels and the layouts of other drivers have."""
     percent = point.intensity * 100.0
     _put(layout, address, slot, Source.percent, percent)
@@ -206,7 +206,7 @@ def pack_points(
     returns: Returns,
     starts: wp.array(dtype=int),
     buffer: wp.array(dtype=wp.uint64),
-):
+) -> None:
     """One thread a receiver. A compact buffer begins with where each tile's points end, as uint32."""
     if wp.tid() >= count[0]:
         return
@@ -269,7 +269,7 @@ def pack_points(
 @wp.kernel
 def blank_cells(
     first: wp.array(dtype=int), count: wp.array(dtype=int), layout: Layout, buffer: wp.array(dtype=wp.uint64)
-):
+) -> None:
     """For an organised cloud with cells that no row fills."""
     if wp.tid() < count[0]:
         slot = first[0] + wp.tid()
@@ -289,20 +289,19 @@ def pack_scan(
     beams: wp.array2d(dtype=int),
     offset: int,
     buffer: wp.array(dtype=wp.uint64),
-):
+) -> None:
     """The range in the sensor's plane, with REP-117's special values, and the intensity of each beam of each tile."""
     if wp.tid() >= count[0]:
         return
     index = first[0] + wp.tid()
     row = beams[firings.window[0].scan, index % beams.shape[1]]
     distance, intensity = float(wp.nan), float(0.0)
-    if row >= 0:
-        if is_in_window(firings, row):
-            receiver = index // beams.shape[1] * firings.rows.shape[0] + row
-            distance = returns.items[0, receiver].range
-            if returns.counts[receiver] > 0:
-                level = origin_of(firings, row) + direction_of(firings.rows[row]) * distance
-                distance = wp.length(wp.vec2(level[0], level[1]))
-                intensity = _intensity(encoding, returns.items[0, receiver])
+    if row >= 0 and is_in_window(firings, row):
+        receiver = index // beams.shape[1] * firings.rows.shape[0] + row
+        distance = returns.items[0, receiver].range
+        if returns.counts[receiver] > 0:
+            level = origin_of(firings, row) + direction_of(firings.rows[row]) * distance
+            distance = wp.length(wp.vec2(level[0], level[1]))
+            intensity = _intensity(encoding, returns.items[0, receiver])
     _store(buffer[0], offset + 8 * index, distance)
     _store(buffer[0], offset + 8 * index + 4, intensity)

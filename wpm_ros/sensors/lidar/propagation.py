@@ -1,5 +1,6 @@
 """Emit and scatter: from a capture's firings to the arrivals at each firing's detector."""
 
+import itertools
 import math
 from typing import Any
 
@@ -125,7 +126,7 @@ def _emit(
     rays: wp.array(dtype=Ray),
     sensitivities: wp.array(dtype=float),
     ray_count: wp.array(dtype=int),
-):
+) -> None:
     index = wp.tid()
     if index >= count[0]:
         return
@@ -187,7 +188,7 @@ def _arrival(optics: Optics, surface: Surface, ray: int, out: float, back: float
 
 
 @wp.func
-def _go_on(optics: Optics, response: Response, ray: Ray, surface: Surface, path: _Path, onward: _Paths):
+def _go_on(optics: Optics, response: Response, ray: Ray, surface: Surface, path: _Path, onward: _Paths) -> None:
     if response.grazing_reflectance == 0.0 and response.transmission == 0.0:
         return
     direction, share, through = continuation(response, ray.direction, surface.normal, surface.front_face)
@@ -195,11 +196,13 @@ def _go_on(optics: Optics, response: Response, ray: Ray, surface: Surface, path:
     if path.share * share < optics.faintest_share or remaining <= 0.0:
         return
     entry = wp.atomic_add(onward.count, 0, 1)
-    onward.rays[entry] = Ray(departure(surface, direction), wp.normalize(direction), 0.0, remaining, ray.time)
+    start = departure(surface, direction)
+    length = path.length + wp.dot(start - surface.position, direction)
+    onward.rays[entry] = Ray(start, wp.normalize(direction), 0.0, remaining, ray.time)
     refracted = path.refracted or (through and response.refractive_index != 1.0)
     crossings = path.crossings + wp.where(through, 1, 0)
     onward.paths[entry] = _Path(
-        path.ray, path.length, path.share * share, crossings, path.mirrored or not through, refracted
+        path.ray, length, path.share * share, crossings, path.mirrored or not through, refracted
     )
 
 
@@ -214,7 +217,7 @@ def _scatter_first(
     sensitivities: wp.array(dtype=float),
     arrivals: Arrivals,
     onward: _Paths,
-):
+) -> None:
     """Emitter and detector are coaxial, so the way back from a first hit is clear and needs no ray."""
     index = wp.tid()
     if index >= count[0]:
@@ -247,7 +250,7 @@ def _scatter_later(
     arrivals: Arrivals,
     connections: _Connections,
     onward: _Paths,
-):
+) -> None:
     index = wp.tid()
     if index >= incoming.count[0]:
         return
@@ -294,7 +297,7 @@ def _scatter_later(
 
 
 @wp.kernel
-def _weaken(connections: _Connections, arrivals: Arrivals):
+def _weaken(connections: _Connections, arrivals: Arrivals) -> None:
     index = wp.tid()
     if index < connections.count[0]:
         place = connections.arrivals[index]
@@ -335,7 +338,7 @@ def record_propagation(batch: Batch, firings: Any, optics: Any, responses: Any, 
     connections, most = _Connections(), size * (depth - 1)
     connections.count, connections.rays = batch.counter(), batch.array(Ray, most)
     connections.shares, connections.arrivals = batch.array(float, most), batch.array(wp.vec2i, most)
-    for incoming, onward in zip(queues, queues[1:], strict=False):
+    for incoming, onward in itertools.pairwise(queues):
         batch.intersect(incoming.rays, hits, incoming.count)
         arguments = batch.first, batch.view, optics, firings, batch.poses, responses, sensitivities
         arguments += incoming, hits, arrivals, connections, onward
