@@ -124,10 +124,11 @@ def _furniture(scene: Builder) -> None:
     ]
     lamps = [(-9, -10, 0), (3, -10, 0), (-13.5, 0, 0), (-0.5, 9, 0), (9.5, 8, 0), (22, -10, 0)]
     bollards = [(x, -10.6, 0) for x in (-12, -10.5, -7.5, -6, -4.5, -3, 4.5, 12, 13.5)]
+    beside_the_route = [(-6.2, -6.2, 0), (3.2, -7.1, 0), (4.7, -6.8, 0), (6.2, -6.4, 0)]
     for model, label, places in (
         (models.tree(scene), "vegetation", [(x, y, 47 * turn) for turn, (x, y) in enumerate(trees)]),
         (models.lamp(scene), "pole", lamps),
-        (models.bollard(scene), "bollard", [*bollards, (3.2, -7.1, 0), (4.7, -6.8, 0), (6.2, -6.4, 0)]),
+        (models.bollard(scene), "bollard", [*bollards, *beside_the_route]),
         (models.bench(scene), "bench", [(0, -3.6, 180), (0, 3.6, 0), (-9, 8.5, 180), (-5.5, -8.5, 0)]),
     ):
         for at in places:

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Collection
 from contextlib import closing, suppress
@@ -38,29 +39,28 @@ def run(args: argparse.Namespace) -> int:
 
     print(f"Loading {SCENE}\nThe first run compiles the kernels, which takes a while.", flush=True)
     nodes = _save_picture(args)
-    command = [
-        sys.executable,
-        "-m",
-        "wpm_ros.cli.main",
-        "run",
-        str(SCENE),
-        f"--device={args.device}",
-        f"--seed={args.seed}",
-    ]
+    print(f"Saved {args.output}: what the sensors see at {PICTURE_TIME_S:g} s\nStarting the driver", flush=True)
+    command = [sys.executable, "-m", "wpm_ros.cli.main", "run", str(SCENE)]
+    command += [f"--device={args.device}", f"--seed={args.seed}"]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with closing(TopicMonitor(nodes)) as monitor, subprocess.Popen(command) as driver:
-        try:
-            with suppress(KeyboardInterrupt):
-                _watch(monitor, driver, args.duration or math.inf)
-        finally:
-            driver.send_signal(signal.SIGINT)
-    if driver.returncode or not monitor.messages:
-        print(
-            f"wpm: the driver ended with status {driver.returncode}, after {monitor.messages.total()} messages",
-            file=sys.stderr,
-        )
+    # The driver's log waits in a file, since it would tear the table that is being redrawn.
+    with tempfile.TemporaryFile("w+", errors="replace") as log_file:
+        with closing(TopicMonitor(nodes)) as monitor, subprocess.Popen(command, stderr=log_file) as driver:
+            try:
+                started = _wait_for_data(monitor, driver)
+                if started:
+                    with suppress(KeyboardInterrupt):
+                        _watch(monitor, driver, args.duration or math.inf)
+            finally:
+                driver.send_signal(signal.SIGINT)
+        log_file.seek(0)
+        log = log_file.read()
+    if driver.returncode or not started or "[ERROR]" in log:
+        print(f"{log}wpm: the driver failed, with the log above", file=sys.stderr)
         return 1
-    print(f"\nWhat the sensors saw at {PICTURE_TIME_S:g} s is in {args.output}\nTo keep them running: wpm run {SCENE}")
+    if "cannot keep up" in log:
+        print("\nThis machine could not trace every capture in time, so some were dropped.")
+    print(f"\nThe picture is {args.output}. To keep the sensors running: wpm run {SCENE}")
     return 0
 
 
@@ -75,13 +75,15 @@ def _save_picture(args: argparse.Namespace) -> Collection[str]:
         return node_names([sensor.definition for sensor in engine.sensors.values()], []).values()
 
 
-def _watch(monitor: "TopicMonitor", driver: subprocess.Popen[bytes], duration_s: float) -> None:
-    """Redraws the table each second on a terminal, and elsewhere prints it once."""
+def _wait_for_data(monitor: "TopicMonitor", driver: subprocess.Popen[bytes]) -> bool:
     deadline = time.monotonic() + _START_TIMEOUT_S
     while monitor.messages.total() < 1 and driver.poll() is None and time.monotonic() < deadline:
         monitor.listen(0.1)
-    if not monitor.messages:
-        return
+    return bool(monitor.messages)
+
+
+def _watch(monitor: "TopicMonitor", driver: subprocess.Popen[bytes], duration_s: float) -> None:
+    """Redraws the table each second on a terminal, and elsewhere prints it once."""
     monitor.listen(1)  # Subscriptions that are still being matched would lower the rates.
     monitor.messages.clear()
     monitor.bytes.clear()

@@ -1,0 +1,60 @@
+"""The demo is what a newcomer sees first: these hold it to what it promises, and draw it with `wpm plot`."""
+
+import numpy as np
+import pytest
+from matplotlib.image import imread
+
+from wpm_ros.cli.main import main
+from wpm_ros.cli.plots import DRAWERS
+from wpm_ros.cli.plots.sheet import _first_captures
+from wpm_ros.engine import Engine
+from wpm_ros.material_ids import unpack
+from wpm_ros.resources import resource_path
+from wpm_ros.sensors.kinds import MODELS
+
+SCENE = resource_path("demo", "demo.usda")
+
+
+@pytest.fixture(scope="module")
+def demo():
+    engine = Engine(SCENE, device="cpu")
+    yield engine
+    engine.close()
+
+
+def test_it_has_every_kind_of_sensor_and_no_problem(demo):
+    assert {sensor.kind for sensor in demo.sensors.values()} == {model.kind for model in MODELS}
+    assert not [str(problem) for problem in demo.problems]
+
+
+def test_the_robot_starts_at_rest_and_then_drives(demo):
+    positions = demo.sensor("/World/Robot/Imu").model.poses([0, 500_000_000, 7_000_000_000])[0, :, :3, 3]
+    travelled_m = np.linalg.norm(positions - positions[0], axis=1)
+    assert travelled_m[1] == 0 and travelled_m[2] > 5
+
+
+def test_the_lidar_sees_walls_glass_a_bright_sign_and_people(demo):
+    demo.reset(7_000_000_000, 0)
+    scan = next(frame for frame, model in _first_captures(demo) if model.kind == "lidar")
+    labels = [unpack(int(material_id)) for material_id in np.unique(scan["MaterialId"])]
+    assert {"brick", "clear_glass", "skin"} <= {base for base, _, _ in labels}
+    assert "retroreflective" in unpack(int(scan["MaterialId"][scan["Intensity"].argmax()]))[2]
+
+
+def test_plot_draws_a_panel_for_each_kind_that_has_one(tmp_path, monkeypatch, capsys):
+    drawn = {}
+
+    def noting(draw):
+        def noted(panel, frame, model):
+            draw(panel, frame, model)
+            drawn[model.kind] = frame.start_ns
+
+        return noted
+
+    for kind, draw in DRAWERS.items():
+        monkeypatch.setitem(DRAWERS, kind, noting(draw))
+    picture = tmp_path / "demo.png"
+    assert main(["plot", str(SCENE), "--time", "7", "--device", "cpu", "-o", str(picture)]) == 0
+    assert drawn == dict.fromkeys(DRAWERS, 7_000_000_000)
+    assert capsys.readouterr().out == f"Saved {picture}\n"
+    assert imread(picture).shape[:2] == (1260, 1920)
