@@ -43,6 +43,7 @@ def test_ros_arguments_pass_through_untouched(monkeypatch):
     ("words", "reason"),
     [
         (["check", "a.usda", "--ros-args", "-p", "a:=1"], "unrecognized arguments: --ros-args"),
+        (["check", "a.usda", "rig.yaml"], "a rig goes after --rig"),
         (["plot", "a.usda", "-o", "a.usda"], "should end in one of .png"),
         (["plot", "a.usda", "-o", "no/such/a.png"], "there is no folder no/such"),
         (["plot", "a.usda", "--time", "nan"], "should be from 0"),

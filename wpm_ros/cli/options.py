@@ -13,6 +13,7 @@ def add_scene_arguments(parser: argparse.ArgumentParser, *, required: bool = Tru
     parser.add_argument(
         "scene",
         nargs="+" if required else "*",
+        type=_scene,
         metavar="SCENE",
         help="a USD file; several are layered, and a later one overrides an earlier one",
     )
@@ -53,6 +54,12 @@ def seconds(text: str) -> float:
     if not 0 <= value <= _MAX_SECONDS:
         raise argparse.ArgumentTypeError(f"should be from 0 to {_MAX_SECONDS:g} seconds, not {text}")
     return value
+
+
+def _scene(text: str) -> str:
+    if text.lower().endswith((".yaml", ".yml")):
+        raise argparse.ArgumentTypeError(f"{text} is not a USD file; a rig goes after --rig")
+    return text
 
 
 def _picture(text: str) -> Path:

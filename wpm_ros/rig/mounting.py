@@ -124,6 +124,7 @@ class _Mounter:
             raise ConfigError(f"{text} could be {' or '.join(matches[:3])}; give the whole path")
         if not matches:
             known = [path if "/" in text else frame_id or name for path, name, frame_id in prims]
+            known += [*self._parents, *self._sensors]
             raise ConfigError(f"there is no prim or earlier entry {text}{suggest(text, known)}{advice}")
         return matches[0]
 
