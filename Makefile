@@ -2,6 +2,9 @@
 PYTHON ?= python3
 ARGS ?=
 
+# uv compiles no bytecode, and without any, each process that a test starts spends seconds on importing Warp.
+unexport PYTHONDONTWRITEBYTECODE
+
 LOCK := requirements/lock.txt
 PYTEST := -m pytest --numprocesses 2 --dist loadfile
 # An editable install follows the Python sources, and copies or compiles these.
@@ -11,7 +14,8 @@ BUILD_INPUTS := CMakeLists.txt package.xml pyproject.toml setup.py scripts/drive
 # $(call install,VENV,LOCK FILE) WHAT...
 install = $(1)/bin/uv pip install --quiet --python $(1)/bin/python --constraints $(2) --build-constraints $(2)
 
-.PHONY: help setup demo test lint bench soak generate lock test-core bench-core test-noble clean ros-prerequisites
+.PHONY: help setup demo test lint bench soak generate lock test-core bench-core test-noble clean
+.PHONY: test-environments ros-prerequisites
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -56,6 +60,8 @@ lock: .venv-core/bin/uv ## Resolve requirements/*.in again; ARGS=--upgrade takes
 
 clean: ## Remove the environments and build output
 	rm -rf .venv .venv-core .venv-noble build dist wpm_ros.egg-info
+
+test-environments: setup .venv/test.stamp .venv-noble/noble.stamp
 
 ros-prerequisites:
 	@scripts/check-prerequisites $(PYTHON) ros
