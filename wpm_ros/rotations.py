@@ -66,10 +66,15 @@ def nearest_rotation(matrices: Floats) -> Floats:
     """
     unmirrored = matrices.copy()
     unmirrored[..., 1] *= np.where(np.linalg.det(matrices) < 0, -1.0, 1.0)[..., None]
-    left, _, right = np.linalg.svd(unmirrored)
-    # Only a flattened map can still come out mirrored, and then its last axis is free.
-    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
-    rotations: Floats = left @ right
+    # Without shear it is enough to scale the axes to length one, which costs far less than an SVD.
+    lengths = np.sqrt((unmirrored * unmirrored).sum(-2, keepdims=True))
+    rotations: Floats = unmirrored / np.maximum(lengths, 1e-150)
+    sheared = ~(np.abs(np.swapaxes(rotations, -1, -2) @ rotations - np.eye(3)).max((-2, -1)) < 1e-14)
+    if sheared.any():
+        left, _, right = np.linalg.svd(unmirrored[sheared])
+        # Only a flattened map can still come out mirrored, and then its last axis is free.
+        left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
+        rotations[sheared] = left @ right
     return rotations
 
 

@@ -43,6 +43,9 @@ def test_no_keys_are_added_where_interpolation_is_exact(transform):
 
 CURVED = {
     "two turns": ops(rotateZ={0: 0, 4: 720}),
+    "tilted spin": ops(translate={0: (0, 0, 0), 3: (9, 1, 0)}, rotateX=40, rotateY={1: 0, 4: -900}, scale=(2, -1, 3)),
+    "two spins": ops(rotateX={0: 0, 4: 60}, rotateY={0: 0, 4: 60}),
+    "growing spin": ops(rotateZ={0: 0, 4: 400}, scale={0: (1, 1, 1), 4: (3, 2, 1)}),
     "orbit": ops(rotateZ={0: 0, 4: 360}, translate=(10, 0, 0)),
     "tumble": ops(rotateXYZ={0: (0, 0, 0), 2: (50, 70, 200), 4: (0, 10, 0)}),
     "other order": ops(rotateZXY={0: (0, 0, 0), 4: (50, 70, 20)}),

@@ -47,7 +47,7 @@ class _Polygons:
     is_smooth: bool
 
     def digest(self) -> bytes:
-        digest = hashlib.sha256()
+        digest = hashlib.blake2b()
         for part in vars(self).values():
             is_array = isinstance(part, np.ndarray)
             digest.update(f"{part.dtype.char}{len(part)};".encode() if is_array else f"{part};".encode())
@@ -174,12 +174,11 @@ class Meshes:
         if polygons.is_left_handed:
             corners = corners[:, [0, 2, 1]]
         triangles = polygons.indices.take(corners).astype(np.int32, copy=False)
-        flat = shading.face_normals(points, triangles)
-        kept = (triangles != np.roll(triangles, 1, 1)).all(1) if keep_flat else np.einsum("ti,ti->t", flat, flat) > 0
+        kept = (triangles != np.roll(triangles, 1, 1)).all(1) if keep_flat else shading.have_area(points, triangles)
         if len(polygons.holes):
             kept &= ~np.isin(faces, polygons.holes)
         if not kept.all():
-            corners, faces, triangles, flat = corners[kept], faces[kept], triangles[kept], flat[kept]
+            corners, faces, triangles = corners[kept], faces[kept], triangles[kept]
         if not len(triangles):
             return None
 
@@ -191,12 +190,14 @@ class Meshes:
                 "faceVarying": (corners, len(polygons.indices)),
             }.get(polygons.interpolation, (triangles, len(points)))
             if len(polygons.normals) == expected:
-                normals = shading.settle(polygons.normals.astype(np.float32, copy=False)[rows], flat)
+                authored = polygons.normals.astype(np.float32, copy=False)[rows]
+                normals = shading.settle(authored, shading.face_normals(points, triangles))
             else:
                 self._report.add(
                     "warning", path, "its normals are ignored: their number does not fit the interpolation"
                 )
         elif polygons.is_smooth:
+            flat = shading.face_normals(points, triangles)
             normals = shading.settle(shading.smooth_normals(points, triangles, flat), flat)
         slots = polygons.face_slots[faces].astype(np.int32) if polygons.face_slots.any() else None
         return Shape(Mesh(points, np.ascontiguousarray(triangles), slots, normals), matrix)

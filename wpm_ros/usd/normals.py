@@ -24,6 +24,19 @@ def face_normals(points: Vectors, triangles: NDArray[np.int32]) -> Vectors:
     return unit(np.cross(second - first, third - first).astype(np.float32, copy=False))
 
 
+def have_area(points: Vectors, triangles: NDArray[np.int32]) -> NDArray[np.bool_]:
+    """Whether `face_normals` would give each a direction, at a fraction of its cost."""
+    first, second, third = (np.ascontiguousarray(triangles[:, corner], np.intp) for corner in range(3))
+    edges = []
+    for column in np.ascontiguousarray(points.T):
+        origins = column[first]
+        edges.append((column[second] - origins, column[third] - origins))
+    found = np.zeros(len(triangles), bool)
+    for (a, b), (c, d) in zip(edges, edges[1:] + edges[:1], strict=True):
+        found |= np.abs(a * d - b * c) > 1e-30
+    return found
+
+
 def smooth_normals(points: Vectors, triangles: NDArray[np.int32], faces: Vectors) -> Vectors:
     """Angle-weighted means of `faces`, but none at a corner whose own face is far from the mean."""
     corners = points[triangles]

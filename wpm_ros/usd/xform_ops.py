@@ -14,6 +14,7 @@ from wpm_ros.usd.report import PrimError
 from wpm_ros.usd.timeline import Clock
 
 _AXES = "XYZ"
+_IDENTITY = np.eye(4)[None]
 
 
 class OpCurve:
@@ -28,22 +29,44 @@ class OpCurve:
         codes = self._knot_codes() if self._spline else attribute.GetTimeSamples() if self.is_animated else []
         self.times_ns = clock.to_ns(codes)
         self._codes = np.array(codes or [0.0])
-        self._values_from = self._read(self._codes.tolist())
-        self._values_until = self._read([Usd.TimeCode.PreTime(code) for code in self._codes.tolist()])
+        self._values_from = self._read(codes or [0.0])
+        self._values_until = self._values_from
+        if codes:
+            self._values_until = self._read([Usd.TimeCode.PreTime(code) for code in codes])
+        self.may_jump = not np.array_equal(self._values_from, self._values_until)
+        self._fixed = None if codes else self._matrices(self._values_from)
         self.rounding = 0.0
         """How far apart the values lie that a spline of less than double precision can take."""
         if self._spline:
             epsilon = {"float": 2.0**-23, "half": 2.0**-10}.get(str(attribute.GetTypeName()), 0.0)
             self.rounding = float(epsilon * np.abs(self._values_from).max())
 
+    @property
+    def changing_values(self) -> int | None:
+        """How many values of a sampled op change, a quaternion counting as one. None for a spline."""
+        if self._spline:
+            return None
+        if self._fixed is not None:
+            return 0
+        values = np.concatenate([self._values_from, self._values_until])
+        changing = int(np.count_nonzero((values != values[0]).any(0)))
+        return min(changing, 1) if self.kind == "orient" else changing
+
     def matrices(self, times_ns: NDArray[np.int64], just_before: bool) -> Floats:
-        """[times, 4, 4] in the stage's units."""
-        if not len(self.times_ns):
-            values = self._values_from
-        elif self._spline:
-            values = self._spline_values(times_ns, just_before)
-        else:
-            values = self._sampled_values(times_ns, just_before)
+        """[times or 1, 4, 4] in the stage's units."""
+        return self._matrices(self._values(times_ns, just_before)) if self._fixed is None else self._fixed
+
+    def turns_deg(self, times_ns: NDArray[np.int64]) -> Floats:
+        """How far an animated rotation turns from each time to the next."""
+        starts, ends = self._values(times_ns[:-1], False), self._values(times_ns[1:], True)
+        if self.kind == "orient":
+            return np.asarray(np.degrees(2 * np.arccos(np.minimum(np.abs((starts * ends).sum(1)), 1))))
+        return np.asarray(np.abs(ends - starts).sum(1))
+
+    def _values(self, times_ns: NDArray[np.int64], just_before: bool) -> Floats:
+        return (self._spline_values if self._spline else self._sampled_values)(times_ns, just_before)
+
+    def _matrices(self, values: Floats) -> Floats:
         matrices = _op_matrices(self.kind, values)
         return np.asarray(np.linalg.inv(matrices), np.float64) if self._is_inverse else matrices
 
@@ -93,7 +116,7 @@ class OpCurve:
 def _op_matrices(kind: str, values: Floats) -> Floats:
     if kind == "transform":
         return values.reshape(-1, 4, 4).transpose(0, 2, 1)
-    matrices = np.tile(np.eye(4), (len(values), 1, 1))
+    matrices = _IDENTITY.repeat(len(values), 0)
     verb = kind.rstrip(_AXES)
     axes = [_AXES.index(letter) for letter in kind[len(verb) :] or _AXES]
     if verb == "translate":
@@ -104,8 +127,8 @@ def _op_matrices(kind: str, values: Floats) -> Floats:
         matrices[:, :3, :3] = matrix_from_quaternion(values)
     else:
         for axis in axes:
-            halves = np.radians(values[:, axis if len(axes) > 1 else 0]) / 2
-            quaternions = np.zeros((len(values), 4))
-            quaternions[:, axis], quaternions[:, 3] = np.sin(halves), np.cos(halves)
-            matrices[:, :3, :3] = matrix_from_quaternion(quaternions) @ matrices[:, :3, :3]
+            angles = np.radians(values[:, axis if len(axes) > 1 else 0, None])
+            cosines, sines = np.cos(angles), np.sin(angles)
+            first, second = matrices[:, (axis + 1) % 3], matrices[:, (axis + 2) % 3]
+            first[:], second[:] = cosines * first - sines * second, sines * first + cosines * second
     return matrices
