@@ -58,6 +58,9 @@ class SensorNode(ConfiguredNode):
         self._names, self._on_edit = names, on_edit
         if self.sensor.model:
             self._adopt(self._open(self.sensor.model))
+        else:
+            for name, topic in self._output_type.unconfigured_topics.items():
+                self._outlet(name, topic.message_type, 10)
 
     def apply(self, changes: Mapping[str, Any]) -> None:
         for name in ("name", "frame_id"):

@@ -50,6 +50,8 @@ class Output(ABC, Generic[ModelT]):
 
     on_demand: ClassVar[bool] = False
     """Whether the driver traces the sensor only while one of its unlatched topics has a subscriber."""
+    unconfigured_topics: ClassVar[Mapping[str, Topic]] = {}
+    """Those of `unconfigured_messages`."""
 
     def __init__(self, model: ModelT, names: SensorNames, origin_ns: int = 0) -> None:
         self.model = model
