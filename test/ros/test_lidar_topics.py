@@ -17,17 +17,14 @@ from wpm_ros.ros.testing import DriverProcess
 
 XYZ = "x:f4@0 y:f4@4 z:f4@8"
 DEFAULT = f"{XYZ} intensity:f4@12 time:f4@16 ring:u2@20 echo:u1@22"
+POLAR = "azimuth:f4@16 elevation:f4@20 distance:f4@24"
 LAYOUTS = {
     "default": (24, DEFAULT),
     "velodyne": (22, f"{XYZ} intensity:f4@12 ring:u2@16 time:f4@18"),
     "ouster": (48, f"{XYZ} intensity:f4@16 t:u4@20 reflectivity:u2@24 ring:u2@26 ambient:u2@28 range:u4@32"),
     "livox": (26, f"{XYZ} intensity:f4@12 tag:u1@16 line:u1@17 timestamp:f8@18"),
     "hesai": (26, f"{XYZ} intensity:f4@12 ring:u2@16 timestamp:f8@18"),
-    "autoware": (
-        32,
-        f"{XYZ} intensity:u1@12 return_type:u1@13 channel:u2@14 azimuth:f4@16 elevation:f4@20 distance:f4@24 "
-        "time_stamp:u4@28",
-    ),
+    "autoware": (32, f"{XYZ} intensity:u1@12 return_type:u1@13 channel:u2@14 {POLAR} time_stamp:u4@28"),
     "labels": (
         48,
         f"{DEFAULT} instance:u4@24 class:u4@28 material:u4@32 normal_x:f4@36 normal_y:f4@40 normal_z:f4@44",

@@ -25,7 +25,7 @@ class World:
     def __init__(self, scene: Scene, motion: Motion, device: str) -> None:
         self.scene, self.motion = scene, motion
         self.device = pick_device(device)
-        threads = _thread_count()
+        threads = thread_count()
         self.worker_count = 1 if self.device.is_cuda else threads
         """An upper bound on `Batch.worker`, plus one."""
         self.workers = ThreadPoolExecutor(threads, "wpm-trace")
@@ -49,7 +49,7 @@ class World:
         self._geometry, self._placements = None, {}
 
 
-def _thread_count() -> int:
+def thread_count() -> int:
     setting = os.environ.get("WPM_THREADS")
     if not setting:
         return len(os.sched_getaffinity(0))

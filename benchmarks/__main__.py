@@ -1,0 +1,33 @@
+import argparse
+import importlib
+import tempfile
+from pathlib import Path
+
+from benchmarks.bench import Bench
+
+GROUPS = ("casting", "scans", "scaling", "ultrasonic", "delivery", "start")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description="Measures wpm_ros beside its peers.")
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"some of {', '.join(GROUPS)} (default: all)")
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    parser.add_argument("--repeats", type=int, default=21, help="runs behind each median")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.groups) - set(GROUPS):
+        parser.error(f"no group {', '.join(unknown)}")
+
+    with tempfile.TemporaryDirectory(prefix="wpm_bench_") as folder:
+        bench = Bench(Path(folder), arguments.device, arguments.repeats)
+        print(bench.machine())
+        for group in arguments.groups or GROUPS:
+            try:
+                module = importlib.import_module(f"benchmarks.{group}")
+            except ModuleNotFoundError as error:
+                print(f"\n{group}: not measured, since {error.name} is not installed")
+                continue
+            print(f"\n{module.__doc__}")
+            module.measure(bench)
+
+
+main()

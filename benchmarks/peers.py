@@ -1,0 +1,43 @@
+"""Other ray casters, each ready to cast given rays at the flattened town and give their distances."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import warp as wp
+from numpy.typing import NDArray
+
+from benchmarks.town import Town
+
+Cast = Callable[[], Any]
+"""Its result has `numpy()`. A miss is infinite."""
+
+wp.set_module_options({"enable_backward": False})
+
+
+def open3d_cast(rays: NDArray[np.float32], threads: int) -> Cast:
+    import open3d
+
+    scene = open3d.t.geometry.RaycastingScene(nthreads=threads)
+    scene.add_triangles(*map(open3d.core.Tensor, Town().flattened()))
+    tensor = open3d.core.Tensor(rays)
+    return lambda: scene.cast_rays(tensor, nthreads=threads)["t_hit"]
+
+
+@wp.kernel
+def _query(mesh: wp.uint64, rays: wp.array2d(dtype=wp.vec3), distances: wp.array(dtype=float)) -> None:
+    query = wp.mesh_query_ray(mesh, rays[wp.tid(), 0], rays[wp.tid(), 1], 1.0e6)
+    distances[wp.tid()] = wp.where(query.result, query.t, wp.inf)
+
+
+def stock_cast(rays: NDArray[np.float32], device: Any) -> Cast:
+    """Warp's own query. On the CPU it has one thread."""
+    points, triangles = Town().flattened()
+    mesh = wp.Mesh(wp.array(points, wp.vec3, device=device), wp.array(triangles.ravel(), int, device=device))
+    lines, distances = wp.array(rays.reshape(-1, 2, 3), wp.vec3, device=device), wp.empty(len(rays), float, device)
+
+    def cast() -> Any:
+        wp.launch(_query, len(rays), [mesh.id, lines, distances], device=device)
+        return distances
+
+    return cast
