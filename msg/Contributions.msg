@@ -19,6 +19,7 @@ builtin_interfaces/Time capture_end      # frameEndTimeStampNs, which is also ti
 geometry_msgs/Pose sensor_pose           # Tile 0 in the world frame, at the start of the capture. Metres.
 geometry_msgs/Pose sensor_end_pose       # The same at its end.
 geometry_msgs/Pose[] tile_poses          # [num_tiles] Each tile in the world frame, at the start.
+geometry_msgs/Pose[] tile_end_poses      # [num_tiles] The same at the end.
 
 bool configured                          # False until a configuration is accepted: there are then no poses or slots.
 uint32 active_tx_pattern_index           # The accepted selectors.
@@ -54,6 +55,11 @@ uint32[] ray_grid_shape
 
 int32[] receivers                        # [num_groups, group_size] The receiver of each slot; -1 is off the grid.
 float32[] ray_weights                    # [rays_per_tx] Each ray's share of its transmitter's power.
+
+# Empty unless the setting pattern_poses is true. A pose is x, y, z in metres and a quaternion x, y, z, w; +x is forward.
+float32[] tx_poses                       # [num_tx, 7] In the tile's frame.
+float32[] rx_poses                       # [num_rx, 7] In the tile's frame.
+float32[] ray_poses                      # [rays_per_tx, 7] In the transmitter's frame.
 
 string[] channels                        # The ones delivered, by their USD names, such as RoundTripDistanceM.
 bool dense

@@ -12,7 +12,11 @@ std_msgs/Header header               # The start of the capture, and the sensor'
 uint64 capture_index                 # The capture's number in the sensor's schedule (frameId).
 builtin_interfaces/Time capture_end
 geometry_msgs/Pose sensor_pose       # In the world frame, at the start of the capture. Metres.
+geometry_msgs/Pose sensor_end_pose   # The same at its end.
+string[] mount_names                 # [num_mounts] As in the parameters, the Range topics and the TF frames.
+geometry_msgs/Pose[] mount_poses     # [num_mounts] In the sensor's frame. A mount looks along its +x.
 
+bool interference                    # Whether the pulses were summed with their phases (enableInterference).
 uint32 cycle_index                   # The firing sequence that ran, from 0 in name order.
 uint32 num_mounts
 uint32 num_channels

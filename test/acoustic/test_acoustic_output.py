@@ -114,6 +114,12 @@ def test_a10_sequences_take_turns(device):
     assert [metadata(frame, "Flags") for frame in frames[:3]] == [[64, 0, 64, 0], [0, 64, 0, 64], [0] * 4]
 
 
+def test_the_schedule_is_the_shared_one_and_no_rate_means_30_hz(device):
+    values = COARSE | {"frameRate": (0, 1), "startTime": (1, 10), "frameLimit": 2}
+    frames = Simulation(stage_with_sensor(values), device=device).step(1)
+    assert [frame.start_ns for frame in frames] == [100_000_000, 133_333_333]
+
+
 def test_a11_an_empty_scene_gives_only_noise(device):
     sim = Simulation(stage_with_sensor(COARSE | sequence([9], [0], [0], [0])), device=device)
     first, second = sim.step(2 / 30)
@@ -171,10 +177,11 @@ def test_output_is_the_same_for_any_thread_count_and_step(monkeypatch):
     assert run(1, 1, seed=1) != reference
 
 
-def test_corrections_are_logged_and_the_sensor_runs(device, caplog):
+@pytest.mark.parametrize("live", [False, True])
+def test_corrections_are_logged_as_errors_and_the_sensor_runs(device, caplog, live):
     values = {"rxGroup.g001.receiverIndices": [0, 3], "firingSeq.seq001.rxGroupId": [5]}
-    with caplog.at_level(logging.WARNING, "wpm_ros"):
-        frame = capture(facing_sheet(device, 2, COARSE | values))
+    with caplog.at_level(logging.ERROR, "wpm_ros"):
+        frame = capture(facing_sheet(device, 2, COARSE | ({} if live else values)), values)
     assert "rxGroup.g001.receiverIndices: removed [3]" in caplog.text
     assert "firingSeq.seq001.rxGroupId: replaced [5] with group 0" in caplog.text
     assert metadata(frame, "Flags") == [0x40]

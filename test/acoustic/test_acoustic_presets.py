@@ -1,5 +1,8 @@
 """The presets and the defaults as obstacle detectors."""
 
+import math
+from pathlib import Path
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -41,7 +44,7 @@ def ranges(sim, position):
     return np.array([found[mount] for mount in range(frame.params["num_mounts"])])
 
 
-@pytest.mark.parametrize("floor", [None, "concrete", "asphalt"])
+@pytest.mark.parametrize("floor", [None, "asphalt", "gravel"])
 @pytest.mark.parametrize("preset", MOUNTS)
 def test_a_bare_floor_is_no_obstacle(device, preset, floor):
     sim = Simulation(preset_stage(preset, floor), device=device)
@@ -73,3 +76,10 @@ def test_the_plot_names_what_it_shows(device, height, label):
     figure = Figure()
     draw(figure.subfigures(), job.run(), job.model)
     assert [text.get_text() for text in figure.axes[0].get_legend().texts] == [label, "threshold"]
+
+
+def test_the_example_hears_its_post_directly_and_across(device):
+    (frame,) = Simulation(Path(__file__).parents[2] / "examples" / "garage.usda", device=device).step(1 / 30)
+    first, second = math.hypot(1.2, 0.35) - 0.05, math.hypot(1.2, 0.95) - 0.05
+    detected = RangeDetector().detect(SignalWayArrays.from_frame(frame)).ravel()
+    assert detected == pytest.approx([first, (first + second) / 2], abs=STEP_M)

@@ -114,6 +114,9 @@ def test_a_ray_rides_on_its_transmitter_and_a_receiver_does_not(device, ray):
     np.testing.assert_allclose(frame["HitPosWorld"], [(10, y, 2)], atol=1e-3)
     np.testing.assert_allclose(frame["RxRelativePosM"], [(y - 1, -10, 2)], atol=1e-3)
     assert frame["DeltaTimeNs"].tolist() == [7]
+    arrays = ContributionArrays.from_frame(frame)
+    poses = [(3, 0, 0, *yaw(90)), (0, 1, 0, *yaw(90)), (0, 1, 2, *yaw(-60))]
+    np.testing.assert_allclose(np.concatenate([arrays.tx_poses, arrays.rx_poses, arrays.ray_poses]), poses, atol=1e-6)
     assert frame["Power"][0] == pytest.approx(MATTE * 10 / math.hypot(10, y - 1, 2), rel=1e-4)
 
 

@@ -2,10 +2,26 @@
 
 import re
 
+import numpy as np
 import pytest
 
-from generic_recipes import DEPTH, DEPTH_GRID, MIXED, SENSOR, add_generic, along_y, grid, one_group, recipe, room
+from generic_recipes import (
+    DEPTH,
+    DEPTH_GRID,
+    MIXED,
+    SENSOR,
+    add_generic,
+    along_y,
+    gaussian,
+    grid,
+    one_group,
+    recipe,
+    room,
+    simulate,
+    trace,
+)
 from wpm_ros import ConfigError, Simulation
+from wpm_ros.generic import ContributionArrays
 from wpm_ros.sensors.generic.config import GenericConfig
 
 NAN = float("nan")
@@ -133,3 +149,26 @@ def test_a_general_sensor_of_another_model_is_not_run(device, caplog):
     stage = add_generic(add_generic(room(), DEPTH), {"modelName": "Sonar"}, "/World/Other")
     assert Simulation(stage, device=device).sensors == (SENSOR,)
     assert "/World/Other: is not run" in caplog.text
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("wave", ["electroMagnetic", "mechanical"])
+@pytest.mark.parametrize(
+    "values",
+    [
+        dict.fromkeys(("wavelengthNm", "bandwidthFactor", "maxHitDistanceM", "sourceDivergence"), 3e38),
+        {"wavelengthNm": 1e-38, "bandwidthFactor": 3e38, "contributionRayRxHitOffsetM": 3e38, "minHitDistanceM": 0},
+        {"gaussianPatterns.ray.stdDevsHorizontal": [3e38], "gaussianPatterns.ray.stdDevsVertical": [3e38]},
+        {"freePatterns.rx.positions": [11, 0, 0, 1e6, -1e6, 1e6], "gaussianPatterns.ray.stdDevsHorizontal": []}
+        | {"gaussianPatterns.ray.stdDevsVertical": [], "minPrimaryHitDistanceM": 0, "maxBounces": 40},
+    ],
+)
+def test_implausible_values_give_finite_output(device, values, wave):
+    frame = trace(device, recipe(None, along_y(0, 1), gaussian(), "nton", maxBounces=3, waveType=wave) | values)
+    assert all(np.isfinite(frame[name]).all() for name in frame.channels)
+    assert np.isfinite(ContributionArrays.from_frame(frame).paths().amplitudes).all()
+
+
+def test_the_schedule_is_the_shared_one_and_no_rate_means_30_hz(device):
+    with simulate(device, recipe(frameRate=(0, 1), startTime=(1, 10), frameLimit=2)) as simulation:
+        assert [frame.start_ns for frame in simulation.step(1)] == [100_000_000, 133_333_333]

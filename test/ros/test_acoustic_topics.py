@@ -52,6 +52,9 @@ def test_signal_ways_carry_the_frame_and_show_the_wall(driver, scene):
     assert (first.num_mounts, first.num_channels, first.num_signal_ways, first.num_elements) == (2, 1, 2, 640)
     assert (first.center_frequency_hz, first.sample_duration_us) == pytest.approx((51200, 102.4))
     assert (first.sensor_pose.position.z, first.sensor_pose.orientation.w) == pytest.approx((0.5, 1))
+    assert first.sensor_end_pose == second.sensor_pose and not first.interference
+    behind = first.mount_poses[first.mount_names.index("m002")]
+    assert (behind.position.x, behind.position.y, abs(behind.orientation.z)) == pytest.approx((-0.5, 0.25, 1))
     assert (list(second.flags), list(second.receiver_ids), list(second.transmitter_ids)) == ([0, 64], [0, 1], [0, 1])
 
     received = SignalWayArrays.from_message(first)
@@ -90,7 +93,7 @@ def test_the_detectors_settings_apply_while_running(driver):
     driver.set("/sonar", original)
 
 
-def test_a_mount_added_while_running_gets_a_topic_and_a_frame(tmp_path):
+def test_a_mount_a_group_and_a_sequence_are_added_while_running(tmp_path):
     stage = wall_stage({"raysPerDeg": 1})
     stages.add_sheet(stage, "/World/Side", (0, 1.5, 1), (2, 2), rotation=(0, 0, 90))
     stage.Export(str(tmp_path / "scene.usda"))
@@ -109,3 +112,12 @@ def test_a_mount_added_while_running_gets_a_topic_and_a_frame(tmp_path):
         frame = frames()[ranges[0].header.frame_id]
         assert (frame.header.frame_id, frame.transform.translation.y) == ("sonar", 0.5)
         assert frame.transform.rotation.z == pytest.approx(math.sqrt(0.5))
+
+        ways, ahead = driver.subscribe("/sonar/signal_ways"), driver.subscribe("/sonar/m001/range")
+        edit = {"rxGroup.g002.receiverIndices": [1], "enableInterference": True}
+        driver.set("/sonar", edit | sequence([0], [1], [1], [1], "seq002"))
+        driver.step(0.1)
+        (message,) = ways
+        assert message.interference and message.mount_names == ["left", "m001"]
+        assert (message.cycle_index, list(message.direct_ways), list(message.flags)) == (1, [3], [0, 0, 0, 64])
+        assert len(ranges) == 1 and [reading.range for reading in ahead] == pytest.approx([3], abs=STEP_M / 2)

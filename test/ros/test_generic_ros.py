@@ -33,13 +33,18 @@ def publish(stage, device):
 @pytest.mark.parametrize("dense", [False, True])
 def test_a_message_holds_all_of_its_frame(device, dense):
     values = BEAM | {"tx.mappingBloomFactors": [1], "maxBounces": 2, "channels": list(CHANNELS), "dense_layout": dense}
-    frame, messages = publish(add_generic(room(), values, position=(1, 2, 3)), device)
+    stage = add_generic(room(), values | {"pattern_poses": dense}, position={0: (1, 2, 3), 1: (1, 2, 4)})
+    frame, messages = publish(stage, device)
     message = messages["contributions"]
     sent, received = ContributionArrays.from_frame(frame), ContributionArrays.from_message(message)
     for name in CHANNELS:
         np.testing.assert_array_equal(received[name], sent[name], strict=True)
     np.testing.assert_array_equal(received.paths().amplitudes, sent.paths().amplitudes)
     np.testing.assert_array_equal(received.receivers, sent.receivers)
+    for name in ("tx_poses", "rx_poses", "ray_poses"):
+        np.testing.assert_array_equal(getattr(received, name), getattr(sent, name)[: None if dense else 0], strict=True)
+    assert message.sensor_end_pose.position.z == pytest.approx(3.1)
+    assert message.tile_end_poses == [message.sensor_end_pose]
     assert (len(message.power), len(message.slot_indices)) == ((2430, 0) if dense else (1638, 1638))
     assert list(message.rx_grid_shape) == [0, 15, 3, 5, 0, 0] and not message.ray_grid_shape
     assert message.configured and message.rx_flat_index_equals_tx_flat_index and message.num_groups == 15

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 import numpy as np
+from geometry_msgs.msg import Pose
 from sensor_msgs.msg import Range
 
 from wpm_ros.frame import Frame
@@ -37,16 +39,25 @@ class AcousticOutput(Output[AcousticModel]):
         yield "signal_ways", self._signal_ways(frame)
         yield from self._ranges(frame)
 
+    @cached_property
+    def _mount_poses(self) -> list[Pose]:
+        return [pose_from_matrix(transform) for transform in self.model.topology.mounts]
+
     def _mount_frame(self, mount: str) -> str:
         return f"{self.names.frames[0]}_{mount}"
 
     def _signal_ways(self, frame: Frame) -> SignalWays:
         params = frame.params
+        start_pose, end_pose = map(pose_from_matrix, self.model.poses([frame.start_ns, frame.end_ns])[0])
         message = SignalWays(
             header=self.header(frame.start_ns),
             capture_index=params["frameId"],
             capture_end=self.stamp(frame.end_ns),
-            sensor_pose=pose_from_matrix(self.model.poses([frame.start_ns])[0, 0]),
+            sensor_pose=start_pose,
+            sensor_end_pose=end_pose,
+            mount_names=list(params["mount_names"]),
+            mount_poses=self._mount_poses,
+            interference=self.model.config.enableInterference,
             cycle_index=params["cycleIndex"],
             num_mounts=params["num_mounts"],
             num_channels=self.model.topology.channel_count,

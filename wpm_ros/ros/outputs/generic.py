@@ -1,7 +1,7 @@
 """The generic wave model in ROS: its contributions, and their hits as a cloud."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from wpm_ros.frame import Frame
 from wpm_ros.msg import Contributions
 from wpm_ros.ros.messages import fill, header, point_cloud, pose_from_matrix, time_message
 from wpm_ros.ros.outputs.base import Messages, Output, SensorNames, Topic
-from wpm_ros.sensors.generic.channels import CHANNELS
+from wpm_ros.sensors.generic.channels import CHANNELS, PATTERN_POSES
 from wpm_ros.sensors.generic.model import GenericModel
 from wpm_ros.sensors.generic.params import COUNTS, HINTS, SELECTORS
 
@@ -26,8 +26,10 @@ _POINT_SOURCES = {"intensity": ("Power", 1.0), "time": ("DeltaTimeNs", 1e-9), "v
 
 
 class GenericOutput(Output[GenericModel]):
+    unconfigured_topics: ClassVar[Mapping[str, Topic]] = {"contributions": Topic(Contributions)}
+
     def topics(self) -> Mapping[str, Topic]:
-        return {"contributions": Topic(Contributions)} | ({"points": Topic(PointCloud2)} if self._positions() else {})
+        return dict(self.unconfigured_topics) | ({"points": Topic(PointCloud2)} if self._positions() else {})
 
     def messages(self, frame: Frame) -> Messages:
         slots = np.flatnonzero(frame["Valid"])
@@ -49,8 +51,9 @@ class GenericOutput(Output[GenericModel]):
     def _contributions(self, frame: Frame, slots: NDArray[np.intp]) -> Contributions:
         message, params, config = _empty_message(frame, self.names, self.origin_ns), frame.params, self.model.config
         message.configured, message.dense = True, config.dense_layout
-        message.sensor_pose, message.sensor_end_pose = map(pose_from_matrix, params["tile_poses"][0])
-        message.tile_poses = [pose_from_matrix(pose) for pose in params["tile_poses"][:, 0]]
+        starts, ends = ([pose_from_matrix(pose) for pose in params["tile_poses"][:, side]] for side in (0, 1))
+        message.tile_poses, message.tile_end_poses = starts, ends
+        message.sensor_pose, message.sensor_end_pose = starts[0], ends[0]
         is_sound = config.waveType == "mechanical"
         message.wave_type = Contributions.MECHANICAL if is_sound else Contributions.ELECTROMAGNETIC
         for name in (*COUNTS, *SELECTORS, "active_ray_pattern_index", "wavelength_m", "wave_speed_mps"):
@@ -62,6 +65,8 @@ class GenericOutput(Output[GenericModel]):
                 fill(getattr(message, f"{name.split(':')[1]}_grid_shape"), value)
         fill(message.receivers, params["receivers"])
         fill(message.ray_weights, params["ray_weights"])
+        for name in PATTERN_POSES if config.pattern_poses else ():
+            fill(getattr(message, name), params[name])
 
         if not message.dense:
             fill(message.slot_indices, slots)

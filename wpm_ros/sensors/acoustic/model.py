@@ -14,7 +14,7 @@ from wpm_ros.scene import PrimData, Problem, Scene
 from wpm_ros.sensors.acoustic.arrays import SAMPLES, VALID
 from wpm_ros.sensors.acoustic.config import AcousticConfig, InstanceSpellings
 from wpm_ros.sensors.acoustic.propagation import Propagation
-from wpm_ros.sensors.acoustic.signal_chain import SignalChain
+from wpm_ros.sensors.acoustic.signal_chain import Pulse, SignalChain
 from wpm_ros.sensors.acoustic.topology import Event, Topology
 from wpm_ros.sensors.model import Capture, Definition, Model
 from wpm_ros.sensors.omni import read_values
@@ -33,20 +33,14 @@ class AcousticModel(Model[AcousticConfig]):
     def __init__(self, config: AcousticConfig, definition: Definition, world: World) -> None:
         super().__init__(config, definition, world)
         self.topology = Topology(config)
-        self.warnings += self.topology.corrections
+        self.errors += self.topology.corrections
         self.detector = config.detector()
         self._chain = SignalChain(config)
-        self._cycles = [self._chain.pulses(self.topology, cycle) for cycle in range(len(self.topology.sequences))]
-        receivers = max(sum(len(pulse.receivers) for pulse in pulses) for pulses in self._cycles)
-        if (pairs := math.prod(config.lobe_shape()) * receivers) > MAX_SEQUENCE_PAIRS:
-            raise ConfigError(
-                f"raysPerDeg and firingSeq: one sequence pairs {pairs:,} rays with a receiver, "
-                f"and the most is {MAX_SEQUENCE_PAIRS:,}"
-            )
+        self._cycles = [self._checked_pulses(cycle) for cycle in range(len(self.topology.sequences))]
         self.field_of_view_rad = min(self._chain.directivity.half_power_width_rad(), math.radians(config.azSpanDeg))
-        self._tracer = Tracer(world, self.nodes, self.axes, config.ignore_prims)
+        self.tracer = Tracer(world, self.nodes, self.axes, config.ignore_prims)
         all_pulses = [pulse for pulses in self._cycles for pulse in pulses]
-        self._propagation = Propagation(config, self._chain, all_pulses, world, self._tracer)
+        self._propagation = Propagation(config, self._chain, all_pulses, world, self.tracer)
 
     @classmethod
     def discover(cls, scene: Scene, problems: list[Problem]) -> Iterator[Definition]:
@@ -75,12 +69,24 @@ class AcousticModel(Model[AcousticConfig]):
             "centerFrequencyHz": config.centerFrequency,
             "sampleDurationUs": float(f"{config.sampleDuration * 1e6:.9g}"),
             "num_mounts": len(topology.mounts),
+            "mount_names": topology.mount_names,
+            "mount_poses": topology.mounts,
             "direct_ways": tuple(sorted(topology.direct_ways(cycle))),
             "speed_of_sound_mps": self._chain.speed_mps,
             "range_step_m": self._chain.bin_m / 2,
         }
         channels = {"Amplitudes": amplitudes.ravel(), **self._metadata(events, amplitudes.size)}
         return Frame(self.definition.path, capture.index, capture.start_ns, capture.end_ns, params, channels)
+
+    def _checked_pulses(self, cycle: int) -> list[Pulse]:
+        pulses = self._chain.pulses(self.topology, cycle)
+        pairs = math.prod(self.config.lobe_shape()) * sum(len(pulse.receivers) for pulse in pulses)
+        if pairs > MAX_SEQUENCE_PAIRS:
+            raise ConfigError(
+                f"raysPerDeg and firingSeq: one sequence pairs {pairs:,} rays with a receiver, "
+                f"and the most is {MAX_SEQUENCE_PAIRS:,}"
+            )
+        return pulses
 
     def _metadata(self, events: dict[int, Event], size: int) -> dict[str, NDArray[Any]]:
         """Channels as long as the amplitudes, of which only the valid ways' entries are set."""

@@ -32,6 +32,7 @@ class Topology:
             [mount.position for mount in mounts], matrix_from_rpy(np.radians([mount.rotation for mount in mounts]))
         )
         """[mounts, 4, 4] mount to sensor frame."""
+        self.mounts.flags.writeable = False
         self.channel_count = config.channel_count()
         self.way_count = len(mounts) * self.channel_count
         self.corrections: list[str] = []

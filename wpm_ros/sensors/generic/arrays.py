@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wpm_ros.frame import Frame
-from wpm_ros.sensors.generic.channels import AXES, CHANNELS
+from wpm_ros.sensors.generic.channels import AXES, CHANNELS, PATTERN_POSES
+
+_TABLES = ("receivers", "ray_weights", *PATTERN_POSES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,15 @@ class ContributionArrays:
     """[transmitters, receiver slots] the receiver in each slot; -1 where bloom leaves the grid."""
     ray_weights: NDArray[np.float32] = field(repr=False)
     """[rays] each ray's share of its transmitter's power."""
+    tx_poses: NDArray[np.float32] = field(repr=False)
+    """[transmitters, 7] position and xyzw quaternion in the tile's frame.
+
+    From a message, this and the next two are empty unless the sensor sets `pattern_poses`.
+    """
+    rx_poses: NDArray[np.float32] = field(repr=False)
+    """[receivers, 7] the same."""
+    ray_poses: NDArray[np.float32] = field(repr=False)
+    """[rays, 7] the same in the transmitter's frame."""
     wavelength_m: float
     wave_speed_mps: float
 
@@ -57,8 +68,8 @@ class ContributionArrays:
         """From a frame of `Simulation.step`. The channels are views of the frame's."""
         params, shape = frame.params, tuple(frame.params[axis] for axis in AXES)
         channels = {name: frame[name].reshape(shape + CHANNELS[name].shape) for name in frame.channels}
-        tables = params.get("receivers", ()), params.get("ray_weights", ())
-        return cls._shaped(channels, *tables, params.get("wavelength_m", 0.0), params.get("wave_speed_mps", 0.0))
+        tables = {name: params.get(name, ()) for name in _TABLES}
+        return cls._shaped(channels, tables, params.get("wavelength_m", 0.0), params.get("wave_speed_mps", 0.0))
 
     @classmethod
     def from_message(cls, message: Any) -> Self:
@@ -71,8 +82,8 @@ class ContributionArrays:
             values = channel.zeros(math.prod(shape))
             values[slots] = np.asarray(getattr(message, channel.field), channel.dtype).reshape(-1, *channel.shape)
             channels[name] = values.reshape(shape + channel.shape)
-        tables = message.receivers, message.ray_weights
-        return cls._shaped(channels, *tables, message.wavelength_m, message.wave_speed_mps)
+        tables = {name: getattr(message, name) for name in _TABLES}
+        return cls._shaped(channels, tables, message.wavelength_m, message.wave_speed_mps)
 
     def paths(self, *, aperture_m2: float | None = None, speckle: bool = False) -> Paths:
         """Gives each valid slot its ray's weight, the spreading of its last leg and its phase.
@@ -108,8 +119,10 @@ class ContributionArrays:
 
     @classmethod
     def _shaped(
-        cls, channels: dict[str, NDArray[Any]], groups: Any, weights: Any, wavelength_m: float, wave_speed_mps: float
+        cls, channels: dict[str, NDArray[Any]], tables: dict[str, Any], wavelength_m: float, wave_speed_mps: float
     ) -> Self:
         _, transmitters, _, _, group_size = channels["Valid"].shape
-        receivers = np.resize(np.asarray(groups, np.int32), (transmitters, group_size))
-        return cls(channels, receivers, np.asarray(weights, np.float32), wavelength_m, wave_speed_mps)
+        receivers = np.resize(np.asarray(tables["receivers"], np.int32), (transmitters, group_size))
+        weights = np.asarray(tables["ray_weights"], np.float32)
+        tx, rx, rays = (np.asarray(tables[name], np.float32).reshape(-1, 7) for name in PATTERN_POSES)
+        return cls(channels, receivers, weights, tx, rx, rays, wavelength_m, wave_speed_mps)

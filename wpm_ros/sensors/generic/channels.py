@@ -43,6 +43,8 @@ CHANNELS = {
 
 AXES = ("numTiles", "numTx", "raysPerTx", "maxBounces", "groupSize")
 """The params that give the axes of the slots, slowest first."""
+PATTERN_POSES = ("tx_poses", "rx_poses", "ray_poses")
+"""The params, and the fields of the message, that hold the active patterns' elements."""
 
 _DEFAULTS = {name for name, channel in CHANNELS.items() if channel.is_default}
 _GEOMETRY = {"HitVerticesM", "GeometryAreaM2"}

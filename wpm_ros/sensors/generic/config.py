@@ -62,6 +62,9 @@ class GenericConfig(OmniConfig):
     dense_layout: Bool = setting(
         False, "Whether the ROS message holds every slot, and not only the valid ones.", presentation=True
     )
+    pattern_poses: Bool = setting(
+        False, "Whether the ROS message holds the pose of each transmitter, receiver and ray.", presentation=True
+    )
 
     def active(self, role: Role) -> Pattern:
         """The selected pattern of a role."""

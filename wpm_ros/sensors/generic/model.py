@@ -1,8 +1,8 @@
 """The generic wave model: raw paths between any transmitters and receivers."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, get_args
 
 import numpy as np
 import warp as wp
@@ -13,7 +13,7 @@ from wpm_ros.scene import Problem, Scene
 from wpm_ros.sensors.generic import kernels, params
 from wpm_ros.sensors.generic.channels import AXES, CHANNELS, select_channels, unknown_channel
 from wpm_ros.sensors.generic.config import MODEL_NAME, GenericConfig
-from wpm_ros.sensors.generic.patterns import Pattern
+from wpm_ros.sensors.generic.patterns import Elements, Role
 from wpm_ros.sensors.model import Capture, Definition, Model
 from wpm_ros.sensors.omni import read_values, requests, selects
 from wpm_ros.sensors.timing import Timing
@@ -42,10 +42,11 @@ class GenericModel(Model[GenericConfig]):
         """The lengths of the slots' five axes."""
         self._check_size()
         self.channels = select_channels([config.channels] if config.channels else definition.channel_lists)
-        self._tracer = Tracer(world, self.nodes, self.axes, config.ignore_prims)
+        self.tracer = Tracer(world, self.nodes, self.axes, config.ignore_prims)
         self._origin = Mirror(world.device, wp.vec3d, 1)
-        self._params = params.layout_params(config, len(self.nodes))
-        self._setup = self._build_setup()
+        elements: dict[str, Elements] = {role: config.active(role).elements() for role in get_args(Role)}
+        self._params = params.layout_params(config, len(self.nodes), elements)
+        self._setup = self._build_setup(elements)
 
         self._slots, self._outputs = kernels.Slots(), {}
         for name in self.channels:
@@ -84,7 +85,7 @@ class GenericModel(Model[GenericConfig]):
         return self.config.timing()
 
     def trace(self, capture: Capture) -> Frame:
-        tracer = self._tracer
+        tracer = self.tracer
         tracer.prepare(capture.start_ns, capture.end_ns)
         self._origin.host[0] = tracer.origin
         self._origin.push()
@@ -102,7 +103,7 @@ class GenericModel(Model[GenericConfig]):
         if (receivers := self.config.active("rx").count) > MAX_SLOTS:
             raise ConfigError(f"activeRxPatternIndex: should have at most {MAX_SLOTS:,} receivers, not {receivers:,}")
 
-    def _build_setup(self) -> Any:
+    def _build_setup(self, elements: Mapping[str, Elements]) -> Any:
         config, device, materials = self.config, self.world.device, self.world.scene.materials
         is_sound = config.waveType == "mechanical"
         wave = Wave("mechanical" if is_sound else "electromagnetic", config.wavelengthNm / 1e9, config.bandwidthFactor)
@@ -111,9 +112,9 @@ class GenericModel(Model[GenericConfig]):
             responses(materials, wave, table_path=config.material_table), Response, device=device
         )
         setup.material_ids = wp.array([material.material_id for material in materials], wp.uint32, device=device)
-        setup.transmitters = self._upload(config.active("tx"))
-        setup.bundle = self._upload(config.active("ray"))
-        setup.receivers = self._upload(config.active("rx"))
+        setup.transmitters = self._upload(elements["tx"])
+        setup.bundle = self._upload(elements["ray"])
+        setup.receivers = self._upload(elements["rx"])
         setup.groups = wp.array(self._params["receivers"].flatten(), int, device=device)
         setup.origin = self._origin.array
         setup.bounces, setup.group_size = self.shape[3:]
@@ -122,10 +123,9 @@ class GenericModel(Model[GenericConfig]):
         setup.spread = math.tan(min(config.sourceDivergence, _WIDEST_DIVERGENCE_RAD))
         return setup
 
-    def _upload(self, pattern: Pattern) -> Any:
-        elements, rows = pattern.elements(), np.zeros(pattern.count, kernels.Element.numpy_dtype())
-        rows["pose"][:, :3], rows["pose"][:, 3:] = elements.positions, elements.orientations
-        rows["offset_ns"] = elements.offsets_ns
+    def _upload(self, elements: Elements) -> Any:
+        rows = np.zeros(len(elements.offsets_ns), kernels.Element.numpy_dtype())
+        rows["pose"], rows["offset_ns"] = elements.poses(), elements.offsets_ns
         return wp.array(rows, kernels.Element, device=self.world.device)
 
     def _record(self, batch: Batch) -> None:

@@ -1,5 +1,6 @@
 """The params of a `Contributions` frame."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from wpm_ros.rotations import quaternion_from_matrix
 from wpm_ros.sensors.generic.channels import AXES
 from wpm_ros.sensors.generic.config import GenericConfig
 from wpm_ros.sensors.generic.mapping import group_size, receiver_groups
-from wpm_ros.sensors.generic.patterns import Grid
+from wpm_ros.sensors.generic.patterns import Elements, Grid
 from wpm_ros.sensors.model import Capture
 from wpm_ros.tracing.materials import SPEED_OF_LIGHT_MPS, SPEED_OF_SOUND_MPS
 
@@ -24,8 +25,8 @@ def slot_shape(config: GenericConfig, tiles: int) -> tuple[int, int, int, int, i
     return tiles, config.active("tx").count, config.active("ray").count, config.maxBounces, group_size(config)
 
 
-def layout_params(config: GenericConfig, tiles: int) -> dict[str, Any]:
-    """What every frame of a configuration shares."""
+def layout_params(config: GenericConfig, tiles: int, elements: Mapping[str, Elements]) -> dict[str, Any]:
+    """What every frame of a configuration shares. `elements` are the active patterns', by role."""
     shape, groups = slot_shape(config, tiles), receiver_groups(config)
     tx, rx, ray = config.active("tx"), config.active("rx"), config.active("ray")
     is_one_to_one = config.tx.mappingModes[tx.index] == "1to1"
@@ -46,10 +47,11 @@ def layout_params(config: GenericConfig, tiles: int) -> dict[str, Any]:
         "receivers": groups,
         "ray_weights": ray.weights().astype(np.float32),
     }
-    for role, grid in (("tx", tx), ("rx", rx), ("ray", ray)):
-        if isinstance(grid, Grid):
-            description = [0, grid.count, grid.rows, grid.columns, grid.is_column_major, grid.wraps]
-            params[f"gridShape:{role}:{grid.index}"] = np.array(description, np.uint32)
+    for role, pattern in (("tx", tx), ("rx", rx), ("ray", ray)):
+        params[f"{role}_poses"] = elements[role].poses()
+        if isinstance(pattern, Grid):
+            description = [0, pattern.count, pattern.rows, pattern.columns, pattern.is_column_major, pattern.wraps]
+            params[f"gridShape:{role}:{pattern.index}"] = np.array(description, np.uint32)
     for value in params.values():
         if isinstance(value, np.ndarray):
             value.flags.writeable = False

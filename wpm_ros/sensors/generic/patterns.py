@@ -29,6 +29,10 @@ class Elements:
     """[elements, 4] unit xyzw."""
     offsets_ns: Indices
 
+    def poses(self) -> NDArray[np.float32]:
+        """[elements, 7] position and orientation."""
+        return np.concatenate([self.positions, self.orientations], axis=1, dtype=np.float32)
+
 
 class Pattern(ABC):
     """Costs nothing until `elements` is called, so that its size can be refused first."""
