@@ -86,13 +86,24 @@ def test_odom_is_left_without_a_parent_and_bases_share_it(bases):
     np.testing.assert_allclose(xyz(tree["odom", "other"].transform.translation), [-2, -4 + 0.05, 0], atol=1e-9)
 
 
-def test_commands_of_the_other_type_are_pointed_out(wpm_driver, tmp_path):
-    stage = wall_stage(tmp_path / "scene.usda")
+def test_the_world_leaves_odom_once_others_put_it_above(bases):
+    bases.reset()
+    send_tf(bases, "map", "odom", 0, (0, 0, 0), topic="/tf_static")
+    send_tf(bases, "world", "map", 0, (0, 0, 0), topic="/tf_static")
+    bases.wait_for(lambda: "no longer links" in bases.log)
+    static = bases.subscribe("/tf_static")
+    bases.wait_for(lambda: ("base_link", "lidar") in links(static))
+    assert ("odom", "world") not in links(static)
+
+
+def test_commands_of_the_other_type_and_an_empty_scene_are_pointed_out(wpm_driver, tmp_path):
+    stage = stages.new_stage(tmp_path / "scene.usda")
     make_body(stages.add_xform(stage, "/World/Robot"), cmd_vel_topic="cmd_vel")
     add_fan(stage, "/World/Robot/Lidar")
     driver = wpm_driver(saved(stage), publish_tf=False)
     driver.node.create_publisher(TwistStamped, "/cmd_vel", 1)
     driver.wait_for(lambda: "needs cmd_vel_stamped: true" in driver.log)
+    assert "scene.usda has no visible geometry" in driver.log
     assert driver.node.count_publishers("/tf") == driver.node.count_publishers("/tf_static") == 0
 
 

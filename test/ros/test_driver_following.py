@@ -78,6 +78,14 @@ def test_a_jump_back_restarts_the_schedule_and_a_jump_forward_gives_no_burst(dri
     expect(driver, clouds, [5000, 5100, 1000, 601_000, 601_100])
 
 
+def test_a_long_tick_is_no_jump_once_max_clock_step_allows_it(driver):
+    clouds = start_at(driver, 0, "/at1/points")
+    driver.set("wpm", {"max_clock_step": 5})
+    play(driver, 3000)
+    driver.set("wpm", {"max_clock_step": 2})
+    expect(driver, clouds, [0, 1000, 2000])
+
+
 def test_eight_sensors_keep_their_rates_under_a_millisecond_clock(driver):
     start_at(driver, 0)
     clouds = {rate: driver.subscribe(f"/at{rate}/points") for rate in RATES_HZ}

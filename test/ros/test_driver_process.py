@@ -1,7 +1,9 @@
 """Starting and stopping, and large messages."""
 
+import os
 import signal
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import PointCloud2
 
 import stages
+from wpm_ros.ros.dds import bundled_profile
 from wpm_ros.ros.testing import DriverProcess
 from wpm_ros.sensors.lidar.config import LidarConfig
 
@@ -106,6 +109,16 @@ def test_large_clouds_arrive_whole_in_dockers_small_shared_memory(room):
     assert process.returncode == 0, log
     assert "--shm-size" in log
     assert "RTPS_TRANSPORT_SHM" not in log
+
+
+def test_the_users_own_dds_profile_is_left_alone(monkeypatch):
+    variable = "FASTRTPS_DEFAULT_PROFILES_FILE"
+    monkeypatch.delenv(variable, raising=False)
+    with bundled_profile():
+        assert "wpm_shared_memory" in Path(os.environ[variable]).read_text()
+    monkeypatch.setenv(variable, "mine.xml")
+    with bundled_profile():
+        assert os.environ[variable] == "mine.xml"
 
 
 def test_a_reader_that_has_stopped_does_not_hold_up_the_others(wpm_driver, tmp_path):

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import subprocess
 import sys
 
@@ -12,11 +11,13 @@ from geometry_msgs.msg import Twist
 from namespaces import in_own_namespaces, require_namespaces
 
 import stages
+from wpm_ros.ros import testing
 from wpm_ros.ros.messages import nanoseconds, vector3
 from wpm_ros.ros.testing import DriverProcess
 
 SECONDARY = {"primary": False, "sensors": "rear", "max_lag": 600, "seed": 5}
 SCANS = 10
+CABLE = "ip link add end0 type veth peer name end1"
 
 
 @pytest.fixture(scope="module")
@@ -72,20 +73,17 @@ def test_two_processes_give_the_same_bytes_and_one_owns_the_clock(wpm_driver, sc
 def two_hosts(scene):
     """Runs in a namespace of its own, and joins a second to it by a virtual cable. Neither reaches anything else."""
     script = "mount -t tmpfs tmpfs /dev/shm; ip link set lo up; echo; read _; "
-    script += "ip addr add 192.0.2.2/24 dev b; ip link set b up"
+    script += "ip addr add 192.0.2.2/24 dev end1; ip link set end1 up"
     words = [word for name, value in SECONDARY.items() for word in ("-p", f"{name}:={value}")]
     command = ["unshare", "--net", "--mount", "sh", "-ec", f'{script}; exec "$@"', "sh", *WPM, "run", scene]
     command += ["--ros-args", "-r", "__node:=wpm_rear", *words]
-    subprocess.run(
-        "ip link add a type veth peer name b; ip addr add 192.0.2.1/24 dev a; ip link set a up", shell=True, check=True
-    )
-    os.environ["ROS_STATIC_PEERS"] = "192.0.2.2"
+    subprocess.run(f"{CABLE}; ip addr add 192.0.2.1/24 dev end0; ip link set end0 up", shell=True, check=True)
+    testing._DISCOVERY["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SUBNET"
     with DriverProcess(scene, sensors=["front"], seed=5) as primary:
-        env = primary.env | {"ROS_STATIC_PEERS": "192.0.2.1"}
-        with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as secondary:
+        with subprocess.Popen(command, env=primary.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as secondary:
             try:
                 secondary.stdout.readline()
-                subprocess.run(["ip", "link", "set", "b", "netns", str(secondary.pid)], check=True)
+                subprocess.run(["ip", "link", "set", "end1", "netns", str(secondary.pid)], check=True)
                 secondary.stdin.write(b"\n")
                 secondary.stdin.flush()
                 result = drive_split(primary)
@@ -95,7 +93,7 @@ def two_hosts(scene):
 
 
 def test_two_hosts_give_the_same_bytes(scene, unsplit):
-    require_namespaces("ip link add a type veth peer name b")
+    require_namespaces(CABLE)
     with in_own_namespaces(f"from test_driver_split import *; two_hosts({scene!r})") as process:
         log = process.communicate()[0]
     assert process.returncode == 0, log

@@ -27,6 +27,8 @@ _PARAMETERS = {
     "real_time_factor": "Speed of a published clock. 0 is as fast as possible.",
     "start_paused": "true waits for the step or resume service.",
     "time_origin": "The ROS time, in seconds, of the scene's time zero.",
+    "max_lag": "How long a capture may wait, in wall seconds, before it is dropped for a newer one.",
+    "max_clock_step": "A longer step of the clock, in seconds, is a jump.",
     "world_frame": "The TF frame of the scene's origin.",
     "publish_tf": "false publishes nothing on /tf and /tf_static.",
 }

@@ -127,7 +127,8 @@ def _marker(number: int, frame_id: str, linear_color: tuple[float, ...], *, stat
         type=Marker.TRIANGLE_LIST,
         scale=vector3((1, 1, 1)),
         color=ColorRGBA(r=red, g=green, b=blue, a=1.0),
-        frame_locked=True,
+        # rviz2 rebuilds a locked marker's mesh for every picture.
+        frame_locked=not static,
         points=[Point(x=placeholder, y=placeholder, z=placeholder)],
     )
 

@@ -85,9 +85,9 @@ class MovingBodies:
             for drive in self.drives:
                 drive.base.stop()
 
-    def advance(self, now_ns: int) -> tuple[int, int] | None:
+    def advance(self, now_ns: int, *, lossless: bool) -> tuple[int, int] | None:
         """The times from which and until which every pose is known, or None if some pose never was."""
-        self._tick_through(now_ns)
+        self._tick_through(now_ns, lossless=lossless)
         known_from_ns, known_until_ns = -MAX_TIME_NS, MAX_TIME_NS
         for follower in self.followers:
             carriers = [other.span_ns for other in self.followers if _carries(other.frame, follower.frame)]
@@ -102,7 +102,7 @@ class MovingBodies:
                 min(known_until_ns, follower.span_ns[1]),
             )
         self._truth_ns = max(self._truth_ns, known_from_ns)
-        self._publish_truth(min(now_ns, known_until_ns))
+        self._publish_truth(min(now_ns, known_until_ns), lossless=lossless)
         return known_from_ns, known_until_ns
 
     def waiting_for(self, now_ns: int) -> str:
@@ -126,7 +126,7 @@ class MovingBodies:
             reference = carrier.name if carrier else self._tree.world
             self.followers.append(Follower(self._engine, self._tree, frame, reference, carrier))
 
-    def _tick_through(self, now_ns: int) -> None:
+    def _tick_through(self, now_ns: int, *, lossless: bool) -> None:
         """Goes on to the first tick at or after `now_ns`, so that TF covers every stamp that is published."""
         first_ns = now_ns - now_ns % TF_PERIOD_NS if self._tick_ns is None else self._tick_ns + TF_PERIOD_NS
         ticks_ns = range(first_ns, now_ns + TF_PERIOD_NS, TF_PERIOD_NS)
@@ -142,19 +142,19 @@ class MovingBodies:
                 transforms.append(transform_message(stamp_ns, drive.config.odom_frame, drive.frame, *link))
                 if drive.outlet and tick_ns % ODOMETRY_PERIOD_NS == 0:
                     self._odometry.append((tick_ns, drive.outlet, drive.odometry(stamp_ns)))
-            self.tf.publish(transforms)
+            self.tf.publish(transforms, lossless=lossless)
             self._tick_ns = tick_ns
         while self._odometry and self._odometry[0][0] <= now_ns:
             _, outlet, message = self._odometry.popleft()
-            outlet.publish(message)
+            outlet.publish(message, lossless=lossless)
 
-    def _publish_truth(self, until_ns: int) -> None:
+    def _publish_truth(self, until_ns: int, *, lossless: bool) -> None:
         times_ns = range(self._truth_ns + -self._truth_ns % ODOMETRY_PERIOD_NS, until_ns + 1, ODOMETRY_PERIOD_NS)
         self._truth_ns = max(self._truth_ns, until_ns + 1)
         for outlet, frame in self._truths:
             if times_ns and outlet.subscribers():
                 for message in ground_truth(self._tree, frame, times_ns, self.origin_ns):
-                    outlet.publish(message)
+                    outlet.publish(message, lossless=lossless)
 
 
 def _carries(carrier: PrimFrame, frame: PrimFrame) -> bool:

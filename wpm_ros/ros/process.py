@@ -12,7 +12,6 @@ import yaml
 from rclpy.node import Node
 
 from wpm_ros.ros.dds import bundled_profile
-from wpm_ros.ros.driver import Driver
 from wpm_ros.ros.driver_node import DriverNode
 from wpm_ros.ros.naming import DRIVER_NODE
 from wpm_ros.ros.start import start_ros
@@ -31,6 +30,9 @@ def run_driver(command_line: Mapping[str, Any], ros_args: Sequence[str], *, only
             node = DriverNode(command_line)
         cleanup.callback(node.destroy_node)
         cleanup.enter_context(_logging_to(node))
+        # Warp and USD take seconds to import, so bad arguments are refused first.
+        from wpm_ros.ros.driver import Driver
+
         driver = Driver(node, ros_args, cleanup)
         if only_list:
             print(yaml.safe_dump(driver.topics(), sort_keys=False), end="")

@@ -39,6 +39,8 @@ __all__ = ["DriverProcess", "wpm_driver"]
 _Path = str | os.PathLike[str]
 _START_TIMEOUT_S = 600.0
 _INBOX_DEPTH = 5000
+_DISCOVERY = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": "", "ROS_DISCOVERY_SERVER": ""}
+"""A developer's shell may be set up to reach a real robot, which a test must not."""
 _DOMAINS = range(1, 102)
 """Those whose ports are clear of Linux's ephemeral range."""
 
@@ -69,10 +71,7 @@ class DriverProcess:
         self._spare_ns = Fraction(0)
         with ExitStack() as stack:
             domain = beside.env["ROS_DOMAIN_ID"] if beside else str(stack.enter_context(_free_domain()))
-            self.env: dict[str, str] = os.environ | {
-                "ROS_DOMAIN_ID": domain,
-                "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
-            }
+            self.env: dict[str, str] = os.environ | _DISCOVERY | {"ROS_DOMAIN_ID": domain}
             """The environment that puts another process on the driver's domain."""
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wpm_")))
             sections = {**(parameters or {})}
@@ -212,7 +211,8 @@ class DriverProcess:
     def _join(self, domain: int, stack: ExitStack) -> None:
         context = rclpy.Context()
         with pytest.MonkeyPatch.context() as patch, bundled_profile():
-            patch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+            for name, value in _DISCOVERY.items():
+                patch.setenv(name, value)
             rclpy.init(args=[], context=context, domain_id=domain, signal_handler_options=SignalHandlerOptions.NO)
             stack.callback(context.try_shutdown)
             self.node = rclpy.create_node("_wpm_test", context=context, start_parameter_services=False)

@@ -38,6 +38,7 @@ class Tf:
         self._lock = threading.RLock()
         self._parents: dict[str, str] = {}
         """Of the frames that this process computes."""
+        self._foreign_parents: dict[str, str] = {}
         self._statics: list[StaticFrame] = []
         self._mounts: dict[str, StaticFrame] = {}
         self._ceded: set[str] = set()
@@ -55,13 +56,15 @@ class Tf:
             self._statics = [*mounts, *extras]
             self._mounts = {frame.child: frame for frame in mounts}
             self._parents |= {frame.child: frame.parent for frame in self._statics}
-            self._hear_static()
+            if not self._polls:
+                # Listeners keep a static frame for good, so one that is known to be another's is never sent.
+                self._hear_static()
             self._publish_static()
 
-    def publish(self, transforms: Iterable[TransformStamped], *, latest: bool = True) -> None:
+    def publish(self, transforms: Iterable[TransformStamped], *, latest: bool = True, lossless: bool = False) -> None:
         kept = [item for item in transforms if item.child_frame_id not in self._ceded]
         if self.outlet and kept:
-            self.outlet.publish(TFMessage(transforms=kept))
+            self.outlet.publish(TFMessage(transforms=kept), lossless=lossless)
             if latest:
                 self._latest = kept
 
@@ -96,11 +99,10 @@ class Tf:
 
     def _hear(self, transform: TransformStamped, *, static: bool) -> None:
         parent, child = transform.header.frame_id.lstrip("/"), transform.child_frame_id.lstrip("/")
-        if parent == self._world and child == self._parents.get(self._world):
-            self._cede(
-                self._world, f"another node publishes {parent} -> {child}, so the driver does not close the loop"
-            )
         if child not in self._parents:
+            if self._foreign_parents.get(child) != parent:
+                self._foreign_parents[child] = parent
+                self._break_loop()
             if self._follows and (pose := self._pose(transform)):
                 self.buffer.add(parent, child, nanoseconds(transform.header.stamp), pose, static=static)
         elif parent != self._parents[child] or (
@@ -111,6 +113,14 @@ class Tf:
                 f"another node publishes {parent} -> {child}, so the driver no longer publishes that frame. The prim "
                 f'stays where the scene puts it, unless it has wpm:body:follow_frame = "{child}"',
             )
+
+    def _break_loop(self) -> None:
+        """The world hangs below a base's `odom` only while others do not put it above."""
+        frame = odom = self._parents.get(self._world)
+        for _ in self._foreign_parents:
+            frame = self._foreign_parents.get(frame or "")
+            if frame == self._world:
+                self._cede(frame, f"other nodes put {odom} below {frame}, so the driver no longer links the two")
 
     def _cede(self, child: str, reason: str) -> None:
         if self.outlet and child not in self._ceded:

@@ -72,7 +72,7 @@ class Timeline:
             self.bodies.tf.greet()
         self.now_ns = now_ns
 
-        known = self.bodies.advance(now_ns)
+        known = self.bodies.advance(now_ns, lossless=lossless)
         if self._scenery:
             self._scenery.advance(now_ns, self.origin_ns)
         if known:
