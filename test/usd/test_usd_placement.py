@@ -51,6 +51,13 @@ def test_a_prim_of_unknown_type_moves_and_hides_its_children():
     assert len(placed(scene, 1)) == 0
 
 
+def test_a_matrix_written_the_wrong_way_round_is_reported():
+    transposed = ((1, 0, 0, 5), (0, 1, 0, 0), (0, 0, 1, 0), (0, 0, 0, 1))
+    ((prim, message),) = problems(load(f'def Cube "C" {{{ops(transform=transposed)}}}'), "warning")
+    assert prim == "/C"
+    assert "a translation belongs in the last row" in message
+
+
 def test_a_box_of_no_height_can_be_inverted():
     scene = load(f'def Cube "C" {{ {ops(rotateX=30, scale=(4, 4, 0))} }}')
     assert np.linalg.svd(scene.hierarchy.matrices[0, :3, :3])[1] == pytest.approx([4, 4, 1e-6])

@@ -78,6 +78,14 @@ def test_mirrored_and_sheared_instances(device):
     assert_sees(scan(start(stage, GRID, device, position=(-4, 0, 0))), expected, (-4, 0, 0))
 
 
+@pytest.mark.parametrize("scale", [(0, 1, 1), (1e-5, 3, 3)])
+def test_a_turned_mesh_that_its_parent_squashes_flat_has_no_holes(device, scale):
+    child = f'def Mesh "M" {{WEDGE {ops(rotateXYZ=(10, 20, 30))} }}'
+    stage = stage_of(f'def Xform "X" {{ {ops(rotateZ=20, scale=scale)} {child}\n}}')
+    expected = flatten(stage, 0)
+    assert_sees(scan(start(stage, GRID, device, position=(-6, 0.2, 0.3))), expected, (-6, 0.2, 0.3))
+
+
 @pytest.mark.parametrize("in_vertices", [False, True])
 def test_ranges_hold_5000_km_from_the_origin(device, in_vertices):
     stage, site = new_stage(), np.array([3e6, 4e6, 100])
@@ -92,3 +100,20 @@ def test_ranges_hold_5000_km_from_the_origin(device, in_vertices):
     place(lidar, {0: site + np.array([0.1234, 0, 0]), 1: site + np.array([10.1234, 0, 0])}, (90, 0, -90))
     expected = (20 - 0.1234 - 10 * times) / directions(AZIMUTHS, ELEVATIONS)[:, 0]
     np.testing.assert_allclose(ranges(scan(Simulation(stage, device=device))), expected, rtol=0, atol=1e-3)
+
+
+def test_ranges_hold_5000_km_away_at_an_epoch_sized_time(device):
+    """The wall is animated and the lidar is posed from outside; they close at 15 m/s."""
+    stage, site, epoch_s = new_stage(), np.array([3e6, 4e6, 100]), 1_800_000_000
+    add_sheet(stage, "/World/Wall", {epoch_s: site + np.array([20, 0, 0]), epoch_s + 1: site + np.array([15, 0, 0])})
+    add_xform(stage, "/World/Robot")
+    times = np.linspace(0, 0.09, len(AZIMUTHS))
+    values = flash(AZIMUTHS, ELEVATIONS, np.rint(times * 1e9), **DENSE)
+    simulation = start(stage, values, device, path="/World/Robot/Lidar")
+    simulation.reset(time=epoch_s)
+    simulation.set_pose("/World/Robot", site, (0, 0, 0, 1), teleport=True)
+    simulation.set_pose("/World/Robot", site + np.array([1, 0, 0]), (0, 0, 0, 1))
+    frame = scan(simulation)
+    assert frame.start_ns == epoch_s * 10**9
+    expected = (20 - 15 * times) / directions(AZIMUTHS, ELEVATIONS)[:, 0]
+    np.testing.assert_allclose(ranges(frame), expected, rtol=0, atol=1e-3)

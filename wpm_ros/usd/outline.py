@@ -196,6 +196,9 @@ class Outline:
         matrix = np.frombuffer(raw).reshape(4, 4).T
         if not np.abs(matrix).max() < 1e15:
             raise PrimError("its transform is not finite")
+        if max(map(abs, matrix[3].tolist()[:3])) > 1e-6 or abs(matrix[3, 3] - 1) > 1e-6:
+            message = "its matrix's last column is taken as (0, 0, 0, 1); a translation belongs in the last row"
+            self._report.add("warning", entry.path, message)
         entry.matrix = matrix
         entry.resets_transform = xformable.GetResetXformStack()
         entry.is_animated = xformable.TransformMightBeTimeVarying(ops)

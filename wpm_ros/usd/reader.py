@@ -16,6 +16,7 @@ from wpm_ros.usd.outline import Outline, plugin_schema
 from wpm_ros.usd.placement import Placer
 from wpm_ros.usd.prims import read_prims, read_product
 from wpm_ros.usd.report import Report, captured_diagnostics, reason
+from wpm_ros.usd.squashed import align_squashed
 from wpm_ros.usd.timeline import LOOP_KEY, Clock
 from wpm_ros.usd.traversal import Expansion, Inherited, expand
 from wpm_ros.usd.units import Units
@@ -63,6 +64,9 @@ def _read(stage: Usd.Stage, source_name: str, report: Report) -> Scene:
     _report_two_faced_glass(table, materials, prims, units, report)
     report_mixed_units(stage, prims, units, report)
 
+    meshes, instances = list(table.meshes), table.finish(units)
+    align_squashed(hierarchy, meshes, instances)
+
     noted = read_prims(stage, prims.noted, report)
     applied = sorted({name for prim in noted.values() for name in prim.schemas})
     default_prim = stage.GetDefaultPrim()
@@ -71,8 +75,8 @@ def _read(stage: Usd.Stage, source_name: str, report: Report) -> Scene:
         stage_axes=units.axes,
         meters_per_unit=units.meters_per_unit,
         hierarchy=hierarchy,
-        meshes=tuple(table.meshes),
-        instances=table.finish(units),
+        meshes=tuple(meshes),
+        instances=instances,
         materials=tuple(materials.materials),
         class_names=tuple(table.classes),
         prims=noted,
