@@ -4,7 +4,7 @@ import cmath
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +47,7 @@ def responses(
 ) -> NDArray[Any]:
     """One row a material, for `wp.array(rows, dtype=Response)`. Raises ConfigError for a bad table or prim."""
     tables = load_tables(table_path)
-    rows = np.zeros(len(materials), Response.numpy_dtype())
+    rows: NDArray[Any] = np.zeros(len(materials), cast(Any, Response).numpy_dtype())
     first_alike: dict[tuple[Any, ...], int] = {}
     for index, material in enumerate(materials):
         looks = (material.diffuse_color, material.roughness) if use_visual_inputs else None

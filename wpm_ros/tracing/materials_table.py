@@ -36,27 +36,27 @@ class Properties(_Strict):
 
 
 class Optical(Properties):
-    refractive_index: float = Field(1.0, ge=1, le=10)
+    refractive_index: float = Field(default=1.0, ge=1, le=10)
     specular: Spectrum = {1.0: 0.0}
     diffuse: Spectrum = {1.0: 0.0}
     transmission: Spectrum = {1.0: 0.0}
 
 
 class Radio(Properties):
-    permittivity: float = Field(1.0, ge=1, le=1e6)
-    conductivity_s_m: float = Field(0.0, ge=0, le=1e9)
-    conductivity_exponent: float = Field(0.0, ge=0, le=3)
-    roughness_mm: float = Field(0.0, ge=0, le=1e3)
-    thickness_mm: float | None = Field(None, gt=0, le=1e6)
+    permittivity: float = Field(default=1.0, ge=1, le=1e6)
+    conductivity_s_m: float = Field(default=0.0, ge=0, le=1e9)
+    conductivity_exponent: float = Field(default=0.0, ge=0, le=3)
+    roughness_mm: float = Field(default=0.0, ge=0, le=1e3)
+    thickness_mm: float | None = Field(default=None, gt=0, le=1e6)
     diffuse: Share = 0.0
 
 
 class Acoustic(Properties):
     lobe_deg: LobeDeg = 10.0
-    impedance_rayl: float = Field(8e6, gt=0, le=1e12)
+    impedance_rayl: float = Field(default=8e6, gt=0, le=1e12)
     absorption: Share = 0.0
     scattering: Share = 0.005
-    roughness_mm: float = Field(0.0, ge=0, le=1e3)
+    roughness_mm: float = Field(default=0.0, ge=0, le=1e3)
 
 
 class Row(_Strict):

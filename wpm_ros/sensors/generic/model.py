@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import numpy as np
 import warp as wp
@@ -51,7 +51,8 @@ class GenericModel(Model[GenericConfig]):
         self._slots, self._outputs = kernels.Slots(), {}
         for name in self.channels:
             field = CHANNELS[name].field
-            self._outputs[name] = Mirror(world.device, kernels.Slots.vars[field].type.dtype, math.prod(self.shape))
+            dtype = cast(Any, kernels.Slots).vars[field].type.dtype
+            self._outputs[name] = Mirror(world.device, dtype, math.prod(self.shape))
             setattr(self._slots, field, self._outputs[name].array)
         self._slots_per_ray = math.prod(self.shape[3:])
         chunk = min(max(_CHUNK_SLOTS // self._slots_per_ray, 1), _CHUNK_RAYS)
@@ -124,7 +125,7 @@ class GenericModel(Model[GenericConfig]):
         return setup
 
     def _upload(self, elements: Elements) -> Any:
-        rows = np.zeros(len(elements.offsets_ns), kernels.Element.numpy_dtype())
+        rows: Any = np.zeros(len(elements.offsets_ns), cast(Any, kernels.Element).numpy_dtype())
         rows["pose"], rows["offset_ns"] = elements.poses(), elements.offsets_ns
         return wp.array(rows, kernels.Element, device=self.world.device)
 
