@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from wpm_ros.rotations import Floats, quaternion_from_matrix, split_stretch, without_scale
 from wpm_ros.scene import Scene
-from wpm_ros.trajectory import Trajectory, evaluate
+from wpm_ros.trajectory import Bundle, Trajectory, evaluate
 
 WORLD = -1
 """The anchor of whatever never moves."""
@@ -46,6 +46,7 @@ class Motion:
         self._levels = _levels(scene.hierarchy.parents)
         self._lock = threading.RLock()
         self._drives: dict[int, _Drive] = {}
+        self._bundle_animations()
         self.anchoring = self._anchor()
         """Replaced, never changed, when a node is first driven."""
         self.revision = 0
@@ -60,7 +61,7 @@ class Motion:
         """[nodes, times, 4, 4] node to world, scale included."""
         with self._lock:
             anchors, rows = np.unique(self.anchoring.anchors[nodes], return_inverse=True)
-            moved = self._anchor_matrices(anchors.tolist(), np.atleast_1d(np.asarray(times_ns, np.int64)))
+            moved = self._anchor_matrices(anchors, np.atleast_1d(np.asarray(times_ns, np.int64)))
             matrices: Floats = moved[rows] @ self.anchoring.offsets[nodes][:, None]
         return matrices
 
@@ -70,12 +71,34 @@ class Motion:
 
     def key_times(self, nodes: Sequence[int] | NDArray[np.int32], start_ns: int, end_ns: int) -> NDArray[np.int64]:
         """The sorted times in (start, end] at which the motion of any of `nodes` has a key."""
-        return np.unique(np.concatenate([_NO_TIMES, *self._keys(nodes, start_ns, end_ns)]))
+        return self.keys_and_jumps(nodes, start_ns, end_ns)[0]
 
     def jump_times(self, nodes: Sequence[int] | NDArray[np.int32], start_ns: int, end_ns: int) -> NDArray[np.int64]:
         """The key times at which a pose may jump: it is the old one a nanosecond earlier."""
-        keys = self._keys(nodes, start_ns, end_ns)
-        return np.unique(np.concatenate([_NO_TIMES, *(times[1:][times[1:] == times[:-1]] for times in keys)]))
+        return self.keys_and_jumps(nodes, start_ns, end_ns)[1]
+
+    def keys_and_jumps(
+        self, nodes: Sequence[int] | NDArray[np.int32], start_ns: int, end_ns: int
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        keys, jumps = [_NO_TIMES], [_NO_TIMES]
+        with self._lock:
+            sources = self._with_ancestors(self.anchoring.anchors[nodes])
+            rows, animations = self._animation_rows[sources], self._animations
+            for place, drive in self._drives_among(sources).items():
+                keys.append(times_ns := _between(drive.trajectory.times_ns, start_ns, end_ns))
+                jumps.append(times_ns[1:][times_ns[1:] == times_ns[:-1]])
+                if drive.since_ns <= start_ns:
+                    rows[place] = -1
+                elif drive.since_ns <= end_ns:
+                    jumps.append(np.array([drive.since_ns]))  # The first pose from outside may be anywhere.
+        rows = rows[rows >= 0]
+        for loop_start, *span_ns in _loops(self._scene.loop_ns, start_ns, end_ns) if len(rows) else ():
+            keys_ns, jumps_ns = animations.key_times(rows, *span_ns)
+            keys.append(loop_start + keys_ns)
+            jumps.append(loop_start + jumps_ns)
+            if self._scene.loop_ns and loop_start > start_ns:
+                jumps.append(np.array([loop_start]))
+        return np.unique(np.concatenate([*keys, *jumps])), np.unique(np.concatenate(jumps))
 
     def drive(self, node: int, time_ns: int, position: ArrayLike, rotation: ArrayLike, *, jump: bool = False) -> None:
         """Adds a world pose (metres, unit xyzw), replacing any at the same time.
@@ -121,6 +144,7 @@ class Motion:
             matrices[node] = matrix
             animations = {other: keys for other, keys in self._hierarchy.animations.items() if other != node}
             self._hierarchy = replace(self._hierarchy, matrices=matrices, animations=animations)
+            self._bundle_animations()
             self._drives.pop(node, None)
             self.anchoring = self._anchor()
 
@@ -184,26 +208,27 @@ class Motion:
             offsets[fixed] = offsets[parents[fixed]] @ self._hierarchy.matrices[fixed]
         return Anchoring(anchors, offsets)
 
-    def _with_ancestors(self, anchors: list[int]) -> NDArray[np.int32]:
+    def _with_ancestors(self, anchors: NDArray[np.int32]) -> NDArray[np.int32]:
         """Sorted, so the world is first and parents precede their children."""
-        nodes = np.unique(np.array([WORLD, *anchors], np.int32))
-        while len(more := np.union1d(nodes, self.anchoring.anchors[self._hierarchy.parents[nodes[1:]]])) > len(nodes):
-            nodes = more
+        nodes = np.unique(np.append(anchors, np.int32(WORLD)))
+        above = self.anchoring.anchors[self._hierarchy.parents[nodes[1:]]]
+        while len(above := above[above != WORLD]):
+            nodes, above = np.union1d(nodes, above), self.anchoring.anchors[self._hierarchy.parents[above]]
         return nodes
 
-    def _anchor_matrices(self, anchors: list[int], times_ns: NDArray[np.int64]) -> Floats:
-        if anchors == [WORLD]:
+    def _anchor_matrices(self, anchors: NDArray[np.int32], times_ns: NDArray[np.int64]) -> Floats:
+        if len(anchors) == 1 and anchors[0] == WORLD:
             return np.tile(np.eye(4), (1, len(times_ns), 1, 1))
         nodes = self._with_ancestors(anchors)
-        animations, parents = self._hierarchy.animations, self._hierarchy.parents[nodes]
+        animation_rows, parents = self._animation_rows[nodes], self._hierarchy.parents[nodes]
         matrices = np.repeat(self._hierarchy.matrices[nodes, None], len(times_ns), 1)
         matrices[0] = np.eye(4)
-        if animated := {row: animations[node] for row, node in enumerate(nodes.tolist()) if node in animations}:
+        if len(animated := np.flatnonzero(animation_rows >= 0)):
             stage_ns = times_ns % self._scene.loop_ns if self._scene.loop_ns else times_ns
-            matrices[list(animated)] = evaluate(list(animated.values()), stage_ns)
+            matrices[animated] = self._animations.matrices(animation_rows[animated], stage_ns)
         matrices[1:] = self.anchoring.offsets[parents[1:], None] @ matrices[1:]
 
-        drives = {row: self._drives[node] for row, node in enumerate(nodes.tolist()) if node in self._drives}
+        drives = self._drives_among(nodes)
         driven, taken_over = np.empty_like(matrices), np.zeros(matrices.shape[:2], bool)
         if drives:
             stretches = np.array([drive.stretch for drive in drives.values()])[:, None]
@@ -220,20 +245,17 @@ class Motion:
         selected: Floats = matrices[nodes.searchsorted(anchors)]
         return selected
 
-    def _keys(self, nodes: Sequence[int] | NDArray[np.int32], start_ns: int, end_ns: int) -> list[NDArray[np.int64]]:
-        """One array for each source of motion, in which a jump is a repeated time."""
-        keys = []
-        with self._lock:
-            for node in self._with_ancestors(self.anchoring.anchors[nodes].tolist())[1:].tolist():
-                drive = self._drives.get(node)
-                if drive:
-                    keys.append(_between(drive.trajectory.times_ns, start_ns, end_ns))
-                    if start_ns < drive.since_ns <= end_ns:
-                        keys.append(np.full(2, drive.since_ns))  # The first pose from outside may be anywhere.
-                if node in self._hierarchy.animations and not (drive and drive.since_ns <= start_ns):
-                    times_ns = self._hierarchy.animations[node].times_ns
-                    keys.append(looped_times(times_ns, self._scene.loop_ns, start_ns, end_ns))
-        return keys
+    def _bundle_animations(self) -> None:
+        animations = self._hierarchy.animations
+        self._animations = Bundle(list(animations.values()))
+        # The extra last row is the world's.
+        self._animation_rows = np.full(len(self._hierarchy.parents) + 1, -1)
+        self._animation_rows[list(animations)] = np.arange(len(animations))
+
+    def _drives_among(self, nodes: NDArray[np.int32]) -> dict[int, _Drive]:
+        """By place in the sorted `nodes`."""
+        places = nodes.searchsorted(list(self._drives)).clip(max=len(nodes) - 1).tolist()
+        return {at: drive for at, (node, drive) in zip(places, self._drives.items(), strict=True) if nodes[at] == node}
 
 
 _NO_TIMES = np.empty(0, np.int64)
@@ -242,16 +264,20 @@ _KEY_TYPES = (np.int64, np.float64, np.float64)
 
 def looped_times(times_ns: NDArray[np.int64], loop_ns: int | None, start_ns: int, end_ns: int) -> NDArray[np.int64]:
     """When in (start, end] the stage passes `times_ns`. The start of a new loop is given twice, as a jump."""
-    if not loop_ns:
-        return _between(times_ns, start_ns, end_ns)
     parts = []
-    for loop_start in range(start_ns - start_ns % loop_ns, end_ns + 1, loop_ns):
-        if loop_start > start_ns:
+    for loop_start, *span_ns in _loops(loop_ns, start_ns, end_ns):
+        if loop_ns and loop_start > start_ns:
             parts.append(np.array([loop_start, loop_start]))
-        parts.append(
-            loop_start + _between(times_ns, max(start_ns - loop_start, 0), min(end_ns - loop_start, loop_ns - 1))
-        )
+        parts.append(loop_start + _between(times_ns, *span_ns))
     return np.concatenate(parts)
+
+
+def _loops(loop_ns: int | None, start_ns: int, end_ns: int) -> list[tuple[int, int, int]]:
+    """When each loop that a window touches starts, and the window's part of it in stage time."""
+    if not loop_ns:
+        return [(0, start_ns, end_ns)]
+    starts_ns = range(start_ns - start_ns % loop_ns, end_ns + 1, loop_ns)
+    return [(first, max(start_ns - first, 0), min(end_ns - first, loop_ns - 1)) for first in starts_ns]
 
 
 def _between(times_ns: NDArray[np.int64], start_ns: int, end_ns: int) -> NDArray[np.int64]:

@@ -150,9 +150,8 @@ def test_each_ray_sees_a_turning_and_receding_wall_at_its_own_time(path):
     np.testing.assert_allclose(distances, ((pivots * normals).sum(1) + 1) / (directions * normals).sum(1), atol=3e-4)
     np.testing.assert_allclose(caster.details["surface"]["normal"], -normals, atol=1e-4)
     levers = directions * distances[:, None] - pivots
-    np.testing.assert_allclose(
-        caster.details["velocity"], (*np.cross((0, 0, np.radians(240)), levers), 20, 0, 0), atol=0.05
-    )
+    velocities = np.cross((0, 0, np.radians(240)), levers) + np.array([20, 0, 0])
+    np.testing.assert_allclose(caster.details["velocity"], velocities, atol=0.05)
 
 
 def test_a_teleport_is_no_sweep_and_no_velocity(path):

@@ -37,7 +37,7 @@ def sample(
 ) -> Keyframes:
     """Points within `radii` of each node stay within TOLERANCE_M of their path, up to MAX_SEGMENTS."""
     start_ns, end_ns = window_ns
-    keys_ns, jumps_ns = motion.key_times(nodes, start_ns, end_ns), motion.jump_times(nodes, start_ns, end_ns)
+    keys_ns, jumps_ns = motion.keys_and_jumps(nodes, start_ns, end_ns)
     most = min(max(_SHARED_KEY_BUDGET // len(nodes), _FEWEST_EVEN_SEGMENTS), MAX_SEGMENTS // 2)
     if len(keys_ns) > most:
         keys_ns = _subdivided(np.array(window_ns), most // 2 if most > 2 * _FEWEST_EVEN_SEGMENTS else most)
