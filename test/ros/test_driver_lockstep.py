@@ -1,5 +1,6 @@
 """One driver that publishes its own clock, with a robot that USD animates at 1 m/s toward the wall."""
 
+import time
 from fractions import Fraction
 
 import numpy as np
@@ -23,6 +24,7 @@ from driver_kit import (
 from visualization_msgs.msg import Marker
 
 import stages
+from wpm_ros import Simulation
 from wpm_ros.ros.messages import nanoseconds
 from wpm_ros.ros.testing import DriverProcess
 
@@ -95,6 +97,31 @@ def test_a_paused_clock_publishes_no_capture_but_still_tells_the_time(driver):
     assert {nanoseconds(message.clock) for message in clocks} == {driver.time_ns}
 
 
+def test_the_real_time_factor_holds_the_clock_back(driver):
+    """Load can only slow the clock, so this bound holds on any machine."""
+    clocks = driver.subscribe("/clock")
+    driver.set("wpm", {"real_time_factor": 0.1})
+    started_s = time.monotonic()
+    driver.step(0)
+    driver.resume()
+    driver.wait_for(lambda: clocks and nanoseconds(clocks[-1].clock) >= 50 * MS)
+    elapsed_s = time.monotonic() - started_s
+    driver.set("wpm", {"real_time_factor": 1})
+    assert elapsed_s > 0.25
+
+
+def test_the_seed_gives_the_noise_that_it_gives_in_python(driver):
+    clouds = driver.subscribe("/noisy/points")
+    driver.step(1 / 30)
+    with Simulation(driver.get("wpm", "scene"), seed=3) as simulation:
+        (same,) = simulation.step(1 / 30)
+        simulation.reset(seed=4)
+        (other,) = simulation.step(1 / 30)
+    ranges = np.hypot(points(clouds[0])["x"], points(clouds[0])["y"])
+    np.testing.assert_allclose(ranges, same["Coordinates"][:, 2], atol=1e-4)
+    assert np.abs(ranges - other["Coordinates"][:, 2]).max() > 0.01
+
+
 def test_as_fast_as_possible_drops_nothing(driver):
     clouds = driver.subscribe("/front_lidar/points")
     driver.set("wpm", {"real_time_factor": 0, "max_lag": 1e-6})
@@ -133,6 +160,7 @@ def test_the_scene_is_latched_as_markers_that_move_with_their_prims(driver):
     corners = {name: np.array([xyz(point) for point in marker.points]) for name, marker in markers.items()}
     assert {marker.type for marker in scene.markers} == {Marker.TRIANGLE_LIST}
     assert markers["static"].header.frame_id == "world"
+    assert (markers["static"].frame_locked, markers["moving"].frame_locked) == (False, True)
     assert corners["static"].shape == (6, 3)
     np.testing.assert_allclose(corners["static"][:, 0], WALL_X)
     np.testing.assert_allclose(np.abs(corners["moving"]), np.tile([0.5, 1, 1.5], (36, 1)), atol=1e-6)
