@@ -46,17 +46,13 @@ class _Caster:
 
 
 @wp.kernel(enable_backward=False)
-def _fetch(
-    first: wp.array(dtype=int), count: wp.array(dtype=int), every: wp.array(dtype=Ray), chunk: wp.array(dtype=Ray)
-) -> None:
+def _fetch(first: wp.array[int], count: wp.array[int], every: wp.array[Ray], chunk: wp.array[Ray]) -> None:
     if wp.tid() < count[0]:
         chunk[wp.tid()] = every[first[0] + wp.tid()]
 
 
 @wp.kernel(enable_backward=False)
-def _deliver(
-    first: wp.array(dtype=int), count: wp.array(dtype=int), chunk: wp.array(dtype=Hit), every: wp.array(dtype=Hit)
-) -> None:
+def _deliver(first: wp.array[int], count: wp.array[int], chunk: wp.array[Hit], every: wp.array[Hit]) -> None:
     if wp.tid() < count[0]:
         every[first[0] + wp.tid()] = chunk[wp.tid()]
 

@@ -25,7 +25,7 @@ def open3d_cast(rays: NDArray[np.float32], threads: int) -> Cast:
 
 
 @wp.kernel
-def _query(mesh: wp.uint64, rays: wp.array2d(dtype=wp.vec3), distances: wp.array(dtype=float)) -> None:
+def _query(mesh: wp.uint64, rays: wp.array2d[wp.vec3], distances: wp.array[float]) -> None:
     query = wp.mesh_query_ray(mesh, rays[wp.tid(), 0], rays[wp.tid(), 1], 1.0e6)
     distances[wp.tid()] = wp.where(query.result, query.t, wp.inf)
 

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -111,7 +112,8 @@ class Motion:
             keys = [(time_ns, position, rotation)]
             if jump:
                 keys.insert(0, (time_ns, *self._pose(node, time_ns)))
-            added = [np.array(column, kind) for column, kind in zip(zip(*keys, strict=True), _KEY_TYPES, strict=True)]
+            typed = zip(zip(*keys, strict=True), _KEY_TYPES, strict=True)
+            added: list[NDArray[Any]] = [np.array(column, kind) for column, kind in typed]
             if node not in self._drives:
                 self._start_drive(node, Trajectory(*added), time_ns)
                 return
@@ -120,7 +122,8 @@ class Motion:
             first, last = old.times_ns.searchsorted([time_ns, time_ns + 1])
             if last - first == 2 and not jump:
                 first += 1  # Correcting where a jump lands leaves it a jump.
-            columns = zip((old.times_ns, old.positions, old.rotations), added, strict=True)
+            held: list[NDArray[Any]] = [old.times_ns, old.positions, old.rotations]
+            columns = zip(held, added, strict=True)
             trajectory = Trajectory(*(np.concatenate([kept[:first], new, kept[last:]]) for kept, new in columns))
             self._drives[node] = replace(drive, trajectory=trajectory, since_ns=min(drive.since_ns, time_ns))
 

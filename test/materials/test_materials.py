@@ -35,11 +35,11 @@ class Probe:
 
 @wp.kernel(enable_backward=False)
 def _probe(
-    rows: wp.array(dtype=scatter.Response),
+    rows: wp.array[scatter.Response],
     incoming: wp.vec3,
     front_face: bool,
-    directions: wp.array(dtype=wp.vec4),
-    probes: wp.array(dtype=Probe),
+    directions: wp.array[wp.vec4],
+    probes: wp.array[Probe],
 ):
     response = rows[wp.tid()]
     normal = wp.vec3(0.0, 0.0, 1.0)

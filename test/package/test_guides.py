@@ -17,7 +17,7 @@ GUIDES = "".join((ROOT / "docs/guides" / name).read_text("utf-8") for name in ("
 def files(tmp_path, monkeypatch):
     """Each block is saved under the file name that introduces it."""
     monkeypatch.chdir(tmp_path)
-    for name, text in re.findall(r"`(\w+\.(?:usda|yaml))`.*?```(?:usda|yaml)\n(.*?)```", GUIDES, re.S):
+    for name, text in re.findall(r"`(\w+\.(?:usda|yaml))`.*?```(?:usda|yaml)\n(.*?)```", GUIDES, re.DOTALL):
         (tmp_path / name).write_text(text)
 
 

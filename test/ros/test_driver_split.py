@@ -77,18 +77,22 @@ def two_hosts(scene):
     words = [word for name, value in SECONDARY.items() for word in ("-p", f"{name}:={value}")]
     command = ["unshare", "--net", "--mount", "sh", "-ec", f'{script}; exec "$@"', "sh", *WPM, "run", scene]
     command += ["--ros-args", "-r", "__node:=wpm_rear", *words]
-    subprocess.run(f"{CABLE}; ip addr add 192.0.2.1/24 dev end0; ip link set end0 up", shell=True, check=True)
+    # DDS ignores an interface that has no carrier when it starts, so both ends are up from the first.
+    plugged_in = f"{CABLE}; ip addr add 192.0.2.1/24 dev end0; ip link set end0 up; ip link set end1 up"
+    subprocess.run(plugged_in, shell=True, check=True)
     testing._DISCOVERY["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SUBNET"
-    with DriverProcess(scene, sensors=["front"], seed=5) as primary:
-        with subprocess.Popen(command, env=primary.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as secondary:
-            try:
-                secondary.stdout.readline()
-                subprocess.run(["ip", "link", "set", "end1", "netns", str(secondary.pid)], check=True)
-                secondary.stdin.write(b"\n")
-                secondary.stdin.flush()
-                result = drive_split(primary)
-            finally:
-                secondary.terminate()
+    with (
+        DriverProcess(scene, sensors=["front"], seed=5) as primary,
+        subprocess.Popen(command, env=primary.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as secondary,
+    ):
+        try:
+            secondary.stdout.readline()
+            subprocess.run(["ip", "link", "set", "end1", "netns", str(secondary.pid)], check=True)
+            secondary.stdin.write(b"\n")
+            secondary.stdin.flush()
+            result = drive_split(primary)
+        finally:
+            secondary.terminate()
     sys.stdout.write(f"\n{json.dumps(result)}\n")
 
 

@@ -12,7 +12,7 @@ from wpm_ros.cli.main import main
 DURATION_S = 17
 RIG = """
 bases: [{name: base_link, trajectory: drive.tum, ground_truth_topic: ground_truth}]
-sensors: [{name: lidar, preset: velodyne_vlp16, parent: base_link, xyz: [0, 0, 1.8]}]
+sensors: [{name: lidar, preset: hesai_xt32, parent: base_link, xyz: [0, 0, 1.8]}]
 """
 
 

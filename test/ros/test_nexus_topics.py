@@ -25,7 +25,11 @@ sensors:
     xyz: [0.1, 0.04, 1.25]
     rpy_deg: [5, 8, -12]
     overrides: {{width: 320, height: 200}}
-  - {{name: thermal, preset: thermal_camera, parent: /World/Robot, xyz: [0, 0, 1], overrides: {{width: 80, height: 60}}}}
+  - name: thermal
+    preset: thermal_camera
+    parent: /World/Robot
+    xyz: [0, 0, 1]
+    overrides: {{width: 80, height: 60}}
 """
 EXACT = {"accNoise": 0.0, "gyroNoise": 0.0}
 

@@ -24,7 +24,7 @@ class Details:
 
 
 @wp.kernel
-def _describe(view: SceneView, rays: wp.array(dtype=Ray), hits: wp.array(dtype=Hit), out: wp.array(dtype=Details)):
+def _describe(view: SceneView, rays: wp.array[Ray], hits: wp.array[Hit], out: wp.array[Details]):
     ray, hit = rays[wp.tid()], hits[wp.tid()]
     if hit.placement != MISS:
         surface = surface_at(view, ray, hit)
@@ -33,9 +33,7 @@ def _describe(view: SceneView, rays: wp.array(dtype=Ray), hits: wp.array(dtype=H
 
 
 @wp.kernel
-def _stock(
-    mesh: wp.uint64, origins: wp.array(dtype=wp.vec3), directions: wp.array(dtype=wp.vec3), out: wp.array(dtype=float)
-):
+def _stock(mesh: wp.uint64, origins: wp.array[wp.vec3], directions: wp.array[wp.vec3], out: wp.array[float]):
     query = wp.mesh_query_ray(mesh, origins[wp.tid()], directions[wp.tid()], 1.0e6)
     out[wp.tid()] = wp.where(query.result, query.t, wp.inf)
 

@@ -21,6 +21,9 @@ class BodyConfig(Config):
         "",
         "The TF frame whose pose the prim takes, relative to the nearest body above it, or else to the world frame.",
     )
+    teleport_speed: Double = attribute(
+        100.0, "A followed frame that moves faster between two stamps has been put there: it jumps.", unit="m/s", gt=0
+    )
     trajectory: Asset = attribute("", "A TUM file (`time x y z qx qy qz qw` a line) of the prim's poses in the world.")
     trajectory_origin: Double = attribute(
         -1.0, "The file's time at the scene's time zero. Negative takes its first pose's.", unit="s", le=4e9

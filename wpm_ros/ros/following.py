@@ -1,5 +1,7 @@
 """Moving a prim as a TF frame moves."""
 
+import math
+
 import numpy as np
 
 from wpm_ros.bodies.pose import Pose
@@ -40,6 +42,9 @@ class Follower:
         self._scale = np.eye(4)
         self._scale[:3, :3] = split_stretch(self._motion.matrices([frame.node], 0)[0, 0, :3, :3])[1]
         self._placed: Pose | None = None
+        self._teleport_speed_mps = frame.body.config.teleport_speed if frame.body else math.inf
+        self._course: list[tuple[int, Pose]] = []
+        """The last two keys since the last jump."""
         self.span_ns: tuple[int, int] | None = None
         """The scene times from which and until which the prim's pose is known."""
 
@@ -81,8 +86,20 @@ class Follower:
             stamps.update(self._motion.key_times([self._carrier.node], after_ns, until_ns).tolist())
         for time_ns in sorted(stamps):
             pose = self._world_pose(chain.pose(time_ns + origin_ns), time_ns)
-            self._motion.drive(self.frame.node, time_ns, *pose, jump=self.span_ns is None)
+            self._add_key(time_ns, pose)
             self.span_ns = (self.span_ns[0] if self.span_ns else time_ns, time_ns)
+
+    def _add_key(self, time_ns: int, pose: Pose) -> None:
+        jump = self.span_ns is None
+        if not jump:
+            (before_ns, before), (last_ns, last) = self._course[0], self._course[-1]
+            jump = math.dist(pose.position, last.position) * NS_PER_S > self._teleport_speed_mps * (time_ns - last_ns)
+            if jump and before_ns < last_ns:
+                # Standing still until the jump would be a sudden stop to an IMU.
+                ahead = before.toward(last, (time_ns - before_ns) / (last_ns - before_ns))
+                self._motion.drive(self.frame.node, time_ns, *ahead)
+        self._motion.drive(self.frame.node, time_ns, *pose, jump=jump)
+        self._course = [(time_ns, pose)] if jump else [self._course[-1], (time_ns, pose)]
 
     def _place(self, pose: Pose) -> None:
         """A fixed mount becomes part of the hierarchy, and so rides exactly on whatever carries it."""

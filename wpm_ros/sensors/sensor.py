@@ -70,6 +70,7 @@ class Sensor:
         """Captures that `due` skipped since the last reset."""
         self._world = world
         self._lock = threading.Lock()
+        self._eras: list[_Era]
         try:
             self.model = self.prepare({})
         except ConfigError as error:

@@ -13,7 +13,7 @@ configure_module(__name__, cpu_header="bvh.h")
 
 HOST_ONLY = True
 
-Box = wp.types.matrix((2, 4), float)
+Box: Any = wp.types.matrix((2, 4), float)
 """The lowest and the highest corner, padded for vector loads."""
 
 _THINNEST = wp.constant(wp.float64(1e-7))
@@ -21,29 +21,29 @@ _LONGEST_JUMP_S = wp.constant(wp.float64(1.5e-9))
 
 
 @wp.func_native("return wpm::build_tree((wpm::Box*)boxes.data, order.data, order.shape[0], leaf_size, nodes.data);")
-def _native_build(
-    boxes: wp.array(dtype=Box), order: wp.array(dtype=int), leaf_size: int, nodes: wp.array(dtype=Node)
+def _native_build(  # type: ignore[empty-body]
+    boxes: wp.array[Box], order: wp.array[int], leaf_size: int, nodes: wp.array[Node]
 ) -> int: ...
 
 
 @wp.func_native("wpm::fit_tree((const wpm::Box*)boxes.data, nodes.data, count);")
-def _native_fit(boxes: wp.array(dtype=Box), nodes: wp.array(dtype=Node), count: int) -> None: ...
+def _native_fit(boxes: wp.array[Box], nodes: wp.array[Node], count: int) -> None: ...
 
 
 @wp.kernel
 def _build(
-    boxes: wp.array(dtype=Box),
-    order: wp.array(dtype=int),
+    boxes: wp.array[Box],
+    order: wp.array[int],
     leaf_size: int,
-    nodes: wp.array(dtype=Node),
-    node_count: wp.array(dtype=int),
+    nodes: wp.array[Node],
+    node_count: wp.array[int],
 ) -> None:
     node_count[0] = _native_build(boxes, order, leaf_size, nodes)
     _native_fit(boxes, nodes, node_count[0])
 
 
 @wp.kernel
-def _fit(boxes: wp.array(dtype=Box), nodes: wp.array(dtype=Node)) -> None:
+def _fit(boxes: wp.array[Box], nodes: wp.array[Node]) -> None:
     _native_fit(boxes, nodes, nodes.shape[0])
 
 
@@ -53,9 +53,7 @@ def _box(low: wp.vec3, high: wp.vec3) -> Box:
 
 
 @wp.kernel
-def _bound_triangles(
-    points: wp.array2d(dtype=wp.vec3), corners: wp.array(dtype=wp.vec3i), boxes: wp.array(dtype=Box)
-) -> None:
+def _bound_triangles(points: wp.array2d[wp.vec3], corners: wp.array[wp.vec3i], boxes: wp.array[Box]) -> None:
     triangle = wp.tid()
     low = points[0, corners[triangle][0]]
     high = low
@@ -68,9 +66,7 @@ def _bound_triangles(
 
 
 @wp.kernel
-def _gather_triangles(
-    points: wp.array2d(dtype=wp.vec3), corners: wp.array(dtype=wp.vec3i), triangles: wp.array2d(dtype=wp.vec4)
-) -> None:
+def _gather_triangles(points: wp.array2d[wp.vec3], corners: wp.array[wp.vec3i], triangles: wp.array2d[wp.vec4]) -> None:
     triangle = wp.tid()
     for shape in range(points.shape[0]):
         a = points[shape, corners[triangle][0]]
@@ -126,13 +122,13 @@ def _reach(linear: wp.mat33d, half_size: wp.vec3d) -> wp.vec3d:
 
 @wp.kernel
 def _place(
-    anchor_times: wp.array(dtype=wp.float64),
-    anchor_matrices: wp.array(dtype=wp.mat44d),
-    spans: wp.array(dtype=wp.vec3i),
-    to_anchor: wp.array(dtype=wp.mat44d),
-    mesh_bounds: wp.array2d(dtype=wp.vec3d),
-    keys: wp.array(dtype=Key),
-    boxes: wp.array(dtype=Box),
+    anchor_times: wp.array[wp.float64],
+    anchor_matrices: wp.array[wp.mat44d],
+    spans: wp.array[wp.vec3i],
+    to_anchor: wp.array[wp.mat44d],
+    mesh_bounds: wp.array2d[wp.vec3d],
+    keys: wp.array[Key],
+    boxes: wp.array[Box],
 ) -> None:
     instance = wp.tid()
     first_source, count, first_key = spans[instance][0], spans[instance][1], spans[instance][2]

@@ -23,13 +23,13 @@ def connection_ray(receiver: wp.vec3, surface: Surface, clearance: float, time: 
 @wp.kernel
 def cross_surface(
     view: SceneView,
-    responses: wp.array(dtype=Response),
+    responses: wp.array[Response],
     may_cross: bool,
-    count: wp.array(dtype=int),
-    hits: wp.array(dtype=Hit),
-    rays: wp.array(dtype=Ray),
-    shares: wp.array(dtype=float),
-    next_count: wp.array(dtype=int),
+    count: wp.array[int],
+    hits: wp.array[Hit],
+    rays: wp.array[Ray],
+    shares: wp.array[float],
+    next_count: wp.array[int],
 ) -> None:
     """Ends each line that is through or blocked, and moves the others past the surface that they met."""
     index = wp.tid()

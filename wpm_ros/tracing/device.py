@@ -70,3 +70,8 @@ class Mirror:
         stop = len(self.host) if stop is None else stop
         if target is not source and stop > start:
             wp.copy(target[start:stop], source[start:stop], stream=self.array.device.stream)
+
+
+def struct_rows(struct: Any, count: int) -> NDArray[Any]:
+    """Zeroed NumPy records with the layout of a Warp struct."""
+    return np.zeros(count, struct.numpy_dtype())

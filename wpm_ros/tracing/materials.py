@@ -4,7 +4,7 @@ import cmath
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from wpm_ros import material_ids
 from wpm_ros.errors import ConfigError
 from wpm_ros.scene import Material
+from wpm_ros.tracing.device import struct_rows
 from wpm_ros.tracing.materials_scatter import Response
 from wpm_ros.tracing.materials_table import Acoustic, Band, Optical, Radio, Table, load_tables, prim_row
 
@@ -47,7 +48,7 @@ def responses(
 ) -> NDArray[Any]:
     """One row a material, for `wp.array(rows, dtype=Response)`. Raises ConfigError for a bad table or prim."""
     tables = load_tables(table_path)
-    rows: NDArray[Any] = np.zeros(len(materials), cast(Any, Response).numpy_dtype())
+    rows = struct_rows(Response, len(materials))
     first_alike: dict[tuple[Any, ...], int] = {}
     for index, material in enumerate(materials):
         looks = (material.diffuse_color, material.roughness) if use_visual_inputs else None

@@ -12,16 +12,16 @@ HOST_ONLY = True
 
 @wp.func_native("wpm::intersect(view, hidden.shape[0] ? hidden.data : nullptr, rays.data, hits.data, count);")
 def _native_intersect(
-    view: SceneView, hidden: wp.array(dtype=wp.uint8), rays: wp.array(dtype=Ray), hits: wp.array(dtype=Hit), count: int
+    view: SceneView, hidden: wp.array[wp.uint8], rays: wp.array[Ray], hits: wp.array[Hit], count: int
 ) -> None: ...
 
 
 @wp.kernel
 def intersect_packets(
     view: SceneView,
-    hidden: wp.array(dtype=wp.uint8),
-    count: wp.array(dtype=int),
-    rays: wp.array(dtype=Ray),
-    hits: wp.array(dtype=Hit),
+    hidden: wp.array[wp.uint8],
+    count: wp.array[int],
+    rays: wp.array[Ray],
+    hits: wp.array[Hit],
 ) -> None:
     _native_intersect(view, hidden, rays, hits, count[0])

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from wpm_ros.motion import WORLD, Motion, looped_times
 from wpm_ros.scene import Scene
 from wpm_ros.tracing import bvh, keyframes
-from wpm_ros.tracing.device import Mirror, on_host
+from wpm_ros.tracing.device import Mirror, on_host, struct_rows
 from wpm_ros.tracing.geometry import Geometry
 from wpm_ros.tracing.types import Key, Node, Placement, SceneView
 from wpm_ros.trajectory import NS_PER_S
@@ -86,7 +86,7 @@ class Placements:
 
     def _whole_records(self, rows: NDArray[np.intp]) -> NDArray[Any]:
         geometry, meshes = self._geometry, self._scene.instances.meshes[rows]
-        records = np.zeros(len(rows), Placement.numpy_dtype())
+        records = struct_rows(Placement, len(rows))
         records["instance"], records["root"] = rows, geometry.roots[meshes]
         records["start"], records["end"] = -_NEVER_S, _NEVER_S
         records["first_triangle"] = records["first_next_triangle"] = geometry.first_triangles[meshes]

@@ -30,9 +30,9 @@ class PoseKey:
 
 @wp.struct
 class SensorPoses:
-    spans: wp.array(dtype=wp.vec2i)
+    spans: wp.array[wp.vec2i]
     """Each tile's first key and number of keys."""
-    keys: wp.array(dtype=PoseKey)
+    keys: wp.array[PoseKey]
 
 
 @wp.func

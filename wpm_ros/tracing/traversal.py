@@ -111,7 +111,7 @@ def _cast_at_placement(view: SceneView, placed: int, placement: Placement, ray: 
 
 
 @wp.func
-def _cast_at_tree(view: SceneView, hidden: wp.array(dtype=wp.uint8), root: int, first: int, ray: Ray, best: Hit) -> Hit:
+def _cast_at_tree(view: SceneView, hidden: wp.array[wp.uint8], root: int, first: int, ray: Ray, best: Hit) -> Hit:
     hit = best
     inverse = _reciprocal(ray.direction)
     nodes, slots = _Stack(), _Slots()
@@ -145,10 +145,10 @@ def _cast_at_tree(view: SceneView, hidden: wp.array(dtype=wp.uint8), root: int, 
 @wp.kernel
 def intersect_rays(
     view: SceneView,
-    hidden: wp.array(dtype=wp.uint8),
-    count: wp.array(dtype=int),
-    rays: wp.array(dtype=Ray),
-    hits: wp.array(dtype=Hit),
+    hidden: wp.array[wp.uint8],
+    count: wp.array[int],
+    rays: wp.array[Ray],
+    hits: wp.array[Hit],
 ) -> None:
     index = wp.tid()
     if index >= count[0]:

@@ -4,6 +4,8 @@ Positions are float32 metres from the capture's origin (`Tracer.origin`), in wor
 float32 seconds from the start of the capture's window.
 """
 
+from typing import Any
+
 import warp as wp
 
 WIDTH = 8
@@ -13,8 +15,8 @@ PACKET = 16
 """On the CPU each run of so many rays is traced together, so neighbours should be alike."""
 MISS = wp.constant(-1)
 
-_Bounds = wp.types.matrix((6, WIDTH), float)
-_Children = wp.types.vector(WIDTH, int)
+_Bounds: Any = wp.types.matrix((6, WIDTH), float)
+_Children: Any = wp.types.vector(WIDTH, int)
 
 
 @wp.struct
@@ -84,14 +86,14 @@ class Key:
 class SceneView:
     """The scene during one capture: a tree over what stands still, and one over what moves or changes."""
 
-    top_nodes: wp.array(dtype=Node)
-    placements: wp.array(dtype=Placement)
+    top_nodes: wp.array[Node]
+    placements: wp.array[Placement]
     moving_root: int
     first_moving_placement: int
-    keys: wp.array(dtype=Key)
-    nodes: wp.array(dtype=Node)
-    triangles: wp.array2d(dtype=wp.vec4)
+    keys: wp.array[Key]
+    nodes: wp.array[Node]
+    triangles: wp.array2d[wp.vec4]
     """[triangle, axis]: that coordinate of the three corners, and of the normal."""
-    face_slots: wp.array(dtype=int)
-    normals: wp.array(dtype=wp.mat33)
-    slot_materials: wp.array(dtype=int)
+    face_slots: wp.array[int]
+    normals: wp.array[wp.mat33]
+    slot_materials: wp.array[int]

@@ -113,7 +113,7 @@ class PointSet:
         for batch in np.array_split(moving, 1 + len(moving) * len(codes) // 100_000):
             positions = matrices[batch, :, :3, 3]
             rotations, stretches = split_stretch(matrices[batch, :, :3, :3])
-            are_rigid = (np.abs(stretches - np.eye(3)) < 1e-6).all((1, 2, 3)).tolist()
+            are_rigid = np.abs(stretches - np.eye(3)).max((1, 2, 3), initial=0) < 1e-6
             for row, *parts, stretch, rigid in zip(
                 batch.tolist(), positions, rotations, stretches, are_rigid, strict=True
             ):

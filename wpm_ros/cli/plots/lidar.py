@@ -33,7 +33,8 @@ def draw(figure: SubFigure, frame: Frame, _model: object) -> None:
     spots, order = _from_overhead(axes, points) if flat else _in_perspective(axes, points, reach)
 
     size = np.clip(4e4 * figure.bbox.width / figure.dpi / 6.4 / len(points), 1, 6)
-    dots = axes.scatter(*spots[order].T, size, values[order], cmap="turbo", norm=_scale(values), lw=0, rasterized=True)
+    x, y = spots[order].T
+    dots = axes.scatter(x, y, size, values[order], cmap="turbo", norm=_scale(values), lw=0, rasterized=True)
     figure.colorbar(dots, ax=axes, label=f"{label} of {len(points):,} returns", shrink=0.6, aspect=35, pad=0.01)
 
 

@@ -55,7 +55,7 @@ class LidarOutput(Output[Lidar]):
     def static_frames(self) -> Iterable[StaticFrame]:
         if self.model.profile.outputFrameOfReference != "CUSTOM":
             return []
-        to_sensor = np.linalg.inv(custom_transform(self.model.profile))
+        to_sensor = np.linalg.inv(custom_transform(self.model.profile)).astype(np.float64)
         return [StaticFrame(frame, f"{frame}_custom", to_sensor) for frame in self.names.frames]
 
     @property

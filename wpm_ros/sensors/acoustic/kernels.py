@@ -81,26 +81,26 @@ def _useful_length(firing: Firing, origin: wp.vec3, direction: wp.vec3, travelle
 
 
 @wp.func
-def _sensitivity(directivity: wp.array(dtype=float), cosine: float) -> float:
+def _sensitivity(directivity: wp.array[float], cosine: float) -> float:
     place = wp.sqrt(wp.max(1.0 - cosine, 0.0)) * float(DIRECTIVITY_STEPS)
     step = wp.min(int(place), DIRECTIVITY_STEPS - 1)
     return wp.lerp(directivity[step], directivity[step + 1], place - float(step))
 
 
 @wp.func
-def _add(sums: wp.array2d(dtype=wp.int64), arrival: Arrival) -> None:
+def _add(sums: wp.array2d[wp.int64], arrival: Arrival) -> None:
     wp.atomic_add(sums, arrival.cell, 0, wp.int64(arrival.counts + 0.5))
     wp.atomic_add(sums, arrival.cell, 1, wp.int64(arrival.counts * arrival.fraction + 0.5))
 
 
 @wp.kernel
 def emit(
-    first: wp.array(dtype=int),
-    count: wp.array(dtype=int),
-    firings: wp.array(dtype=Firing),
-    lobe: wp.array(dtype=wp.vec4),
-    rays: wp.array(dtype=Ray),
-    legs: wp.array(dtype=Leg),
+    first: wp.array[int],
+    count: wp.array[int],
+    firings: wp.array[Firing],
+    lobe: wp.array[wp.vec4],
+    rays: wp.array[Ray],
+    legs: wp.array[Leg],
 ) -> None:
     index = wp.tid()
     if index >= count[0]:
@@ -116,19 +116,19 @@ def emit(
 @wp.kernel
 def scatter(
     view: SceneView,
-    responses: wp.array(dtype=Response),
-    firings: wp.array(dtype=Firing),
+    responses: wp.array[Response],
+    firings: wp.array[Firing],
     goes_on: bool,
-    count: wp.array(dtype=int),
-    rays: wp.array(dtype=Ray),
-    legs: wp.array(dtype=Leg),
-    hits: wp.array(dtype=Hit),
-    bounce_count: wp.array(dtype=int),
-    pair_count: wp.array(dtype=int),
-    bounces: wp.array(dtype=Bounce),
-    next_count: wp.array(dtype=int),
-    next_rays: wp.array(dtype=Ray),
-    next_legs: wp.array(dtype=Leg),
+    count: wp.array[int],
+    rays: wp.array[Ray],
+    legs: wp.array[Leg],
+    hits: wp.array[Hit],
+    bounce_count: wp.array[int],
+    pair_count: wp.array[int],
+    bounces: wp.array[Bounce],
+    next_count: wp.array[int],
+    next_rays: wp.array[Ray],
+    next_legs: wp.array[Leg],
 ) -> None:
     """Queues each hit as a bounce, and its mirrored ray if that can still be heard."""
     index = wp.tid()
@@ -160,18 +160,18 @@ def scatter(
 
 @wp.kernel
 def connect(
-    responses: wp.array(dtype=Response),
-    directivity: wp.array(dtype=float),
-    firings: wp.array(dtype=Firing),
-    receivers: wp.array(dtype=Receiver),
+    responses: wp.array[Response],
+    directivity: wp.array[float],
+    firings: wp.array[Firing],
+    receivers: wp.array[Receiver],
     is_first_bounce: bool,
-    bounce_count: wp.array(dtype=int),
-    pair_count: wp.array(dtype=int),
-    bounces: wp.array(dtype=Bounce),
-    sums: wp.array2d(dtype=wp.int64),
-    line_count: wp.array(dtype=int),
-    lines: wp.array(dtype=Ray),
-    arrivals: wp.array(dtype=Arrival),
+    bounce_count: wp.array[int],
+    pair_count: wp.array[int],
+    bounces: wp.array[Bounce],
+    sums: wp.array2d[wp.int64],
+    line_count: wp.array[int],
+    lines: wp.array[Ray],
+    arrivals: wp.array[Arrival],
 ) -> None:
     """Queues a line of sight for each pair of a bounce and a receiver that would add to a bin, receiver by receiver."""
     index = wp.tid()
@@ -207,10 +207,10 @@ def connect(
 
 @wp.kernel
 def detect(
-    count: wp.array(dtype=int),
-    hits: wp.array(dtype=Hit),
-    arrivals: wp.array(dtype=Arrival),
-    sums: wp.array2d(dtype=wp.int64),
+    count: wp.array[int],
+    hits: wp.array[Hit],
+    arrivals: wp.array[Arrival],
+    sums: wp.array2d[wp.int64],
 ) -> None:
     index = wp.tid()
     if index >= count[0]:

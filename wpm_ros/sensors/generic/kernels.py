@@ -27,14 +27,14 @@ class Element:
 class Setup:
     """The accepted configuration."""
 
-    transmitters: wp.array(dtype=Element)
-    bundle: wp.array(dtype=Element)
-    receivers: wp.array(dtype=Element)
-    groups: wp.array(dtype=int)
+    transmitters: wp.array[Element]
+    bundle: wp.array[Element]
+    receivers: wp.array[Element]
+    groups: wp.array[int]
     """[groups, group_size], flat: one group for all transmitters, or one for each."""
-    responses: wp.array(dtype=Response)
-    material_ids: wp.array(dtype=wp.uint32)
-    origin: wp.array(dtype=wp.vec3d)
+    responses: wp.array[Response]
+    material_ids: wp.array[wp.uint32]
+    origin: wp.array[wp.vec3d]
     bounces: int
     group_size: int
     primary_near: float
@@ -48,21 +48,21 @@ class Setup:
 class Slots:
     """The channels, under their `Channel.field` names. One that was not requested is empty."""
 
-    hit_pos_world: wp.array(dtype=wp.vec3)
-    hit_pos_sensor_m: wp.array(dtype=wp.vec3)
-    rx_relative_pos_m: wp.array(dtype=wp.vec3)
-    round_trip_distance_m: wp.array(dtype=float)
-    round_trip_velocity_mps: wp.array(dtype=float)
-    num_bounces: wp.array(dtype=wp.uint32)
-    material_id: wp.array(dtype=wp.uint32)
-    cos_angle: wp.array(dtype=float)
-    accum_beam_range_divergence_m: wp.array(dtype=float)
-    delta_time_ns: wp.array(dtype=wp.uint64)
-    power: wp.array(dtype=float)
-    valid: wp.array(dtype=wp.uint32)
-    hit_vertices_m: wp.array(dtype=wp.mat33)
-    geometry_area_m2: wp.array(dtype=float)
-    instance_id: wp.array(dtype=wp.uint32)
+    hit_pos_world: wp.array[wp.vec3]
+    hit_pos_sensor_m: wp.array[wp.vec3]
+    rx_relative_pos_m: wp.array[wp.vec3]
+    round_trip_distance_m: wp.array[float]
+    round_trip_velocity_mps: wp.array[float]
+    num_bounces: wp.array[wp.uint32]
+    material_id: wp.array[wp.uint32]
+    cos_angle: wp.array[float]
+    accum_beam_range_divergence_m: wp.array[float]
+    delta_time_ns: wp.array[wp.uint64]
+    power: wp.array[float]
+    valid: wp.array[wp.uint32]
+    hit_vertices_m: wp.array[wp.mat33]
+    geometry_area_m2: wp.array[float]
+    instance_id: wp.array[wp.uint32]
 
 
 @wp.struct
@@ -109,12 +109,12 @@ def _riding_velocity(poses: SensorPoses, chain: Chain, position: wp.vec3) -> wp.
 
 @wp.kernel
 def emit(
-    first: wp.array(dtype=int),
-    count: wp.array(dtype=int),
+    first: wp.array[int],
+    count: wp.array[int],
     poses: SensorPoses,
     setup: Setup,
-    rays: wp.array(dtype=Ray),
-    chains: wp.array(dtype=Chain),
+    rays: wp.array[Ray],
+    chains: wp.array[Chain],
 ) -> None:
     index = wp.tid()
     if index >= count[0]:
@@ -139,14 +139,14 @@ def emit(
 
 @wp.kernel
 def follow(
-    count: wp.array(dtype=int),
+    count: wp.array[int],
     view: SceneView,
     setup: Setup,
-    hits: wp.array(dtype=Hit),
-    rays: wp.array(dtype=Ray),
-    chains: wp.array(dtype=Chain),
-    vertices: wp.array2d(dtype=Vertex),
-    next_count: wp.array(dtype=int),
+    hits: wp.array[Hit],
+    rays: wp.array[Ray],
+    chains: wp.array[Chain],
+    vertices: wp.array2d[Vertex],
+    next_count: wp.array[int],
 ) -> None:
     """Adds a hit to each chain, and turns its ray into the onward one or ends it."""
     index = wp.tid()
@@ -186,14 +186,14 @@ def follow(
 
 @wp.kernel
 def aim(
-    count: wp.array(dtype=int),
+    count: wp.array[int],
     setup: Setup,
-    chains: wp.array(dtype=Chain),
-    vertices: wp.array2d(dtype=Vertex),
-    line_count: wp.array(dtype=int),
-    lines: wp.array(dtype=Ray),
-    powers: wp.array(dtype=float),
-    places: wp.array(dtype=wp.vec3i),
+    chains: wp.array[Chain],
+    vertices: wp.array2d[Vertex],
+    line_count: wp.array[int],
+    lines: wp.array[Ray],
+    powers: wp.array[float],
+    places: wp.array[wp.vec3i],
 ) -> None:
     """Queues a line for each slot that has power. Chains vary fastest, so that neighbours share a receiver."""
     thread = wp.tid()
@@ -218,22 +218,22 @@ def aim(
 
 
 @wp.func
-def _put(channel: wp.array(dtype=Any), slot: int, value: Any) -> None:
+def _put(channel: wp.array[Any], slot: int, value: Any) -> None:
     if channel.shape[0] > 0:
         channel[slot] = value
 
 
 @wp.kernel
 def pack(
-    first: wp.array(dtype=int),
-    line_count: wp.array(dtype=int),
+    first: wp.array[int],
+    line_count: wp.array[int],
     view: SceneView,
     poses: SensorPoses,
     setup: Setup,
-    chains: wp.array(dtype=Chain),
-    vertices: wp.array2d(dtype=Vertex),
-    powers: wp.array(dtype=float),
-    places: wp.array(dtype=wp.vec3i),
+    chains: wp.array[Chain],
+    vertices: wp.array2d[Vertex],
+    powers: wp.array[float],
+    places: wp.array[wp.vec3i],
     slots: Slots,
 ) -> None:
     """Fills the slot of each line that got through. The others stay zero."""

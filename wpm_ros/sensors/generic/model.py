@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, cast, get_args
 
-import numpy as np
 import warp as wp
 
 from wpm_ros.errors import ConfigError
@@ -18,7 +17,7 @@ from wpm_ros.sensors.model import Capture, Definition, Model
 from wpm_ros.sensors.omni import read_values, requests, selects
 from wpm_ros.sensors.timing import Timing
 from wpm_ros.tracing.batch import Batch
-from wpm_ros.tracing.device import Mirror
+from wpm_ros.tracing.device import Mirror, struct_rows
 from wpm_ros.tracing.materials import Wave, responses
 from wpm_ros.tracing.materials_scatter import Response
 from wpm_ros.tracing.tracer import Phase, Tracer
@@ -125,7 +124,7 @@ class GenericModel(Model[GenericConfig]):
         return setup
 
     def _upload(self, elements: Elements) -> Any:
-        rows: Any = np.zeros(len(elements.offsets_ns), cast(Any, kernels.Element).numpy_dtype())
+        rows = struct_rows(kernels.Element, len(elements.offsets_ns))
         rows["pose"], rows["offset_ns"] = elements.poses(), elements.offsets_ns
         return wp.array(rows, kernels.Element, device=self.world.device)
 

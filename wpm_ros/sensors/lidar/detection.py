@@ -42,10 +42,10 @@ class Label:
 class Returns:
     """A receiver is a row in a tile: tile * rows + row."""
 
-    counts: wp.array(dtype=int)
-    items: wp.array2d(dtype=Return)
+    counts: wp.array[int]
+    items: wp.array2d[Return]
     """[echo, receiver]."""
-    labels: wp.array2d(dtype=Label)
+    labels: wp.array2d[Label]
     """The same, or empty."""
 
 
@@ -87,7 +87,7 @@ def _portion(optics: Optics, arrival: Arrival, source: wp.vec2i, index: int, sha
 
 
 @wp.func
-def _insert(bins: wp.array(dtype=_Bin), used: int, part: _Bin) -> int:
+def _insert(bins: wp.array[_Bin], used: int, part: _Bin) -> int:
     """Keeps the bins in order, and drops the weakest when they run out. Returns how many are used."""
     place = used
     while place > 0 and bins[wp.max(place - 1, 0)].index >= part.index:
@@ -125,7 +125,7 @@ def _bin_share(optics: Optics, arrival: Arrival, deviation: float, own: int, ind
 
 
 @wp.func
-def _deposit(optics: Optics, arrival: Arrival, source: wp.vec2i, bins: wp.array(dtype=_Bin), used: int) -> int:
+def _deposit(optics: Optics, arrival: Arrival, source: wp.vec2i, bins: wp.array[_Bin], used: int) -> int:
     deviation = wp.sqrt(optics.pulse_m * optics.pulse_m + arrival.depth * arrival.depth)
     centre = wp.min(arrival.range / optics.bin_m, _LAST_BIN)
     reach = wp.min(optics.support * deviation / optics.bin_m, _MOST_BINS_EACH_WAY)
@@ -144,7 +144,7 @@ def _deposit(optics: Optics, arrival: Arrival, source: wp.vec2i, bins: wp.array(
 
 
 @wp.func
-def _find_lobes(optics: Optics, arrivals: Arrivals, first_ray: int, bins: wp.array(dtype=_Bin)) -> int:
+def _find_lobes(optics: Optics, arrivals: Arrivals, first_ray: int, bins: wp.array[_Bin]) -> int:
     """Fills the histogram, and then replaces it with its runs of bins above the floor. Returns how many."""
     used = int(0)
     for ray in range(first_ray, first_ray + optics.beam.shape[0]):
@@ -249,7 +249,7 @@ def _in_path_order(optics: Optics, arrivals: Arrivals, ray: int, receiver: _Rece
 
 @wp.func
 def _strongest_first(
-    optics: Optics, arrivals: Arrivals, lobes: wp.array(dtype=_Bin), count: int, receiver: _Receiver, returns: Returns
+    optics: Optics, arrivals: Arrivals, lobes: wp.array[_Bin], count: int, receiver: _Receiver, returns: Returns
 ) -> wp.vec2i:
     echoes, too_near = int(0), int(0)
     for _pick in range(count):
@@ -281,7 +281,7 @@ def _from_waveform(
     optics: Optics,
     arrivals: Arrivals,
     first_ray: int,
-    bins: wp.array(dtype=_Bin),
+    bins: wp.array[_Bin],
     receiver: _Receiver,
     returns: Returns,
 ) -> wp.vec2i:
@@ -296,12 +296,12 @@ def _from_waveform(
 
 @wp.kernel
 def _detect(
-    first: wp.array(dtype=int),
-    count: wp.array(dtype=int),
+    first: wp.array[int],
+    count: wp.array[int],
     firings: Firings,
     optics: Optics,
     arrivals: Arrivals,
-    bins: wp.array2d(dtype=_Bin),
+    bins: wp.array2d[_Bin],
     returns: Returns,
 ) -> None:
     index = wp.tid()

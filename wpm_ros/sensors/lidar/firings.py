@@ -43,11 +43,11 @@ class Window:
 
 @wp.struct
 class Firings:
-    rows: wp.array(dtype=Row)
-    order: wp.array(dtype=int)
-    origins: wp.array(dtype=wp.vec3)
+    rows: wp.array[Row]
+    order: wp.array[int]
+    origins: wp.array[wp.vec3]
     """Empty where every emitter is at the sensor's origin."""
-    window: wp.array(dtype=Window)
+    window: wp.array[Window]
 
 
 @wp.func
@@ -150,7 +150,7 @@ def _tracing_order(table: ScheduleTable, scan: slice) -> NDArray[np.intp]:
     covered = np.count_nonzero(np.bincount((azimuths * 64 / (2 * np.pi)).astype(int))) / 64 * 2 * np.pi
     bands = max(np.sqrt(count / PACKET * np.ptp(elevations) / covered), 1)
     levels = np.count_nonzero(np.diff(elevations[by_elevation])) + 1
-    band_size = count / levels * 2 ** max(np.round(np.log2(levels / bands)), 0)
+    band_size = count / levels * np.exp2(np.round(np.log2(levels / bands)).clip(0))
     band = np.arange(count) // (PACKET * np.ceil(band_size / PACKET))
     order = by_elevation[np.argsort(band * 8 + azimuths[by_elevation], kind="stable")]
     whole = count // PACKET * PACKET

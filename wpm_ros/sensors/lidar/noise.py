@@ -29,7 +29,7 @@ def mix(key: wp.uint32, number: int) -> wp.uint32:
 
 
 @wp.func
-def normal(quantiles: wp.array(dtype=float), key: wp.uint32, draw: int) -> float:
+def normal(quantiles: wp.array[float], key: wp.uint32, draw: int) -> float:
     bits = mix(key, draw)
     interval = int(bits >> wp.uint32(_HASH_BITS_LEFT))
     share = (float(bits & wp.uint32((1 << _HASH_BITS_LEFT) - 1)) + 0.5) * (1.0 / float(1 << _HASH_BITS_LEFT))

@@ -9,7 +9,7 @@ import warp as wp
 from wpm_ros.sensors.lidar.config import FWHM_PER_SIGMA, LidarConfig
 from wpm_ros.sensors.lidar.noise import normal_quantiles
 from wpm_ros.sensors.lidar.schedule_table import ScheduleTable
-from wpm_ros.tracing.device import Mirror
+from wpm_ros.tracing.device import Mirror, struct_rows
 from wpm_ros.tracing.materials import SPEED_OF_LIGHT_MPS
 
 WAVEFORM, DIRECT_DETECTOR, DIRECT_MATERIAL = wp.constant(0), wp.constant(1), wp.constant(2)
@@ -41,7 +41,7 @@ class BeamRay:
 @wp.struct
 class Optics:
     mode: int
-    beam: wp.array(dtype=BeamRay)
+    beam: wp.array[BeamRay]
     beam_shift: int
     """log2 of the rays in `beam`."""
     footprint: float
@@ -69,7 +69,7 @@ class Optics:
     """A bin, or a direct return, has to exceed it."""
     per_full_scale: float
     window_m: wp.vec2
-    row_windows_m: wp.array(dtype=wp.vec2)
+    row_windows_m: wp.array[wp.vec2]
     separation_m: float
     range_noise_m: float
     max_returns: int
@@ -82,7 +82,7 @@ class Optics:
     bin_capacity: int
     merge_m: float
     """Arrivals that lie within it, and fit in the bins, surely make one whole lobe. Negative if none do."""
-    quantiles: wp.array(dtype=float)
+    quantiles: wp.array[float]
 
 
 @wp.func
@@ -132,7 +132,7 @@ def _set_emitter(optics: Any, device: Any, config: LidarConfig) -> None:
     optics.taper_scales = wp.vec2(*(180 / fields_deg).clip(max=1e12))
     optics.smooth_normals = config.useVisualMaterialInputs
 
-    beam = np.zeros(BEAM_RAYS if config.rayType == "gaussianBeam" else 1, BeamRay.numpy_dtype())
+    beam = struct_rows(BeamRay, BEAM_RAYS if config.rayType == "gaussianBeam" else 1)
     beam["weight"] = 1
     if len(beam) > 1:
         # Two rings of four at the Gauss-Laguerre radii, which match a Gaussian's second and fourth radial moments.

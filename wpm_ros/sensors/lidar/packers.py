@@ -81,7 +81,8 @@ class ChannelPacker(_Packer):
 
     def __init__(self, detected: Detected, config: LidarConfig, channels: Sequence[str]) -> None:
         self._slots = detected.receivers * config.maxReturns
-        self._offsets, places, size = {}, {}, _aligned(4 * detected.tiles)
+        places: dict[str, tuple[int, int]] = {}
+        self._offsets, size = {}, _aligned(4 * detected.tiles)
         for channel in channels:
             source, dtype = CHANNELS[channel]
             sources: Sequence[str] = [source]
@@ -156,7 +157,8 @@ class CloudPacker(_Packer):
     def arrays(self, tracer: Tracer) -> dict[str, Any]:
         """By topic and tile, as in `points/0`."""
         data, starts = self._pack(tracer)
-        tiles, arrays = self._detected.tiles, {}
+        tiles = self._detected.tiles
+        arrays: dict[str, Any] = {}
         points = np.ndarray((tiles, *self._shape), self._dtype, data, self._first_byte)
         for tile in range(tiles):
             clouds = points[tile] if starts is None else [points.reshape(-1)[starts[tile] : starts[tile + 1]]]

@@ -2,7 +2,7 @@
 
 import math
 from enum import IntEnum
-from typing import Any
+from typing import Any, cast
 
 import warp as wp
 
@@ -17,8 +17,8 @@ configure_module(__name__)
 VALID = wp.constant(0x40)
 _DEGREES = wp.constant(180 / math.pi)
 
-Source: Any = IntEnum("Source", list(SOURCE_TYPES), start=0)
-_Places = wp.types.vector(len(SOURCE_TYPES), int)
+Source = cast(Any, IntEnum)("Source", list(SOURCE_TYPES), start=0)
+_Places: Any = wp.types.vector(len(SOURCE_TYPES), int)
 _STORE = """
 const unsigned long long place = address + offset;
 #ifdef __CUDA_ARCH__
@@ -46,10 +46,10 @@ class RowFacts:
 class Encoding:
     """How returns become values."""
 
-    facts: wp.array(dtype=RowFacts)
-    material_ids: wp.array(dtype=wp.uint32)
-    classes: wp.array(dtype=int)
-    transforms: wp.array(dtype=wp.transform)
+    facts: wp.array[RowFacts]
+    material_ids: wp.array[wp.uint32]
+    classes: wp.array[int]
+    transforms: wp.array[wp.transform]
     """For each tile, into the output frame: from the world if `compensates`, else from the sensor."""
     compensates: bool
     is_polar: bool
@@ -58,7 +58,7 @@ class Encoding:
     is_raw: bool
     scale: float
     full_scale_counts: float
-    lookup: wp.array(dtype=float)
+    lookup: wp.array[float]
     lookup_replaces: bool
 
 
@@ -74,7 +74,7 @@ class Layout:
     marks_misses: bool
     """Whether an empty slot has NaN coordinates and its row's time and ring, rather than zeros."""
     echoes: int
-    cells: wp.array(dtype=int)
+    cells: wp.array[int]
     """Each row's slot in an organised cloud, or empty."""
     echo_stride: int
     tile_stride: int
@@ -197,15 +197,15 @@ def _put_extras(
 
 @wp.kernel
 def pack_points(
-    first: wp.array(dtype=int),
-    count: wp.array(dtype=int),
+    first: wp.array[int],
+    count: wp.array[int],
     firings: Firings,
     poses: SensorPoses,
     encoding: Encoding,
     layout: Layout,
     returns: Returns,
-    starts: wp.array(dtype=int),
-    buffer: wp.array(dtype=wp.uint64),
+    starts: wp.array[int],
+    buffer: wp.array[wp.uint64],
 ) -> None:
     """One thread a receiver. A compact buffer begins with where each tile's points end, as uint32."""
     if wp.tid() >= count[0]:
@@ -267,9 +267,7 @@ def pack_points(
 
 
 @wp.kernel
-def blank_cells(
-    first: wp.array(dtype=int), count: wp.array(dtype=int), layout: Layout, buffer: wp.array(dtype=wp.uint64)
-) -> None:
+def blank_cells(first: wp.array[int], count: wp.array[int], layout: Layout, buffer: wp.array[wp.uint64]) -> None:
     """For an organised cloud with cells that no row fills."""
     if wp.tid() < count[0]:
         slot = first[0] + wp.tid()
@@ -281,14 +279,14 @@ def blank_cells(
 
 @wp.kernel
 def pack_scan(
-    first: wp.array(dtype=int),
-    count: wp.array(dtype=int),
+    first: wp.array[int],
+    count: wp.array[int],
     firings: Firings,
     encoding: Encoding,
     returns: Returns,
-    beams: wp.array2d(dtype=int),
+    beams: wp.array2d[int],
     offset: int,
-    buffer: wp.array(dtype=wp.uint64),
+    buffer: wp.array[wp.uint64],
 ) -> None:
     """The range in the sensor's plane, with REP-117's special values, and the intensity of each beam of each tile."""
     if wp.tid() >= count[0]:

@@ -47,8 +47,8 @@ class Arrival:
 class Arrivals:
     """What reaches the detector from each emitted ray of a chunk, in the order of the ray's hits."""
 
-    counts: wp.array(dtype=int)
-    items: wp.array2d(dtype=Arrival)
+    counts: wp.array[int]
+    items: wp.array2d[Arrival]
     """[arrival, ray], so that the first arrivals, which are nearly all, lie together."""
 
 
@@ -66,17 +66,17 @@ class _Path:
 
 @wp.struct
 class _Paths:
-    count: wp.array(dtype=int)
-    rays: wp.array(dtype=Ray)
-    paths: wp.array(dtype=_Path)
+    count: wp.array[int]
+    rays: wp.array[Ray]
+    paths: wp.array[_Path]
 
 
 @wp.struct
 class _Connections:
-    count: wp.array(dtype=int)
-    rays: wp.array(dtype=Ray)
-    shares: wp.array(dtype=float)
-    arrivals: wp.array(dtype=wp.vec2i)
+    count: wp.array[int]
+    rays: wp.array[Ray]
+    shares: wp.array[float]
+    arrivals: wp.array[wp.vec2i]
 
 
 @wp.func
@@ -118,14 +118,14 @@ def _turned(row: Row, azimuth: float, elevation: float) -> Row:
 
 @wp.kernel
 def _emit(
-    first: wp.array(dtype=int),
-    count: wp.array(dtype=int),
+    first: wp.array[int],
+    count: wp.array[int],
     firings: Firings,
     optics: Optics,
     poses: SensorPoses,
-    rays: wp.array(dtype=Ray),
-    sensitivities: wp.array(dtype=float),
-    ray_count: wp.array(dtype=int),
+    rays: wp.array[Ray],
+    sensitivities: wp.array[float],
+    ray_count: wp.array[int],
 ) -> None:
     index = wp.tid()
     if index >= count[0]:
@@ -208,13 +208,13 @@ def _go_on(optics: Optics, response: Response, ray: Ray, surface: Surface, path:
 
 @wp.kernel
 def _scatter_first(
-    count: wp.array(dtype=int),
+    count: wp.array[int],
     view: SceneView,
     optics: Optics,
-    responses: wp.array(dtype=Response),
-    rays: wp.array(dtype=Ray),
-    hits: wp.array(dtype=Hit),
-    sensitivities: wp.array(dtype=float),
+    responses: wp.array[Response],
+    rays: wp.array[Ray],
+    hits: wp.array[Hit],
+    sensitivities: wp.array[float],
     arrivals: Arrivals,
     onward: _Paths,
 ) -> None:
@@ -238,15 +238,15 @@ def _scatter_first(
 
 @wp.kernel
 def _scatter_later(
-    first: wp.array(dtype=int),
+    first: wp.array[int],
     view: SceneView,
     optics: Optics,
     firings: Firings,
     poses: SensorPoses,
-    responses: wp.array(dtype=Response),
-    sensitivities: wp.array(dtype=float),
+    responses: wp.array[Response],
+    sensitivities: wp.array[float],
     incoming: _Paths,
-    hits: wp.array(dtype=Hit),
+    hits: wp.array[Hit],
     arrivals: Arrivals,
     connections: _Connections,
     onward: _Paths,

@@ -14,7 +14,7 @@ from wpm_ros.sensors.nexus.camera_kernels import GAMMA_STEPS, Light, Look, devel
 from wpm_ros.sensors.nexus.configs import CameraConfig
 from wpm_ros.sensors.nexus.imager import Imager
 from wpm_ros.tracing.batch import Batch
-from wpm_ros.tracing.device import Mirror
+from wpm_ros.tracing.device import Mirror, struct_rows
 from wpm_ros.tracing.materials import Wave, responses
 from wpm_ros.tracing.materials_scatter import Response
 from wpm_ros.tracing.types import Ray
@@ -74,7 +74,7 @@ class Camera(Imager[CameraConfig]):
 
 def _looks(materials: Sequence[Material], rgb: list[NDArray[Any]]) -> NDArray[Any]:
     """A surface with no colour of its own takes that of its label in the material table."""
-    looks = np.zeros(len(materials), Look.numpy_dtype())
+    looks = struct_rows(Look, len(materials))
     looks["color"] = np.column_stack(
         [rows["reflectance"] + (1 - rows["reflectance"]) * rows["diffuse"] for rows in rgb]
     )

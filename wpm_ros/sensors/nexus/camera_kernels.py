@@ -97,9 +97,7 @@ def _grazing(cosine: float) -> float:
 
 
 @wp.kernel
-def emit(
-    first: wp.array(dtype=int), count: wp.array(dtype=int), poses: SensorPoses, film: Film, rays: wp.array(dtype=Ray)
-) -> None:
+def emit(first: wp.array[int], count: wp.array[int], poses: SensorPoses, film: Film, rays: wp.array[Ray]) -> None:
     index = wp.tid()
     if index >= count[0]:
         return
@@ -114,14 +112,14 @@ def emit(
 
 @wp.kernel
 def measure_depth(
-    first: wp.array(dtype=int),
-    count: wp.array(dtype=int),
+    first: wp.array[int],
+    count: wp.array[int],
     film: Film,
-    hits: wp.array(dtype=Hit),
-    lights: wp.array(dtype=Light),
-    sun_rays: wp.array(dtype=Ray),
-    sun_shares: wp.array(dtype=float),
-    depths: wp.array2d(dtype=float),
+    hits: wp.array[Hit],
+    lights: wp.array[Light],
+    sun_rays: wp.array[Ray],
+    sun_shares: wp.array[float],
+    depths: wp.array2d[float],
 ) -> None:
     """Also starts each pixel in the dark."""
     index = wp.tid()
@@ -145,16 +143,16 @@ def _sky(direction: wp.vec3) -> wp.vec3:
 
 @wp.kernel
 def shade(
-    count: wp.array(dtype=int),
+    count: wp.array[int],
     view: SceneView,
-    looks: wp.array(dtype=Look),
+    looks: wp.array[Look],
     sun: wp.vec3,
     may_go_on: bool,
-    hits: wp.array(dtype=Hit),
-    rays: wp.array(dtype=Ray),
-    lights: wp.array(dtype=Light),
-    sun_rays: wp.array(dtype=Ray),
-    next_count: wp.array(dtype=int),
+    hits: wp.array[Hit],
+    rays: wp.array[Ray],
+    lights: wp.array[Light],
+    sun_rays: wp.array[Ray],
+    next_count: wp.array[int],
 ) -> None:
     """Ends each ray at the sky or a matt surface, or sends it on through a pane or off a mirror."""
     index = wp.tid()
@@ -205,13 +203,13 @@ def shade(
 
 @wp.kernel
 def develop(
-    first: wp.array(dtype=int),
-    count: wp.array(dtype=int),
+    first: wp.array[int],
+    count: wp.array[int],
     film: Film,
-    lights: wp.array(dtype=Light),
-    sun_shares: wp.array(dtype=float),
-    gamma: wp.array(dtype=wp.uint8),
-    image: wp.array3d(dtype=wp.uint8),
+    lights: wp.array[Light],
+    sun_shares: wp.array[float],
+    gamma: wp.array[wp.uint8],
+    image: wp.array3d[wp.uint8],
 ) -> None:
     index = wp.tid()
     if index >= count[0]:
@@ -238,14 +236,14 @@ def _matt_radiance(around: Surroundings, heat: Heat, normal: wp.vec3) -> float:
 
 @wp.kernel
 def radiate(
-    count: wp.array(dtype=int),
+    count: wp.array[int],
     view: SceneView,
-    heats: wp.array(dtype=Heat),
+    heats: wp.array[Heat],
     around: Surroundings,
-    hits: wp.array(dtype=Hit),
-    rays: wp.array(dtype=Ray),
-    parts: wp.array(dtype=wp.vec2),
-    next_count: wp.array(dtype=int),
+    hits: wp.array[Hit],
+    rays: wp.array[Ray],
+    parts: wp.array[wp.vec2],
+    next_count: wp.array[int],
 ) -> None:
     """Gives each pixel its radiance so far, and the share of what a smooth surface mirrors."""
     index = wp.tid()
@@ -272,16 +270,16 @@ def radiate(
 
 @wp.kernel
 def gather_radiance(
-    first: wp.array(dtype=int),
-    count: wp.array(dtype=int),
+    first: wp.array[int],
+    count: wp.array[int],
     view: SceneView,
     film: Film,
-    heats: wp.array(dtype=Heat),
+    heats: wp.array[Heat],
     around: Surroundings,
-    hits: wp.array(dtype=Hit),
-    rays: wp.array(dtype=Ray),
-    parts: wp.array(dtype=wp.vec2),
-    image: wp.array2d(dtype=float),
+    hits: wp.array[Hit],
+    rays: wp.array[Ray],
+    parts: wp.array[wp.vec2],
+    image: wp.array2d[float],
 ) -> None:
     index = wp.tid()
     if index >= count[0]:

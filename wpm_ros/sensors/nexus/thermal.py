@@ -18,7 +18,7 @@ from wpm_ros.sensors.nexus.configs import ZERO_CELSIUS_K, ThermalCameraConfig
 from wpm_ros.sensors.nexus.imager import Imager
 from wpm_ros.sensors.nexus.site import read_site
 from wpm_ros.tracing.batch import Batch
-from wpm_ros.tracing.device import Mirror
+from wpm_ros.tracing.device import Mirror, struct_rows
 
 if TYPE_CHECKING:
     from wpm_ros.tracing.world import World
@@ -106,7 +106,7 @@ def _planck_table() -> tuple[Floats, Floats]:
 
 
 def _heats(materials: Sequence[Material], air_c: float) -> NDArray[Any]:
-    heats, temperatures = np.zeros(len(materials), Heat.numpy_dtype()), []
+    heats, temperatures = struct_rows(Heat, len(materials)), []
     for row, material in enumerate(materials):
         base, coating, _ = material_ids.unpack(material.material_id)
         bare = base if coating == "none" else "none"
