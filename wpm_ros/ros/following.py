@@ -95,9 +95,9 @@ class Follower:
             (before_ns, before), (last_ns, last) = self._course[0], self._course[-1]
             jump = math.dist(pose.position, last.position) * NS_PER_S > self._teleport_speed_mps * (time_ns - last_ns)
             if jump and before_ns < last_ns:
-                # Standing still until the jump would be a sudden stop to an IMU.
-                ahead = before.toward(last, (time_ns - before_ns) / (last_ns - before_ns))
-                self._motion.drive(self.frame.node, time_ns, *ahead)
+                # Until the jump it repeats its last move, in its own axes, so that an IMU feels no change.
+                move = Pose().toward(before.inverse() @ last, (time_ns - last_ns) / (last_ns - before_ns))
+                self._motion.drive(self.frame.node, time_ns, *(last @ move))
         self._motion.drive(self.frame.node, time_ns, *pose, jump=jump)
         self._course = [(time_ns, pose)] if jump else [self._course[-1], (time_ns, pose)]
 
