@@ -83,9 +83,10 @@ def flatten(stage, code):
 
 def _fans(mesh, code):
     points, indices = np.array(mesh.GetPointsAttr().Get(code) or ()), mesh.GetFaceVertexIndicesAttr().Get(code)
-    triangles, start = [], 0
-    for count in mesh.GetFaceVertexCountsAttr().Get(code) or ():
-        triangles += [points[[indices[start], indices[start + i], indices[start + i + 1]]] for i in range(1, count - 1)]
+    triangles, start, holes = [], 0, set(mesh.GetHoleIndicesAttr().Get(code) or ())
+    for face, count in enumerate(mesh.GetFaceVertexCountsAttr().Get(code) or ()):
+        if face not in holes:
+            triangles += [points[[indices[start + corner] for corner in (0, i, i + 1)]] for i in range(1, count - 1)]
         start += count
     return np.reshape(triangles, (-1, 3, 3))
 
