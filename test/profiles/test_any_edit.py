@@ -1,11 +1,13 @@
 """Any batch of parameters is applied whole and traces, or is refused with nothing changed."""
 
+import gc
 import itertools
 import math
 import os
 import resource
 import subprocess
 import sys
+import weakref
 
 import every_kind
 import numpy as np
@@ -52,6 +54,26 @@ def engine(device):
 
 def digest(frame):
     return [frame[name].tobytes() for name in frame.channels]
+
+
+@pytest.mark.parametrize("path", every_kind.PATHS)
+def test_a_replaced_model_is_freed_without_the_cycle_collector(engine, path):
+    sensor = engine.sensors[path]
+    original = sensor.model
+    gc.disable()
+    try:
+        sensor.commit(type(original)(original.config, sensor.definition, engine.world))
+        assert every_kind.next_frame(sensor)
+        parts = [sensor.model, *vars(sensor.model).values()]
+        shared = [id(part) for part in vars(original).values()]
+        owned = [part for part in parts if type(part).__module__.startswith("wpm_ros") and id(part) not in shared]
+        references = [weakref.ref(part) for part in owned if hasattr(part, "__weakref__")]
+        del parts, owned
+        sensor.commit(original)
+        sensor.reset(0, 0)
+        assert references and not [reference() for reference in references if reference() is not None]
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("path", every_kind.PATHS)

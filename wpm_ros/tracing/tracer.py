@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
-from dataclasses import dataclass
+from weakref import WeakMethod
 
 import numpy as np
 import warp as wp
@@ -18,15 +18,21 @@ from wpm_ros.tracing.world import World
 _GPU_CHUNK_FACTOR = 128
 
 
-@dataclass(frozen=True, eq=False)
 class Phase:
-    """Work on `items` things that do not depend on each other. A phase starts when the one before has ended."""
+    """Work on `items` things that do not depend on each other. A phase starts when the one before has ended.
 
-    items: int
-    record: Callable[[Batch], None]
-    """States the launches for one chunk. It is called again whenever `batch.view` or `batch.poses` is replaced."""
-    cpu_chunk: int = 8192
-    """Chunks do not depend on the number of workers, so neither does the output."""
+    `record` is a method that states the launches for one chunk. It is called again whenever `batch.view` or
+    `batch.poses` is replaced. Chunks do not depend on the number of workers, so neither does the output.
+    """
+
+    def __init__(self, items: int, record: Callable[[Batch], None], cpu_chunk: int = 8192) -> None:
+        self.items, self.cpu_chunk = items, cpu_chunk
+        # The method's owner holds the phase. In a cycle, its arrays would outlast an edit until a full collection.
+        self._record = WeakMethod(record)
+
+    def record(self, batch: Batch) -> None:
+        if record := self._record():
+            record(batch)
 
 
 class Tracer:

@@ -50,10 +50,8 @@ class _Packer:
         self._detected = detected
         self._buffer = OutputBuffer(detected.device, size)
         self._layout = layout = Layout()
-        offsets, strides = np.zeros((2, len(Source)), int)
-        for source, place in places.items():
-            offsets[Source[source]], strides[Source[source]] = place
-        layout.offsets, layout.strides = offsets.tolist(), strides.tolist()
+        by_source = np.array([places.get(source.name, (0, 0)) for source in Source])
+        layout.places = Mirror.of(detected.device, wp.vec2i, by_source).array
         layout.has_angles = not places.keys().isdisjoint(SPHERICAL_SOURCES)
         layout.has_extras = not _COMMON_SOURCES.issuperset(places)
         self._phases = [Phase(detected.receivers, self._record, _CPU_CHUNK)]

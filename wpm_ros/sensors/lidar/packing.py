@@ -18,7 +18,6 @@ VALID = wp.constant(0x40)
 _DEGREES = wp.constant(180 / math.pi)
 
 Source = cast(Any, IntEnum)("Source", list(SOURCE_TYPES), start=0)
-_Places: Any = wp.types.vector(len(SOURCE_TYPES), int)
 _STORE = """
 const unsigned long long place = address + offset;
 #ifdef __CUDA_ARCH__
@@ -64,10 +63,10 @@ class Encoding:
 
 @wp.struct
 class Layout:
-    """Where values go: a source's byte offset is `offsets[source] + slot * strides[source]`, or nowhere if 0."""
+    """Where values go: a source's byte is at its offset + slot * its stride, or nowhere if the offset is 0."""
 
-    offsets: _Places
-    strides: _Places
+    places: wp.array[wp.vec2i]
+    """Each source's offset and stride."""
     has_angles: bool
     has_extras: bool
     is_compact: bool
@@ -86,8 +85,9 @@ def _store(address: wp.uint64, offset: int, value: Any) -> None: ...
 
 @wp.func
 def _put(layout: Layout, address: wp.uint64, slot: int, source: int, value: Any) -> None:
-    if layout.offsets[source] > 0:
-        _store(address, layout.offsets[source] + slot * layout.strides[source], value)
+    place = layout.places[source]
+    if place[0] > 0:
+        _store(address, place[0] + slot * place[1], value)
 
 
 @wp.func
@@ -271,9 +271,9 @@ def blank_cells(first: wp.array[int], count: wp.array[int], layout: Layout, buff
     """For an organised cloud with cells that no row fills."""
     if wp.tid() < count[0]:
         slot = first[0] + wp.tid()
-        step = layout.strides[Source.x]
+        step = layout.places[Source.x][1]
         for half in range(step // 2):
-            _store(buffer[0], layout.offsets[Source.x] + slot * step + 2 * half, wp.uint16(0))
+            _store(buffer[0], layout.places[Source.x][0] + slot * step + 2 * half, wp.uint16(0))
         _put_position(layout, buffer[0], slot, wp.vec3(wp.nan))
 
 
