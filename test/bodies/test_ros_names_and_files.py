@@ -39,7 +39,8 @@ def test_sections_match_as_in_ros_and_later_ones_win(tmp_path):
         ("lidar:\n  farRangeM: 5\n", "not under `ros__parameters:`"),
         ("lidar:\n  ros_parameters: {a: 1}\n", "not under `ros__parameters:`"),
         ("", "a parameter file has a node's name"),
-        ("lidar:\n\tros__parameters:", "line 2"),
+        ("lidar:\n\tros__parameters:", "line 2 has a tab"),
+        ("lidar:\n  ros__parameters:\n    a:\xa01\n    b: 2", "line 3 has a no-break space"),
         ("&loop\nlidar: *loop\n", "p.yaml"),
     ],
 )

@@ -73,9 +73,7 @@ def test_each_sensor_gets_a_process_with_the_same_settings(observer, tmp_path):
         front, rear = observer.subscribe("/front/points"), observer.subscribe("/rear/points")
         observer.wait_for(lambda: front and rear)
         assert parameter(observer, "/wpm_rear", "seed").integer_value == 7
-        assert [observer.node.count_publishers(topic) for topic in ("/clock", "/front/points", "/rear/points")] == [
-            1
-        ] * 3
+        assert {observer.node.count_publishers(topic) for topic in ("/clock", "/front/points", "/rear/points")} == {1}
 
 
 def test_the_demo_runs_with_the_example_parameters(observer, tmp_path):

@@ -43,6 +43,8 @@ def test_bad_arguments_give_one_message(tmp_path):
     scene = fan_scene(tmp_path)
     (tmp_path / "mixed.yaml").write_text("lidar:\n  ros__parameters:\n    a: [0, 1.5]\n")
     assert_fails_with("write [0.0, 1.5]", scene, "--ros-args", "--params-file", tmp_path / "mixed.yaml")
+    (tmp_path / "tabs.yaml").write_text("lidar:\n\tros__parameters:\n")
+    assert_fails_with("line 2 has a tab", scene, "--ros-args", "--params-file", tmp_path / "tabs.yaml")
     assert_fails_with("clock: should be", scene, "--ros-args", "-p", "clock:=folow")
     assert_fails_with("did you mean lidar?", scene, "--ros-args", "-p", "sensors:=[lidr]")
 

@@ -44,6 +44,7 @@ def test_every_format_and_arc_gives_the_same_scene(write, tmp_path):
         ("gone.usda", None, "No such file"),
         ("empty.usda", b"", "empty"),
         ("typo.usda", b"#usda 1.0\ndef {{", "typo.usda:2"),
+        ("pasted.usda", b'#usda 1.0\ndef\xc2\xa0"A" {}', "no-break space"),
         ("cut.usdc", b"PXR-USDC\0\x08", "cannot be read as USD"),
         ("cut.usdz", b"PK\3\4", "cannot be read as USD"),
         ("marked.usda", b"\xef\xbb\xbf#usda 1.0\n", "byte order mark"),

@@ -15,6 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from wpm_ros.bodies import BodyConfig
 from wpm_ros.errors import ConfigError, SceneError
+from wpm_ros.pasted_yaml import unseen_cause
 from wpm_ros.rotations import Floats, matrix_from_rpy, rigid_transform
 from wpm_ros.sensors.config import Config, suggest
 from wpm_ros.sensors.omni import fold
@@ -69,7 +70,7 @@ def read_rig(path: Path) -> tuple[list[Entry], list[Entry]]:
         raise SceneError(f"{path}: cannot read the rig: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise SceneError(f"{path}:{line}: not valid YAML: {error.problem}{_unseen_cause(content)}") from None
+        raise SceneError(f"{path}:{line}: not valid YAML: {error.problem}{unseen_cause(content)}") from None
     except (yaml.YAMLError, RecursionError) as error:
         raise SceneError(f"{path}: not a YAML text in UTF-8: {str(error).splitlines()[0]}") from None
     with blame(str(path), SceneError):
@@ -79,15 +80,6 @@ def read_rig(path: Path) -> tuple[list[Entry], list[Entry]]:
         items = {section: _items(section, document.get(section)) for section in _KEYS}
     bases, sensors = ([_entry(path, section, item) for item in items[section]] for section in _KEYS)
     return bases, sensors
-
-
-def _unseen_cause(content: bytes) -> str:
-    """What a text that was pasted from elsewhere may hold, and an editor does not show."""
-    for number, line in enumerate(content.splitlines(), 1):
-        for character, name in ((b"\t", "a tab"), ("\N{NO-BREAK SPACE}".encode(), "a no-break space")):
-            if character in line.partition(b"#")[0]:
-                return f"; line {number} has {name}, where YAML needs plain spaces"
-    return ""
 
 
 def typed_values(settings: dict[str, Any], config_type: type[Config], folder: Path) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from typing import Any
 import yaml
 
 from wpm_ros.errors import ConfigError
+from wpm_ros.pasted_yaml import unseen_cause
 
 _SECTION = "ros__parameters"
 _MAX_FILE_BYTES = 64 * 2**20
@@ -28,7 +29,7 @@ def read_sections(path: Path) -> dict[str, dict[str, Any]]:
         with path.open("rb") as file:
             return dict(_sections("", yaml.load(file, _LOADER)))
     except (yaml.YAMLError, ConfigError, RecursionError) as error:
-        raise ConfigError(f"{path}: {' '.join(str(error).split())}") from None
+        raise ConfigError(f"{path}: {' '.join(str(error).split())}{unseen_cause(path.read_bytes())}") from None
 
 
 def matches(pattern: str, node: str) -> bool:

@@ -55,6 +55,8 @@ def _open_layer(source: str | os.PathLike[str]) -> Sdf.Layer:
         layer, cause = Sdf.Layer.FindOrOpen(str(path)), "it is damaged, or in another format"
     except Tf.ErrorException as error:
         layer, cause = None, reason(error)
+        if "\N{NO-BREAK SPACE}" in error.args[0].commentary:
+            cause += "; that line has a no-break space, where USD needs a plain one"
     if not layer:
         raise SceneError(f"{name}: cannot be read as USD: {_CAUSES_BY_START.get(start, cause)}")
     _refresh(layer)
