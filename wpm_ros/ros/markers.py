@@ -5,7 +5,6 @@ from collections import defaultdict
 
 import numpy as np
 from geometry_msgs.msg import Point
-from numpy.typing import NDArray
 from rclpy.node import Node
 from rclpy.serialization import serialize_message
 from std_msgs.msg import ColorRGBA, Header
@@ -15,20 +14,17 @@ from wpm_ros.engine import Engine
 from wpm_ros.motion import WORLD, Motion
 from wpm_ros.ros.endpoints import Outlet, latched
 from wpm_ros.ros.frame_tree import FrameTree, transform_message
+from wpm_ros.ros.marker_meshes import within_budget
 from wpm_ros.ros.messages import vector3
 from wpm_ros.ros.tf import Tf
 from wpm_ros.rotations import Floats, quaternion_from_matrix
-from wpm_ros.scene import Mesh, Scene
+from wpm_ros.scene import Scene
 
 _log = logging.getLogger("wpm_ros")
 
-MAX_TRIANGLES = 300_000
 _MAX_SCENERY_FRAMES = 100
 _SCENERY_PERIOD_NS = 100_000_000
 _GREY = (0.5, 0.5, 0.5)
-_BOX_CORNERS = np.indices((2, 2, 2)).reshape(3, 8).T
-_BOX_FACES = np.array([(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)])
-_BOX_TRIANGLES = _BOX_FACES[:, [0, 1, 2, 0, 2, 3]].reshape(12, 3).astype(np.int32)
 _PLACEHOLDER = b"\xfe\xff\xfd\xfc\xfb\xfa\xe9\x7f"
 """A finite double whose bytes occur in no UTF-8 text."""
 
@@ -75,7 +71,10 @@ def _triangles(scene: Scene, motion: Motion) -> dict[tuple[int, tuple[float, ...
     shown = np.ones(len(instances.meshes), bool)
     for row, visibility in instances.visibility.items():
         shown[row] = visibility.initially ^ bool(visibility.flips_ns.searchsorted(0, "right") % 2)
-    rows, boxed = _within_budget(scene, np.flatnonzero(shown))
+    meshes, fits = within_budget(scene.meshes, instances.meshes[shown])
+    rows = np.flatnonzero(shown)[fits]
+    if not fits.all():
+        _log.info("the scene's markers leave out %d instances, which sensors still see", (~fits).sum())
     if not len(rows):
         return {}
     matrices = motion.matrices(instances.nodes[rows], 0)[:, 0] @ instances.matrices[rows]
@@ -86,7 +85,7 @@ def _triangles(scene: Scene, motion: Motion) -> dict[tuple[int, tuple[float, ...
 
     parts = defaultdict(list)
     for (anchor, mesh_id, first_slot), places in copies.items():
-        mesh = _bounding_box(scene.meshes[mesh_id]) if boxed[mesh_id] else scene.meshes[mesh_id]
+        mesh = meshes[mesh_id]
         slots = np.zeros(len(mesh.triangles), int) if mesh.slots is None else mesh.slots
         for slot in np.unique(slots):
             material = scene.materials[instances.slot_materials[first_slot + slot]]
@@ -95,26 +94,6 @@ def _triangles(scene: Scene, motion: Motion) -> dict[tuple[int, tuple[float, ...
             color = tuple(round(value, 2) for value in material.diffuse_color or material.display_color or _GREY)
             parts[int(anchor), color].append(corners.reshape(-1, 3))
     return {key: np.concatenate(corners) for key, corners in parts.items()}
-
-
-def _within_budget(scene: Scene, rows: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-    """The instances to draw, and for each mesh whether as a box. The costliest meshes become boxes first."""
-    sizes = np.array([len(mesh.triangles) for mesh in scene.meshes], np.int64)
-    copies = np.bincount(scene.instances.meshes[rows], minlength=len(sizes))
-    savings = np.maximum(sizes - len(_BOX_TRIANGLES), 0) * copies
-    order = np.argsort(-savings, kind="stable")
-    boxed = np.zeros(len(sizes), bool)
-    boxed[order] = (sizes @ copies - np.cumsum(savings[order]) + savings[order] > MAX_TRIANGLES) & (savings[order] > 0)
-    drawn = np.where(boxed, len(_BOX_TRIANGLES), sizes)[scene.instances.meshes[rows]].cumsum() <= MAX_TRIANGLES
-    if boxed.any() or not drawn.all():
-        _log.info(
-            "the scene's markers show %d meshes as boxes, and leave out %d instances", boxed.sum(), (~drawn).sum()
-        )
-    return rows[drawn], boxed
-
-
-def _bounding_box(mesh: Mesh) -> Mesh:
-    return Mesh(np.where(_BOX_CORNERS, mesh.points.max(0), mesh.points.min(0)), _BOX_TRIANGLES)
 
 
 def _marker(number: int, frame_id: str, linear_color: tuple[float, ...], *, static: bool) -> Marker:
