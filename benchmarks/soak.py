@@ -102,10 +102,11 @@ class Lockstep:
         self.counts["refused edits"] += 1
 
     def reset(self) -> None:
+        # A reset publishes the odometry of time zero, so the last one's may still be here.
+        for earlier in (*self.last_stamps.values(), *self.steady.values()):
+            earlier.clear()
         self.driver.reset()
         self.next_scan_ns = 0
-        for stamps in self.last_stamps.values():
-            stamps.clear()
         self.counts["resets"] += 1
 
     def visit(self) -> None:
