@@ -215,7 +215,10 @@ class DriverProcess:
                 patch.setenv(name, value)
             rclpy.init(args=[], context=context, domain_id=domain, signal_handler_options=SignalHandlerOptions.NO)
             stack.callback(context.try_shutdown)
-            self.node = rclpy.create_node("_wpm_test", context=context, start_parameter_services=False)
+            # Two drivers in one test give two nodes of this name, and rosout warns of that.
+            self.node = rclpy.create_node(
+                "_wpm_test", context=context, start_parameter_services=False, enable_rosout=False
+            )
             """A node on the driver's domain, whose callbacks run during this object's calls."""
         stack.callback(self.node.destroy_node)
         executor = SingleThreadedExecutor(context=context)
