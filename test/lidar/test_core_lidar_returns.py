@@ -31,7 +31,12 @@ def wall(distance_m):
 def test_offset_emitters_turn_clockwise_with_the_head_and_their_points_lie_on_the_walls(device, ray_type):
     stage = new_stage()
     add_box(stage, "/World/Room", (0, 0, 0), (14, 10, 6))
-    values = {"scanType": "ROTARY", "rotPatternFiringResDeg": 90, "elementsCoordsType": "CARTESIAN", "rayType": ray_type}
+    values = {
+        "scanType": "ROTARY",
+        "rotPatternFiringResDeg": 90,
+        "elementsCoordsType": "CARTESIAN",
+        "rayType": ray_type,
+    }
     frame = scan(start(stage, values | emitters(horOffsetM=[0.2], vertOffsetM=[0.1]), device))
     expected = [(7, 0.2, 0.1), (0.2, -5, 0.1), (-7, -0.2, 0.1), (-0.2, 5, 0.1)]
     np.testing.assert_allclose(frame["Coordinates"], expected, atol=1e-3)
