@@ -4,6 +4,7 @@ import math
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,14 @@ def test_the_ten_line_test_passes(tmp_path):
     (tmp_path / "plaza.usda").write_bytes(resource_path("demo", "plaza.usda").read_bytes())
     done = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True, text=True, check=False)
     assert "1 passed" in done.stdout, done.stdout + done.stderr
+
+
+def test_jobs_that_share_only_a_network_take_different_domains(wpm_driver, wall, tmp_path, monkeypatch):
+    rig = example("nav2", "yaml", tmp_path / "rig.yaml")
+    first = wpm_driver(wall, rig=rig)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    second = wpm_driver(wall, rig=rig)
+    assert first.env["ROS_DOMAIN_ID"] != second.env["ROS_DOMAIN_ID"]
 
 
 def test_the_nav2_rig_has_the_frames_and_topics_of_nav2s_defaults(wpm_driver, wall, tmp_path):

@@ -1,9 +1,9 @@
 """A pytest plugin that runs the driver in lockstep. Enable it with `pytest_plugins = ["wpm_ros.ros.testing"]`."""
 
-import fcntl
 import importlib
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -269,13 +269,13 @@ def wpm_driver() -> Iterator[Callable[..., DriverProcess]]:
 
 @contextmanager
 def _free_domain() -> Iterator[int]:
-    """A lock file keeps tests that run in parallel apart."""
+    """Claims a domain with an abstract socket, which every user of this network sees, and which ends with us."""
     for domain in _DOMAINS:
         if str(domain) != os.environ.get("ROS_DOMAIN_ID"):
-            with (Path(tempfile.gettempdir()) / f"wpm_ros_{os.getuid()}_domain_{domain}.lock").open("w") as lock:
+            with socket.socket(socket.AF_UNIX) as claim:
                 try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
+                    claim.bind(f"\0wpm_ros_domain_{domain}")
+                except OSError:
                     continue
                 yield domain
                 return
