@@ -14,6 +14,15 @@
       <userTransports>
         <transport_id>wpm_shared_memory</transport_id>
       </userTransports>
+      <!-- A newcomer often finds us only at our next announcement, which by default comes every three seconds. -->
+      <builtin>
+        <discovery_config>
+          <leaseAnnouncement>
+            <sec>0</sec>
+            <nanosec>250000000</nanosec>
+          </leaseAnnouncement>
+        </discovery_config>
+      </builtin>
     </rtps>
   </participant>
   <!-- A reader asks for a lost fragment when it gets a heartbeat, which by default comes every three seconds. -->
