@@ -41,13 +41,13 @@ soak: setup ## Run the demo for half an hour, under edits, clock jumps and passi
 	scripts/isolated .venv/bin/python benchmarks/soak.py $(ARGS)
 
 test-core: .venv-core/core.stamp .venv-core/test.stamp ## Run the tests that need neither ROS nor a compiler
-	.venv-core/bin/python $(PYTEST) --ignore test/ros $(ARGS)
+	.venv-core/bin/python $(PYTEST) $(ARGS)
 
 bench-core: .venv-core/core.stamp .venv-core/bench.stamp ## Run the benchmarks that need neither
 	.venv-core/bin/python -m benchmarks $(ARGS)
 
 test-noble: .venv-noble/noble.stamp ## Run the core's tests on Ubuntu 24.04's NumPy 1.26
-	.venv-noble/bin/python $(PYTEST) --ignore test/ros $(ARGS)
+	.venv-noble/bin/python $(PYTEST) $(ARGS)
 
 generate: .venv-core/core.stamp ## Rewrite the USD plugin, docs/reference and the demo scene
 	.venv-core/bin/python -m generators

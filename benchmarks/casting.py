@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from benchmarks.bench import Bench, report, report_time
 from benchmarks.peers import open3d_cast, stock_cast
 from benchmarks.town import ELEVATIONS_DEG, LIDAR, TICKS, sweep
-from wpm_ros.engine import Engine
-from wpm_ros.tracing.batch import Batch
+from wpm_ros.engine.engine import Engine
+from wpm_ros.engine.loading import load
 from wpm_ros.tracing.device import Mirror
-from wpm_ros.tracing.tracer import Phase, Tracer
+from wpm_ros.tracing.pipeline.batch import Batch
+from wpm_ros.tracing.pipeline.tracer import Phase, Tracer
 from wpm_ros.tracing.types import MISS, Hit, Ray
 
 
@@ -20,7 +21,7 @@ class _Caster:
     """The intersect stage by itself, on rays that already exist, as the peers' do."""
 
     def __init__(self, bench: Bench, rays: NDArray[np.float32]) -> None:
-        engine = Engine(bench.scene(), device=str(bench.device))
+        engine = Engine(load(bench.scene()), device=str(bench.device))
         self._rays, self._hits = (Mirror(bench.device, kind, len(rays)) for kind in (Ray, Hit))
         self._rays.host["origin"], self._rays.host["direction"], self._rays.host["far"] = rays[:, :3], rays[:, 3:], 1e6
         self._rays.push()

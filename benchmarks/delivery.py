@@ -7,8 +7,8 @@ from functools import partial
 from sensor_msgs.msg import PointCloud2
 
 from benchmarks.bench import Bench, report, report_time
-from wpm_ros.ros.messages import nanoseconds
 from wpm_ros.ros.testing import DriverProcess
+from wpm_ros.sensors.base.ros.messages import nanoseconds
 
 _TOPIC = "/lidar/points"
 _FREE_RUN_SCANS = 100

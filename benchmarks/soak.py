@@ -24,9 +24,9 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image, PointCloud2
 
 from wpm_ros import ConfigError
-from wpm_ros.resources import resource_path
-from wpm_ros.ros.messages import nanoseconds, time_message
+from wpm_ros.core.resources import resource_path
 from wpm_ros.ros.testing import DriverProcess
+from wpm_ros.sensors.base.ros.messages import nanoseconds, time_message
 
 SCAN_NS = 100_000_000
 BANDS_M = ((0.5, 8.0), (9.0, 100.0))

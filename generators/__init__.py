@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from generators import demo_scene, reference, usd_plugin
+from generators import demo_scene, launch_arguments, reference, usd_plugin
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -12,6 +12,7 @@ def generated_files() -> dict[Path, str]:
     folders = {
         "resource/usd_plugin": usd_plugin.files(),
         "resource/demo": demo_scene.files(),
+        "config": launch_arguments.files(),
         "docs/reference": reference.files(),
     }
     return {ROOT / folder / name: text for folder, files in folders.items() for name, text in files.items()}

@@ -5,23 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from generators.usd_plugin import instance_groups
+from wpm_ros.attributes.config import INSTANCE, Config
+from wpm_ros.attributes.fields import Attribute
 from wpm_ros.bodies.config import BodyConfig
-from wpm_ros.sensors.acoustic.config import AcousticConfig
-from wpm_ros.sensors.attributes import Attribute
-from wpm_ros.sensors.config import INSTANCE, Config
-from wpm_ros.sensors.generic.config import GenericConfig
-from wpm_ros.sensors.lidar.config import LidarConfig
-from wpm_ros.sensors.lidar.core_config import CoreLidarConfig
-from wpm_ros.sensors.nexus.schemas import SCHEMAS, Schema
-from wpm_ros.sensors.omni import SHARED_PREFIX
-
-SENSOR_PAGES: dict[str, tuple[str, type[Config], str]] = {
-    "lidar.md": ("Lidar attributes", LidarConfig, "OmniLidar"),
-    "core-lidar.md": ("Core lidar attributes", CoreLidarConfig, "OmniLidar"),
-    "acoustic.md": ("Ultrasonic sensor attributes", AcousticConfig, "OmniAcoustic"),
-    "generic.md": ("Generic sensor attributes", GenericConfig, "OmniGeneralSensor"),
-}
-"""File name to title, config and prim type."""
+from wpm_ros.sensors.base.scheduling import SHARED_PREFIX
+from wpm_ros.sensors.base.schema import Schema
+from wpm_ros.sensors.kinds import KINDS, SCHEMAS
 
 _NAMES = (
     "The names below are those of ROS parameters, rig files and `Simulation.update`. In USD, put the section's prefix "
@@ -33,7 +22,11 @@ _SHOWN_ENTRIES = 8
 
 
 def files() -> dict[str, str]:
-    pages = {name: _sensor_page(*page) for name, page in SENSOR_PAGES.items()}
+    pages = {
+        prim.reference_page: _sensor_page(prim.reference_title, kind.config_type, prim.type_name)
+        for kind in KINDS
+        if (prim := kind.omni_prim)
+    }
     pages["nexus.md"] = _page("Vehicle component schemas", _NAMES, *map(_nexus_section, SCHEMAS.values()))
     pages["bodies.md"] = _page(
         "Body attributes",

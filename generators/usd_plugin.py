@@ -7,21 +7,11 @@ from typing import Any, get_args, get_origin
 
 from pxr import Sdf, Usd
 
+from wpm_ros.attributes.config import INSTANCE, Config, Group
+from wpm_ros.attributes.fields import Attribute
 from wpm_ros.bodies.config import BodyConfig
-from wpm_ros.sensors.acoustic.config import AcousticConfig
-from wpm_ros.sensors.attributes import Attribute
-from wpm_ros.sensors.config import INSTANCE, Config, Group
-from wpm_ros.sensors.generic.config import GenericConfig
-from wpm_ros.sensors.lidar.config import LidarConfig
-from wpm_ros.sensors.nexus.schemas import SCHEMAS
-from wpm_ros.sensors.omni import SHARED_PREFIX, OmniConfig
-
-OMNI_MODELS: dict[str, tuple[type[Config], str]] = {
-    "OmniLidar": (LidarConfig, "A lidar."),
-    "OmniAcoustic": (AcousticConfig, "An ultrasonic sensor of one or more transducers."),
-    "OmniGeneralSensor": (GenericConfig, "Transmitters and receivers of any wave."),
-}
-"""By prim type, with a description."""
+from wpm_ros.sensors.base.scheduling import SHARED_PREFIX, OmniConfig
+from wpm_ros.sensors.kinds import KINDS, SCHEMAS
 
 
 class _AnyModel(OmniConfig):
@@ -86,8 +76,11 @@ def _omni_schemas() -> Iterator[Schema]:
         "Which model a sensor runs, and when.",
         attributes=[item for item in _AnyModel.declarations().values() if item.usd_name.startswith(SHARED_PREFIX)],
     )
-    for prim_type, (config_type, doc) in OMNI_MODELS.items():
-        yield Schema(prim_type, doc, "concreteTyped", _type_name("OmniSensor"))
+    for kind in KINDS:
+        if not (kind.omni_prim and kind.omni_prim.doc):
+            continue
+        prim_type, config_type = kind.omni_prim.type_name, kind.config_type
+        yield Schema(prim_type, kind.omni_prim.doc, "concreteTyped", _type_name("OmniSensor"))
         declared = list(config_type.declarations().values())
         built_ins = ["OmniSensorAPI", "OmniSensorEncryptionAPI"]
         for name, group, instances in instance_groups(config_type):

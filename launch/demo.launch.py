@@ -1,8 +1,8 @@
 """The bundled scene: ros2 launch wpm_ros demo.launch.py rviz:=true"""
 
 from launch import LaunchDescription
-from wpm_ros.resources import resource_path
-from wpm_ros.ros.launching import describe
+from wpm_ros.core.resources import resource_path
+from wpm_ros.ros.clients.launching import describe
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -1,7 +1,7 @@
 """The sensors of a scene, each in a process of its own. The first owns the clock, and the others follow it."""
 
 from launch import LaunchDescription
-from wpm_ros.ros.launching import describe
+from wpm_ros.ros.clients.launching import describe
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -1,7 +1,7 @@
 """The sensors of a scene, in one process: ros2 launch wpm_ros sensors.launch.py scene:=site.usda"""
 
 from launch import LaunchDescription
-from wpm_ros.ros.launching import describe
+from wpm_ros.ros.clients.launching import describe
 
 
 def generate_launch_description() -> LaunchDescription:

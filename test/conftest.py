@@ -1,6 +1,22 @@
+import importlib.util
 import logging
+import re
 
 import pytest
+
+_HAS_ROS = importlib.util.find_spec("rclpy") is not None
+_IMPORTS_ROS = re.compile(
+    r"^(from|import) (driver_kit|rclpy|\w+_msgs|wpm_ros\.(ros\.testing|msg|srv|sensors\.\w+\.ros))\b", re.MULTILINE
+)
+
+pytest_plugins = ["wpm_ros.ros.testing"] if _HAS_ROS else []
+
+
+def pytest_ignore_collect(collection_path):
+    """Where there is no ROS, leaves out the files that import it."""
+    if not _HAS_ROS and collection_path.suffix == ".py" and _IMPORTS_ROS.search(collection_path.read_text("utf-8")):
+        return True
+    return None
 
 
 def pytest_generate_tests(metafunc):

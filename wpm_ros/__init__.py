@@ -4,15 +4,20 @@ import importlib.util
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
-from wpm_ros.errors import ConfigError, SceneError
+from wpm_ros.core.errors import ConfigError, SceneError
 
 if TYPE_CHECKING:
+    from wpm_ros.core.frame import Frame
     from wpm_ros.simulation import Simulation
-    from wpm_ros.usd.schema_plugin import register_schemas
+    from wpm_ros.usd.authoring.schema_plugin import register_schemas
 
-__all__ = ["ConfigError", "SceneError", "Simulation", "register_schemas"]
+__all__ = ["ConfigError", "Frame", "SceneError", "Simulation", "register_schemas"]
 
-_LOADED_ON_USE = {"Simulation": "wpm_ros.simulation", "register_schemas": "wpm_ros.usd.schema_plugin"}
+_LOADED_ON_USE = {
+    "Frame": "wpm_ros.core.frame",
+    "Simulation": "wpm_ros.simulation",
+    "register_schemas": "wpm_ros.usd.authoring.schema_plugin",
+}
 
 # `wpm_ros.msg` and `wpm_ros.srv` are generated outside the source tree: by colcon into another
 # `wpm_ros` folder on the path, and by pip into `wpm_ros_generated`.

@@ -1,28 +1,32 @@
 """The Python API: a scene's sensors, stepped by the caller."""
 
+import logging
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from fractions import Fraction
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from wpm_ros.engine import Engine
-from wpm_ros.errors import ConfigError
-from wpm_ros.frame import Frame
-from wpm_ros.sensors.timing import MAX_TIME_NS, NS_PER_S, exact
+from wpm_ros.core.errors import ConfigError
+from wpm_ros.core.frame import Frame
+from wpm_ros.core.timing import MAX_TIME_NS, NS_PER_S, exact
+from wpm_ros.engine.controls import Controls
+from wpm_ros.engine.engine import Engine
+from wpm_ros.engine.loading import load
+from wpm_ros.engine.sensor import Job
 from wpm_ros.usd import SceneSource
 
-_MAX_POSITION_M = 1e9
+_log = logging.getLogger("wpm_ros")
 
 
 class Simulation:
-    """Loads `scene`: a path, several paths or a `Usd.Stage`, which is read once and never changed.
+    """A scene and its sensors, whose clock the caller steps.
 
+    `scene` is a path, several paths or a `Usd.Stage`, which is read once and never changed.
     `rig` is a YAML file that adds sensors. `device` is `auto`, `cpu`, `cuda` or `cuda:N`. Raises SceneError
     for a file that cannot be used at all or has no sensor; lesser problems go to the `wpm_ros` logger.
     """
@@ -35,12 +39,11 @@ class Simulation:
         device: str = "auto",
         seed: int = 0,
     ) -> None:
-        engine = Engine(scene, rig=rig, device=device, seed=seed)
+        engine = Engine(load(scene, rig), device=device, seed=seed)
         engine.require_sensors()
         engine.log_problems()
-        self._open_engine: Engine | None = engine
         self._seconds = Fraction(0)
-        self._next_poses: dict[int, tuple[ArrayLike, ArrayLike]] = {}
+        self._open: Controls | None = Controls(engine)
 
     @property
     def sensors(self) -> tuple[str, ...]:
@@ -77,26 +80,28 @@ class Simulation:
         The prim moves there during the next step, or reaches it at `time_ns`. With `teleport` it jumps
         instead, with no velocity: at `time_ns`, or else at once.
         """
-        motion = self._engine.motion
-        node = motion.node(path)
-        position, quaternion = np.array(position, np.float64), np.array(quaternion, np.float64)
-        if position.shape != (3,) or not (np.abs(position) <= _MAX_POSITION_M).all():
-            raise ValueError(
-                f"{path}: the position should be three numbers within {_MAX_POSITION_M:g} m, not {position}"
-            )
-        if quaternion.shape != (4,) or not abs(np.linalg.norm(quaternion) - 1) < 0.01:
-            raise ValueError(f"{path}: the quaternion should be x, y, z, w of length 1, not {quaternion}")
-        if time_ns is not None and not self.time_ns <= time_ns <= MAX_TIME_NS:
-            raise ValueError(f"{path}: time_ns should be from now ({self.time_ns}) to {MAX_TIME_NS}, not {time_ns}")
-        quaternion = quaternion / np.linalg.norm(quaternion)
+        self._controls.set_pose(path, position, quaternion, time_ns, teleport=teleport)
 
-        if time_ns is None and not teleport:
-            self._next_poses[node] = position, quaternion
-            return
-        if time_ns is None:
-            self._next_poses.pop(node, None)
-        motion.hold(node, self.time_ns)
-        motion.drive(node, self.time_ns if time_ns is None else int(time_ns), position, quaternion, jump=teleport)
+    def drive(self, path: str, linear_x: float, angular_z: float, linear_y: float = 0.0) -> None:
+        """Commands a base, in m/s and rad/s along its own axes, until the next call.
+
+        It moves as the driver's does on `cmd_vel`, within its limits of acceleration, but with no time-out.
+        """
+        self._controls.drive(path, linear_x, linear_y, angular_z)
+
+    def pose(
+        self, path: str, *, axes: Literal["prim", "ros"] = "prim"
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Any prim's world position in metres and its xyzw quaternion, now.
+
+        With `axes="ros"`, a sensor's quaternion is that of its TF frame, which has +X forward and +Z up.
+        """
+        motion = self._engine.motion
+        return motion.pose(motion.node(path), self.time_ns, self._engine.frame_axes(path, axes))
+
+    def labels(self) -> dict[str, dict[int, Any]]:
+        """What the ids in a lidar's labels stand for, under `instance`, `class` and `material`."""
+        return self._engine.world.tables.label_names()
 
     def step(self, seconds: float | Fraction, *, on_device: bool = False) -> list[Frame]:
         """Advances the clock, and returns the captures that end in the step, in time order.
@@ -104,30 +109,21 @@ class Simulation:
         With `on_device`, a lidar's point channels stay on the tracing device, as arrays that support DLPack.
         """
         engine = self._engine
-        until = self._seconds + _seconds("seconds", seconds)
-        until_ns = round(until * NS_PER_S)
-        for node, pose in self._next_poses.items():
-            engine.motion.hold(node, engine.time_ns)
-            engine.motion.drive(node, until_ns, *pose, jump=until_ns == engine.time_ns)
-        self._next_poses.clear()
-        self._seconds = until
-        jobs = engine.advance(until_ns)
-        if on_device:
-            jobs = [replace(job, capture=replace(job.capture, on_device=True)) for job in jobs]
-        frames = map(engine.run, jobs)
+        self._seconds += _seconds("seconds", seconds)
+        frames = [self._run(job, on_device=on_device) for job in engine.advance(round(self._seconds * NS_PER_S))]
         return [frame for frame in frames if frame is not None]
 
     def reset(self, *, time: float | Fraction = 0, seed: int | None = None) -> None:
-        """Restarts at `time` seconds without reloading. Poses from `set_pose` are forgotten; updates stay."""
+        """Restarts at `time` seconds without reloading. Poses and commands are forgotten; updates stay."""
         self._seconds = _seconds("time", time)
-        self._next_poses.clear()
+        self._controls.release_bases()
         self._engine.reset(round(self._seconds * NS_PER_S), self._engine.seed if seed is None else seed)
 
     def close(self) -> None:
         """Frees the scene and the worker threads. Frames stay valid."""
-        if self._open_engine:
-            self._open_engine.close()
-            self._open_engine = None
+        if self._open:
+            self._open.engine.close()
+            self._open = None
 
     def __enter__(self) -> Self:
         return self
@@ -135,11 +131,23 @@ class Simulation:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _run(self, job: Job, *, on_device: bool) -> Frame | None:
+        """The job's frame, if it has one. A failure is logged, and stops no other sensor."""
+        try:
+            return job.run(job.model.trace_on_device if on_device and job.model else None)
+        except Exception:
+            _log.exception("%s: capture %d failed", job.sensor.path, job.capture.index)
+            return None
+
+    @property
+    def _controls(self) -> Controls:
+        if self._open is None:
+            raise RuntimeError("the simulation is closed")
+        return self._open
+
     @property
     def _engine(self) -> Engine:
-        if self._open_engine is None:
-            raise RuntimeError("the simulation is closed")
-        return self._open_engine
+        return self._controls.engine
 
 
 def _seconds(name: str, value: float | Fraction) -> Fraction:

@@ -9,8 +9,9 @@ from pxr import Sdf
 import stages
 from wpm_ros import SceneError
 from wpm_ros.bodies.tum import read_tum
-from wpm_ros.engine import Engine
-from wpm_ros.sensors.lidar.config import LidarConfig
+from wpm_ros.engine import loading
+from wpm_ros.engine.engine import Engine
+from wpm_ros.sensors.lidar.profile.config import LidarConfig
 
 HALF = math.sqrt(0.5)
 CLEAN = f"# time x y z qx qy qz qw\n1700000000.1 1 2 3 0 0 0 1\n1700000002.100000001 5 2 3 0 0 {HALF} {HALF}\n"
@@ -57,7 +58,7 @@ def load(folder, author):
     (folder / "drive.txt").write_text(CLEAN)
     author(stage)
     stage.Save()
-    return Engine(folder / "scene.usda", device="cpu")
+    return Engine(loading.load(folder / "scene.usda"), device="cpu")
 
 
 def test_a_body_and_a_sensor_each_take_the_files_poses_in_their_own_frame(tmp_path):
@@ -93,5 +94,5 @@ def test_bad_settings_are_an_error_on_their_prim(tmp_path, settings, reason):
 
     engine = load(tmp_path, author)
     (problem,) = (problem for problem in engine.problems if problem.prim == "/World/Robot")
-    assert (problem.severity, engine.bodies) == ("error", [])
+    assert (problem.severity, engine.bodies) == ("error", ())
     assert reason in problem.message

@@ -7,9 +7,9 @@ import pytest
 
 from wpm_ros.bodies import BodyConfig
 from wpm_ros.bodies.planar_base import PlanarBase
-from wpm_ros.bodies.pose import Pose
 from wpm_ros.bodies.transform_buffer import TransformBuffer
-from wpm_ros.trajectory import Trajectory
+from wpm_ros.core.pose import Pose
+from wpm_ros.scene.trajectory import Trajectory
 
 TICK_NS = 10_000_000
 

@@ -5,25 +5,26 @@ import pytest
 from matplotlib.image import imread
 
 from wpm_ros.cli.main import main
-from wpm_ros.cli.plots import DRAWERS
 from wpm_ros.cli.plots.sheet import _first_captures
-from wpm_ros.engine import Engine
-from wpm_ros.material_ids import unpack
-from wpm_ros.resources import resource_path
-from wpm_ros.sensors.kinds import MODELS
+from wpm_ros.core.resources import resource_path
+from wpm_ros.engine.engine import Engine
+from wpm_ros.engine.loading import load
+from wpm_ros.scene.material_ids import unpack
+from wpm_ros.sensors.base.kind import SensorKind
+from wpm_ros.sensors.kinds import KINDS
 
 SCENE = resource_path("demo", "demo.usda")
 
 
 @pytest.fixture(scope="module")
 def demo():
-    engine = Engine(SCENE, device="cpu")
+    engine = Engine(load(SCENE), device="cpu")
     yield engine
     engine.close()
 
 
 def test_it_has_every_kind_of_sensor_and_no_problem(demo):
-    assert {sensor.kind for sensor in demo.sensors.values()} == {model.kind for model in MODELS}
+    assert {sensor.kind.name for sensor in demo.sensors.values()} == {kind.name for kind in KINDS}
     assert not [str(problem) for problem in demo.problems]
 
 
@@ -35,7 +36,7 @@ def test_the_robot_starts_at_rest_and_then_drives(demo):
 
 def test_the_lidar_sees_walls_glass_a_bright_sign_and_people(demo):
     demo.reset(7_000_000_000, 0)
-    scan = next(frame for frame, model in _first_captures(demo) if model.kind == "lidar")
+    scan = next(frame for frame, _, kind in _first_captures(demo) if kind.name == "lidar")
     labels = [unpack(int(material_id)) for material_id in np.unique(scan["MaterialId"])]
     assert {"brick", "clear_glass", "skin"} <= {base for base, _, _ in labels}
     assert "retroreflective" in unpack(int(scan["MaterialId"][scan["Intensity"].argmax()]))[2]
@@ -44,17 +45,16 @@ def test_the_lidar_sees_walls_glass_a_bright_sign_and_people(demo):
 def test_plot_draws_a_panel_for_each_kind_that_has_one(tmp_path, monkeypatch, capsys):
     drawn = {}
 
-    def noting(draw):
+    def noting_drawer(kind, drawer=SensorKind.drawer):
         def noted(panel, frame, model):
-            draw(panel, frame, model)
-            drawn[model.kind] = frame.start_ns
+            drawer(kind)(panel, frame, model)
+            drawn[kind.name] = frame.start_ns
 
         return noted
 
-    for kind, draw in DRAWERS.items():
-        monkeypatch.setitem(DRAWERS, kind, noting(draw))
+    monkeypatch.setattr(SensorKind, "drawer", noting_drawer)
     picture = tmp_path / "demo.png"
     assert main(["plot", str(SCENE), "--time", "7", "--device", "cpu", "-o", str(picture)]) == 0
-    assert drawn == dict.fromkeys(DRAWERS, 7_000_000_000)
+    assert drawn == dict.fromkeys(("lidar", "camera", "thermal_camera", "acoustic", "generic"), 7_000_000_000)
     assert capsys.readouterr().out == f"Saved {picture}\n"
     assert imread(picture).shape[:2] == (1260, 1920)

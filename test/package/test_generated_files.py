@@ -3,7 +3,7 @@ import re
 import pytest
 
 from generators import ROOT, generated_files, reference
-from wpm_ros.sensors.kinds import MODELS
+from wpm_ros.sensors.kinds import KINDS
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def test_the_plugin_holds_nothing_else(files):
     assert {path for path in (ROOT / "resource/usd_plugin").rglob("*") if path.is_file()} <= set(files)
 
 
-@pytest.mark.parametrize("model", MODELS, ids=lambda model: model.__name__)
-def test_every_attribute_of_every_model_is_in_the_reference(model):
+@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.config_type.__name__)
+def test_every_attribute_of_every_kind_is_in_the_reference(kind):
     pages = [set(re.findall(r"^\| `(\S+)`", text, re.MULTILINE)) for text in reference.files().values()]
-    assert any(set(model.config_type.declarations()) <= names for names in pages)
+    assert any(set(kind.config_type.declarations()) <= names for names in pages)

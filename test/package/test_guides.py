@@ -8,7 +8,7 @@ import pytest
 from generators import ROOT
 from wpm_ros import Simulation
 from wpm_ros.cli.main import main
-from wpm_ros.material_ids import pack
+from wpm_ros.scene.material_ids import pack
 
 GUIDES = "".join((ROOT / "docs/guides" / name).read_text("utf-8") for name in ("own-scene.md", "own-sensor.md"))
 

@@ -41,11 +41,11 @@ def test_every_requirement_is_locked():
 
 @pytest.mark.parametrize("packages", ["lib/python3.12/site-packages", "local/lib/python3.12/dist-packages"])
 def test_resources_are_found_from_an_install_prefix(tmp_path, packages):
-    installed, share = tmp_path / packages / "wpm_ros", tmp_path / "share" / "wpm_ros"
+    installed, share = tmp_path / packages / "wpm_ros" / "core", tmp_path / "share" / "wpm_ros"
     installed.mkdir(parents=True)
     (share / "resource").mkdir(parents=True)
     (share / "resource" / "wpm_ros").touch()
-    spec = importlib.util.spec_from_file_location("copy", shutil.copy(ROOT / "wpm_ros" / "resources.py", installed))
+    spec = importlib.util.spec_from_file_location("copy", shutil.copy(ROOT / "wpm_ros/core/resources.py", installed))
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     assert module.resource_path("presets", "imu.usda") == share / "resource" / "presets" / "imu.usda"

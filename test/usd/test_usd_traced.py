@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from characters import CHARACTER
-from flattening import flatten, ops, stage_of
 from pxr import Gf, UsdSkel
 
+from characters import CHARACTER
+from flattening import flatten, ops, stage_of
 from lidars import add_lidar, directions, flash, ranges, scan, start
 from stages import add_sheet, add_xform, new_stage, place
 from wpm_ros import Simulation

@@ -4,14 +4,17 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from wpm_ros.sensors.attributes import Attribute, Bool, Double, String, UsdType, attribute, setting
-from wpm_ros.sensors.config import Config
+from wpm_ros.attributes.config import Config
+from wpm_ros.attributes.fields import Bool, Double, String, UsdType, attribute, setting
 
 Asset = Annotated[str, Field(strict=True), UsdType("asset")]
 
 
 class BodyConfig(Config):
-    """A body's frame has x along the prim's X and z along the stage's up axis. A sensor keeps its own frame."""
+    """What moves a prim from outside the stage, and how its motion is reported.
+
+    A body's frame has x along the prim's X and z along the stage's up axis. A sensor keeps its own frame.
+    """
 
     api_schema: ClassVar[str] = "WpmBodyAPI"
     usd_prefix: ClassVar[str] = "wpm:body:"
@@ -38,10 +41,6 @@ class BodyConfig(Config):
     odom_frame: String = attribute("odom", "The TF frame in which a base starts at the origin.")
     odom_topic: String = attribute("odom", "Where a base publishes its Odometry in `odom_frame`. Empty is nowhere.")
     ground_truth_topic: String = attribute("", "Where to publish the prim's exact Odometry in the world frame.")
-
-    @classmethod
-    def declarations(cls) -> dict[str, Attribute]:
-        return {name: item for name, item in super().declarations().items() if name not in ("name", "axes")}
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

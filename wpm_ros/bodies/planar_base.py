@@ -4,27 +4,28 @@ import cmath
 import math
 
 from wpm_ros.bodies.config import BodyConfig
-from wpm_ros.bodies.pose import Pose
-from wpm_ros.sensors.timing import NS_PER_S, to_ns
+from wpm_ros.core.pose import Pose
+from wpm_ros.core.timing import MAX_TIME_NS, NS_PER_S, to_ns
 
 
 class PlanarBase:
-    """It starts at rest at the origin. Vectors in the plane are complex numbers, x + iy."""
+    """The kinematics of a base, which starts at rest at the origin. Vectors in the plane are complex: x + iy."""
 
     def __init__(self, config: BodyConfig) -> None:
         self._config = config
         self._timeout_ns = to_ns(config.cmd_vel_timeout)
         self.velocity = 0j
-        """m/s, in the base's own axes."""
+        """In m/s, along the base's own axes."""
         self.yaw_rate = 0.0
         self._position = 0j
         self._yaw = 0.0
         self._command = (0j, 0.0)
         self._command_left_ns = 0
 
-    def command(self, forward: float, left: float, yaw_rate: float) -> None:
-        """Sets the velocity (m/s, rad/s) to aim for until the time-out."""
-        self._command, self._command_left_ns = (complex(forward, left), yaw_rate), self._timeout_ns
+    def command(self, forward: float, left: float, yaw_rate: float, *, times_out: bool = True) -> None:
+        """Sets the velocity (m/s, rad/s) to aim for, until the next command or the base's time-out."""
+        self._command = complex(forward, left), yaw_rate
+        self._command_left_ns = self._timeout_ns if times_out else MAX_TIME_NS
 
     def stop(self) -> None:
         self.velocity, self.yaw_rate, self._command_left_ns = 0j, 0.0, 0

@@ -1,7 +1,7 @@
 """Finding a scene's bodies."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +9,19 @@ from numpy.typing import NDArray
 
 from wpm_ros.bodies.config import BodyConfig
 from wpm_ros.bodies.tum import read_tum
-from wpm_ros.errors import ConfigError, SceneError
-from wpm_ros.motion import Motion
-from wpm_ros.rotations import CAMERA_FROM_SENSOR, matrix_from_quaternion, quaternion_from_matrix
-from wpm_ros.scene import PrimData, Problem, Scene
-from wpm_ros.sensors.model import Definition
-from wpm_ros.trajectory import Trajectory
+from wpm_ros.core.errors import ConfigError, SceneError
+from wpm_ros.scene.data import PrimData, Problem, Scene
+from wpm_ros.scene.trajectory import Trajectory
+from wpm_ros.sensors.base.kind import FoundSensor
+
+_SENSOR_SETTINGS = ("name", "axes")
+"""Under `wpm:body:` these are only a slip, which leaves the body's other settings in force."""
 
 
 @dataclass(frozen=True, eq=False)
 class Body:
+    """A prim that has `wpm:body:` settings."""
+
     path: str
     config: BodyConfig
     axes: NDArray[np.float64]
@@ -27,9 +30,9 @@ class Body:
     """The poses of its trajectory file."""
 
 
-def read_bodies(scene: Scene, problems: list[Problem], sensors: Iterable[Definition] = ()) -> list[Body]:
-    """In stage order. A body that is one of `sensors` has that sensor's axes. An invalid one is left out."""
-    axes = {tile: _sensor_axes(scene, sensor) for sensor in sensors for tile in sensor.tiles}
+def read_bodies(scene: Scene, problems: list[Problem], sensors: Iterable[FoundSensor] = ()) -> list[Body]:
+    """The scene's valid bodies, in stage order. A body that is one of `sensors` has that sensor's axes."""
+    axes = {tile: sensor.authored_axes(scene) for sensor in sensors for tile in sensor.definition.tiles}
     bodies = []
     for path, prim in scene.prims.items():
         values = {
@@ -37,6 +40,11 @@ def read_bodies(scene: Scene, problems: list[Problem], sensors: Iterable[Definit
             for name, value in prim.attributes.items()
             if name.startswith(BodyConfig.usd_prefix)
         }
+        for name in _SENSOR_SETTINGS:
+            if values.pop(name, None) is not None:
+                message = f"{BodyConfig.usd_prefix}{name} has no effect: only a sensor has that setting, as wpm:{name}"
+                problems.append(Problem("warning", path, message, prim.layer))
+                values.setdefault("frame_id", "")
         if "wpm:frame_id" in prim.attributes and (values or path not in axes):
             values["frame_id"] = prim.attributes["wpm:frame_id"]
         if values:
@@ -48,21 +56,8 @@ def read_bodies(scene: Scene, problems: list[Problem], sensors: Iterable[Definit
     return bodies
 
 
-def _sensor_axes(scene: Scene, sensor: Definition) -> NDArray[np.float64]:
-    axes = sensor.values.get("axes", sensor.model.config_type.model_fields["axes"].default)
-    return scene.stage_axes @ (CAMERA_FROM_SENSOR if axes == "camera" else np.eye(3))
-
-
 def _read_trajectory(prim: PrimData, config: BodyConfig) -> Trajectory | None:
     if not config.trajectory:
         return None
     path = Path(prim.layer).parent / Path(config.trajectory).expanduser()
     return read_tum(path, config.trajectory_origin if config.trajectory_origin >= 0 else None)
-
-
-def attach_trajectories(bodies: Iterable[Body], motion: Motion) -> None:
-    """Puts each body that has a trajectory file on it."""
-    for body in bodies:
-        if poses := body.trajectory:
-            rotations = quaternion_from_matrix(matrix_from_quaternion(poses.rotations) @ body.axes.T)
-            motion.follow(motion.node(body.path), replace(poses, rotations=rotations))

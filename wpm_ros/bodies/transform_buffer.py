@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 
-from wpm_ros.bodies.pose import Pose
+from wpm_ros.core.pose import Pose
 
 _KEPT_KEYS = 5000
 _REORDERING_NS = 50_000_000
@@ -12,6 +12,8 @@ _REORDERING_NS = 50_000_000
 
 @dataclass(eq=False)
 class Link:
+    """The poses of one frame in its parent, by stamp."""
+
     parent: str
     static: bool
     times_ns: list[int] = field(default_factory=list)
@@ -39,7 +41,7 @@ class Chain:
         return [link for link in self.from_frame + self.from_reference if not link.static]
 
     def span_ns(self) -> tuple[int, int]:
-        """From when to when a moving chain is known."""
+        """The first and the last stamp at which a moving chain is known."""
         return max(link.times_ns[0] for link in self.moving), min(link.times_ns[-1] for link in self.moving)
 
     def stamps_ns(self, after_ns: int, until_ns: int) -> set[int]:
@@ -50,13 +52,17 @@ class Chain:
         }
 
     def pose(self, time_ns: int) -> Pose:
-        """Of the frame in the reference."""
+        """The pose of the frame in the reference."""
         pose = _compose(self.from_frame, time_ns)
         return _compose(self.from_reference, time_ns).inverse() @ pose if self.from_reference else pose
 
 
 class TransformBuffer:
+    """The recent history of every link of the TF tree. Its times are ROS stamps."""
+
     def __init__(self) -> None:
+        self.origin_ns = 0
+        """The stamp of the scene's time zero."""
         self._links: dict[str, Link] = {}
 
     def add(self, parent: str, child: str, time_ns: int, pose: Pose, *, static: bool = False) -> None:
@@ -90,7 +96,7 @@ class TransformBuffer:
         return names
 
     def chain(self, frame: str, reference: str) -> Chain | None:
-        """None while the two are not connected."""
+        """The links between two frames, or None while they are not connected."""
         sides = self.ancestry(frame), self.ancestry(reference)
         common = next((name for name in sides[0] if name in sides[1]), None)
         if common is None:

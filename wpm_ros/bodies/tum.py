@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from wpm_ros.bodies.pose import MAX_POSITION_M
-from wpm_ros.errors import SceneError
-from wpm_ros.sensors.timing import MAX_TIME_NS, NS_PER_S
-from wpm_ros.trajectory import Trajectory
+from wpm_ros.core.errors import SceneError
+from wpm_ros.core.pose import MAX_POSITION_M
+from wpm_ros.core.timing import MAX_TIME_NS, NS_PER_S
+from wpm_ros.scene.trajectory import Trajectory
 
 MAX_FILE_BYTES = 256 * 2**20
 _COLUMNS = "time x y z qx qy qz qw"

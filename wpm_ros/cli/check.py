@@ -10,12 +10,10 @@ import numpy as np
 
 from wpm_ros.cli.options import add_scene_arguments
 from wpm_ros.cli.tables import format_table
-from wpm_ros.scene import Problem, Scene
+from wpm_ros.scene.data import Problem, Scene
 
 if TYPE_CHECKING:
-    from wpm_ros.sensors.model import Model
-
-_STRAIGHT_DOWN_DEG = -85
+    from wpm_ros.sensors.base.model import Model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,19 +21,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from wpm_ros.engine import Engine
-    from wpm_ros.ros.naming import node_names
+    from wpm_ros.engine.engine import Engine
+    from wpm_ros.engine.loading import load
+    from wpm_ros.ros.transport.naming import node_names
 
-    engine = Engine(args.scene, rig=args.rig, device="cpu")
+    engine = Engine(load(args.scene, args.rig), device="cpu")
     problems = list(engine.problems)
     nodes = node_names([sensor.definition for sensor in engine.sensors.values()], problems)
     rows = [("Sensor", "Kind", "Node", "Rate", "At x, y, z (m)", "Looks")]
     for path, sensor in engine.sensors.items():
         if sensor.model is None:
-            rows.append((path, sensor.kind, nodes[path], "invalid", "", ""))
+            rows.append((path, sensor.kind.name, nodes[path], "invalid", "", ""))
             continue
-        rows += _rows(sensor.model, nodes[path])
-        problems += [problem for problem in _misaimed(sensor.model, engine.scene) if problem not in problems]
+        rows += _rows(sensor.model, sensor.kind.name, nodes[path])
     if not engine.sensors:
         problems.append(Problem("error", "", "no sensor to run; add one, or give a rig file", engine.scene.source))
     engine.close()
@@ -67,17 +65,19 @@ def _summary(scene: Scene) -> str:
     return f"{scene.source}: {', '.join(facts)}"
 
 
-def _rows(model: "Model[Any]", node: str) -> Iterator[tuple[str, str, str, str, str, str]]:
-    """One for each tile, as it stands at time zero."""
+def _rows(model: "Model[Any]", kind: str, node: str) -> Iterator[tuple[str, str, str, str, str, str]]:
+    """The table's row for each tile, as it stands at time zero."""
     rate = f"{float(model.timing().rate):g} Hz"
     for path, pose in zip(model.definition.tiles, model.poses([0])[:, 0], strict=True):
         position = ", ".join(f"{metres:z.2f}" for metres in pose[:3, 3])
-        yield path, model.kind, node, rate, position, _attitude(pose)
+        yield path, kind, node, rate, position, _attitude(pose)
 
 
 def _attitude(pose: np.ndarray[Any, Any]) -> str:
     """The direction of the sensor frame's x axis in the world, in words."""
-    elevation = _elevation_deg(pose)
+    from wpm_ros.engine.aim import elevation_deg
+
+    elevation = elevation_deg(pose)
     if abs(elevation) > 89.5:
         return "straight up" if elevation > 0 else "straight down"
     azimuth = round(math.degrees(math.atan2(pose[1, 0], pose[0, 0])))
@@ -90,26 +90,6 @@ def _attitude(pose: np.ndarray[Any, Any]) -> str:
     if roll:
         words.append("upside down" if abs(roll) == 180 else f"rolled {roll} deg")
     return ", ".join(words)
-
-
-def _elevation_deg(pose: np.ndarray[Any, Any]) -> float:
-    return math.degrees(math.atan2(pose[2, 0], math.hypot(pose[0, 0], pose[1, 0])))
-
-
-def _misaimed(model: "Model[Any]", scene: Scene) -> Iterator[Problem]:
-    """A prim looks along its -Z, which is at the floor in a Z-up stage unless someone turns it."""
-    from wpm_ros.sensors.omni import LOOKS_DOWN
-
-    for path, pose in zip(model.definition.tiles, model.poses([0])[:, 0], strict=True):
-        prim = scene.prims.get(path)
-        if (
-            prim
-            and prim.type_name != "Camera"
-            and model.config.axes == "camera"
-            and "axes" not in model.definition.values
-            and _elevation_deg(pose) < _STRAIGHT_DOWN_DEG
-        ):
-            yield Problem("warning", path, LOOKS_DOWN, prim.layer)
 
 
 def _counted(count: int, noun: str) -> str:

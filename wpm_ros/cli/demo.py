@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING
 
 from wpm_ros.cli.options import add_picture_argument, add_tracing_arguments, seconds
 from wpm_ros.cli.tables import format_table
-from wpm_ros.resources import resource_path
+from wpm_ros.core.resources import resource_path
 
 if TYPE_CHECKING:
-    from wpm_ros.ros.monitor import TopicMonitor
+    from wpm_ros.ros.clients.monitor import TopicMonitor
 
 SCENE = resource_path("demo", "demo.usda")
 PICTURE_TIME_S = 7.0
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     # A demo should not put its /clock and /tf on a network that robots share.
     os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
-    from wpm_ros.ros.monitor import TopicMonitor
+    from wpm_ros.ros.clients.monitor import TopicMonitor
 
     print(f"Loading {SCENE}\nThe first run compiles the kernels, which takes a while.", flush=True)
     nodes = _save_picture(args)
@@ -67,10 +67,11 @@ def run(args: argparse.Namespace) -> int:
 def _save_picture(args: argparse.Namespace) -> Collection[str]:
     """Output repeats, so these captures are the ones that the driver publishes. Returns the sensors' nodes."""
     from wpm_ros.cli.plots.sheet import save_captures
-    from wpm_ros.engine import Engine
-    from wpm_ros.ros.naming import node_names
+    from wpm_ros.engine.engine import Engine
+    from wpm_ros.engine.loading import load
+    from wpm_ros.ros.transport.naming import node_names
 
-    with closing(Engine(SCENE, device=args.device, seed=args.seed)) as engine:
+    with closing(Engine(load(SCENE), device=args.device, seed=args.seed)) as engine:
         save_captures(engine, PICTURE_TIME_S, args.output)
         return node_names([sensor.definition for sensor in engine.sensors.values()], []).values()
 

@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from wpm_ros.errors import ConfigError, SceneError
+from wpm_ros.core.errors import ConfigError, SceneError
 
 COMMANDS = {
     "demo": "Run the bundled scene, show live rates and save a picture of what the sensors saw.",

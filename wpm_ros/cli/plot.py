@@ -16,9 +16,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from wpm_ros.cli.plots.sheet import save_captures
-    from wpm_ros.engine import Engine
+    from wpm_ros.engine.engine import Engine
+    from wpm_ros.engine.loading import load
 
-    engine = Engine(args.scene, rig=args.rig, device=args.device, seed=args.seed)
+    engine = Engine(load(args.scene, args.rig), device=args.device, seed=args.seed)
     engine.require_sensors()
     engine.log_problems()
     save_captures(engine, args.time, args.output)

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wpm_ros.cli.options import add_scene_arguments, add_tracing_arguments, seconds
-from wpm_ros.errors import ConfigError, SceneError
+from wpm_ros.core.errors import ConfigError, SceneError
 
 if TYPE_CHECKING:
-    from wpm_ros.ros.recorder import Recorder
+    from wpm_ros.ros.recording.recorder import Recorder
 
 _LAST_STAMP_S = 2**31 - 1
 
@@ -35,8 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from wpm_ros.ros.bag import check_destination, new_bag
-    from wpm_ros.sensors.timing import NS_PER_S, to_ns
+    from wpm_ros.core.timing import NS_PER_S, to_ns
+    from wpm_ros.ros.recording.bag import check_destination, new_bag
 
     if args.time_origin + args.duration > _LAST_STAMP_S:
         raise ConfigError(f"--time-origin plus --duration should be at most {_LAST_STAMP_S} s, as ROS stamps are")
@@ -67,12 +67,13 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _load(args: argparse.Namespace, origin_ns: int) -> "Recorder":
-    from wpm_ros.engine import Engine
-    from wpm_ros.ros.frame_tree import FrameTree
-    from wpm_ros.ros.recorder import Recorder
-    from wpm_ros.sensors.config import suggest
+    from wpm_ros.core.suggest import suggest
+    from wpm_ros.engine.engine import Engine
+    from wpm_ros.engine.loading import load
+    from wpm_ros.ros.frames.frame_tree import FrameTree
+    from wpm_ros.ros.recording.recorder import Recorder
 
-    engine = Engine(args.scene, rig=args.rig, device=args.device, seed=args.seed)
+    engine = Engine(load(args.scene, args.rig), device=args.device, seed=args.seed)
     engine.require_sensors()
     tree = FrameTree(engine)
     engine.problems += tree.problems

@@ -4,8 +4,6 @@ import argparse
 
 from wpm_ros.cli.options import add_ros_arguments, add_scene_arguments, add_tracing_arguments
 
-_SETTINGS = ("scene", "rig", "device", "seed")
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_scene_arguments(parser, required=False)
@@ -18,8 +16,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from wpm_ros.ros.process import run_driver
+    from wpm_ros.ros.driver.process import run_driver
+    from wpm_ros.ros.parameters.settings import DriverSettings
 
-    flags = {name: value for name in _SETTINGS if (value := getattr(args, name)) not in (None, [])}
+    settings = DriverSettings.declarations()
+    flags = {name: value for name, value in vars(args).items() if name in settings and value not in (None, [])}
     run_driver(flags, args.ros_args, only_list=args.list)
     return 0

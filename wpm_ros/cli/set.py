@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from wpm_ros.cli.options import add_ros_arguments, seconds
-from wpm_ros.errors import ConfigError
+from wpm_ros.core.errors import ConfigError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from wpm_ros.ros.remote_edit import edit
+    from wpm_ros.ros.clients.remote_edit import edit
 
     if not args.values and not args.file:
         raise ConfigError("nothing to set: give NAME=VALUE or --file")

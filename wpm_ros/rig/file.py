@@ -10,15 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 from pydantic import TypeAdapter, ValidationError
 
+from wpm_ros.attributes.config import Config
 from wpm_ros.bodies import BodyConfig
-from wpm_ros.errors import ConfigError, SceneError
-from wpm_ros.pasted_yaml import unseen_cause
-from wpm_ros.rotations import Floats, matrix_from_rpy, rigid_transform
-from wpm_ros.sensors.config import Config, suggest
-from wpm_ros.sensors.omni import fold
+from wpm_ros.core.errors import ConfigError, SceneError
+from wpm_ros.core.rotations import Floats, matrix_from_rpy, rigid_transform
+from wpm_ros.core.suggest import fold, suggest
+from wpm_ros.core.yaml_text import YamlMapping, read_yaml
 
 MAX_ENTRIES = 4096
 MAX_OVERRIDES = 10_000
@@ -40,6 +39,8 @@ _NUMBER, _BOOL = TypeAdapter(float), TypeAdapter(bool)
 
 @dataclass(frozen=True, eq=False)
 class Entry:
+    """One base or sensor of a rig."""
+
     label: str
     """The file, line and name, for messages."""
     name: str
@@ -62,17 +63,11 @@ def blame(place: str, error_type: type[Exception] = ConfigError) -> Iterator[Non
 
 
 def read_rig(path: Path) -> tuple[list[Entry], list[Entry]]:
-    """The bases and the sensors. Raises SceneError."""
+    """The bases and the sensors of a rig file. Raises SceneError."""
     try:
-        content = path.read_bytes()
-        document = yaml.load(content, _Loader)
-    except OSError as error:
-        raise SceneError(f"{path}: cannot read the rig: {error.strerror}") from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise SceneError(f"{path}:{line}: not valid YAML: {error.problem}{unseen_cause(content)}") from None
-    except (yaml.YAMLError, RecursionError) as error:
-        raise SceneError(f"{path}: not a YAML text in UTF-8: {str(error).splitlines()[0]}") from None
+        document = read_yaml(path, as_text=True, unique_keys=True)
+    except ConfigError as error:
+        raise SceneError(str(error)) from None
     with blame(str(path), SceneError):
         if not isinstance(document, dict):
             raise ConfigError("a rig is a mapping with the lists `sensors` and, if needed, `bases`")
@@ -113,29 +108,6 @@ def _typed(value: Any, usd_type: str, folder: Path, depth: int = 0) -> Any:
     return value
 
 
-class _Mapping(dict[Any, Any]):
-    line = 0
-
-
-class _Loader(yaml.SafeLoader):
-    """Leaves scalars as text, since YAML's own guesses make `NO` a boolean, `010` eight and `1e-3` a string."""
-
-    yaml_implicit_resolvers = {"<": yaml.SafeLoader.yaml_implicit_resolvers["<"]}  # noqa: RUF012
-
-    def numbered_mapping(self, node: yaml.MappingNode) -> _Mapping:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        mapping = _Mapping(self.construct_mapping(node, deep=True))
-        mapping.line = node.start_mark.line + 1
-        return mapping
-
-
-_Loader.add_constructor(yaml.resolver.BaseResolver.DEFAULT_MAPPING_TAG, _Loader.numbered_mapping)
-
-
 def _check_keys(mapping: dict[Any, Any], keys: tuple[str, ...]) -> None:
     for key in mapping:
         if key not in keys:
@@ -143,21 +115,21 @@ def _check_keys(mapping: dict[Any, Any], keys: tuple[str, ...]) -> None:
             raise ConfigError(f"{key}: no such key{hint}; the keys are {', '.join(keys)}")
 
 
-def _items(section: str, listed: Any) -> list[_Mapping]:
+def _items(section: str, listed: Any) -> list[YamlMapping]:
     """A section is a list of entries, or a mapping from their names."""
     named = listed.items() if isinstance(listed, dict) else [(None, item) for item in listed or ()]
-    if not all(isinstance(item, _Mapping) for _, item in named):
+    if not all(isinstance(item, YamlMapping) for _, item in named):
         raise ConfigError(f"{section}: should be a list whose entries start like `- name: front`")
     if len(named) > MAX_ENTRIES:
         raise ConfigError(f"{section}: has {len(named):,} entries, above the limit of {MAX_ENTRIES:,}")
     items = []
     for name, item in named:
-        items.append(_Mapping(item if name is None else {"name": name} | item))
+        items.append(YamlMapping(item if name is None else {"name": name} | item))
         items[-1].line = item.line
     return items
 
 
-def _entry(path: Path, section: str, item: _Mapping) -> Entry:
+def _entry(path: Path, section: str, item: YamlMapping) -> Entry:
     is_sensor = section == "sensors"
     with blame(f"{path}:{item.line}", SceneError):
         name = _text(item, "name")
@@ -183,7 +155,7 @@ def _entry(path: Path, section: str, item: _Mapping) -> Entry:
         return Entry(label, name, _text(item, "parent"), source, _pose(item), settings)
 
 
-def _text(item: _Mapping, key: str) -> str:
+def _text(item: YamlMapping, key: str) -> str:
     value = item.get(key, "")
     if not isinstance(value, str):
         raise ConfigError(f"{key}: should be one word or path" + ", such as tf:base_link" * (key == "parent"))
@@ -205,7 +177,7 @@ def _flat(overrides: dict[Any, Any]) -> dict[str, Any]:
     return flat
 
 
-def _pose(item: _Mapping) -> Floats:
+def _pose(item: YamlMapping) -> Floats:
     position, radians, degrees = (_three_numbers(item, key) for key in _POSE_KEYS)
     if "rpy" in item and "rpy_deg" in item:
         raise ConfigError("rpy and rpy_deg: give one of them")
@@ -216,7 +188,7 @@ def _pose(item: _Mapping) -> Floats:
     return rigid_transform(position, matrix_from_rpy(radians + np.radians(degrees)))
 
 
-def _three_numbers(item: _Mapping, key: str) -> Floats:
+def _three_numbers(item: YamlMapping, key: str) -> Floats:
     """A list, or numbers with spaces between them as in URDF."""
     value = item.get(key, (0, 0, 0))
     parts = re.split(r",?\s+", value.strip()) if isinstance(value, str) else value

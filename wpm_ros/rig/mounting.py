@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from wpm_ros.attributes.config import Config
 from wpm_ros.bodies import BodyConfig
-from wpm_ros.errors import ConfigError, SceneError
+from wpm_ros.core.errors import ConfigError, SceneError
+from wpm_ros.core.rotations import Floats, rigid_transform, split_stretch
+from wpm_ros.core.suggest import suggest
 from wpm_ros.rig.file import Entry, blame, read_rig, typed_values
 from wpm_ros.rig.presets import find_preset, load_preset
-from wpm_ros.rotations import Floats, rigid_transform, split_stretch
-from wpm_ros.sensors.config import Config, suggest
-from wpm_ros.sensors.omni import instance_schema
-from wpm_ros.usd.rig_layer import RigLayer
+from wpm_ros.sensors.base.prim_reader import instance_schema
+from wpm_ros.usd.authoring.rig_layer import RigLayer
 
 _TF = "tf:"
 
@@ -37,6 +38,8 @@ def apply_rig(stage: Any, rig_path: str | os.PathLike[str]) -> None:
 
 
 class _Mounter:
+    """Authors a rig's entries, in order, on one layer. Paths in them are relative to `folder`."""
+
     def __init__(self, layer: RigLayer, folder: Path) -> None:
         self._layer = layer
         self._folder = folder
@@ -65,7 +68,7 @@ class _Mounter:
     def add_sensor(self, entry: Entry) -> None:
         with blame("preset"):
             preset = self._load_preset(find_preset(entry.source, self._folder))
-        config_type = preset.sensor.model.config_type
+        config_type = preset.kind.config_type
         with blame("overrides" if entry.settings else f"preset: {preset.file}"):
             values = {"name": entry.name} | typed_values(entry.settings, config_type, self._folder)
             config = config_type.from_flat({**preset.sensor.values, **values})

@@ -6,22 +6,26 @@ from pathlib import Path
 import numpy as np
 
 from wpm_ros import usd
-from wpm_ros.errors import ConfigError
-from wpm_ros.resources import resource_path
-from wpm_ros.rotations import CAMERA_FROM_SENSOR, Floats, nearest_rotation, rigid_transform
-from wpm_ros.scene import Scene
-from wpm_ros.sensors.config import suggest
-from wpm_ros.sensors.kinds import MODELS
-from wpm_ros.sensors.model import Definition
-from wpm_ros.sensors.omni import fold, world_matrix
+from wpm_ros.core.errors import ConfigError
+from wpm_ros.core.resources import resource_path
+from wpm_ros.core.rotations import Floats, nearest_rotation, rigid_transform, sensor_axes
+from wpm_ros.core.suggest import fold, suggest
+from wpm_ros.scene.data import Scene
+from wpm_ros.sensors.base.kind import SensorKind
+from wpm_ros.sensors.base.model import Definition
+from wpm_ros.sensors.discovery import find_sensors
+from wpm_ros.sensors.kinds import SENSOR_PATTERNS
 
 _SUFFIXES = (".usd", ".usda", ".usdc", ".usdz")
 
 
 @dataclass(frozen=True, eq=False)
 class Preset:
+    """A USD file with one sensor, as it was read."""
+
     file: Path
     scene: Scene
+    kind: SensorKind
     sensor: Definition
 
     def sensor_path(self, root: str) -> str:
@@ -29,13 +33,13 @@ class Preset:
         return root + self.sensor.path.removeprefix(self.scene.default_prim)
 
     def to_sensor_frame(self, axes: str) -> Floats:
-        """From the default prim's own units and axes to the sensor's frame, when the sensor has these `axes`."""
+        """The transform from the default prim's units and axes to the frame of a sensor that has these `axes`."""
         scene = self.scene
-        sensor = world_matrix(scene, self.sensor.path)
-        frame_to_node = scene.stage_axes @ (CAMERA_FROM_SENSOR if axes == "camera" else np.eye(3))
-        frame = rigid_transform(sensor[:3, 3], nearest_rotation(sensor[:3, :3]) @ frame_to_node)
+        sensor = scene.hierarchy.world_matrix(self.sensor.path)
+        rotation = nearest_rotation(sensor[:3, :3]) @ sensor_axes(scene.stage_axes, axes)
+        frame = rigid_transform(sensor[:3, 3], rotation)
         units = rigid_transform(0, scene.stage_axes * scene.meters_per_unit)
-        return np.linalg.inv(frame) @ world_matrix(scene, scene.default_prim) @ units
+        return np.linalg.inv(frame) @ scene.hierarchy.world_matrix(scene.default_prim) @ units
 
 
 def find_preset(text: str, folder: Path) -> Path:
@@ -55,11 +59,11 @@ def find_preset(text: str, folder: Path) -> Path:
 
 
 def load_preset(file: Path) -> Preset:
-    scene = usd.read_scene(usd.open_stage(file), str(file))
+    scene = usd.read_scene(usd.open_stage(file), str(file), SENSOR_PATTERNS)
     if scene.default_prim not in scene.hierarchy.nodes:
         raise ConfigError(f"{file} has no defaultPrim; name the sensor, or a prim above it, in the file's header")
-    found = (sensor for model in MODELS for sensor in model.discover(scene, []))
-    sensors = [sensor for sensor in found if f"{sensor.path}/".startswith(f"{scene.default_prim}/")]
+    root = f"{scene.default_prim}/"
+    sensors = [found for found in find_sensors(scene, []) if f"{found.definition.path}/".startswith(root)]
     if len(sensors) != 1:
         raise ConfigError(f"{file} should hold one sensor at or below {scene.default_prim}, not {len(sensors)}")
-    return Preset(file, scene, sensors[0])
+    return Preset(file, scene, *sensors[0])

@@ -1,0 +1,1 @@
+"""The ROS 2 driver, the bag writer and their clients."""

@@ -13,11 +13,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
+import numpy as np
 import pytest
 import rclpy
 import yaml
+from numpy.typing import NDArray
 from rcl_interfaces.srv import GetParameters
 from rclpy.duration import Duration
 from rclpy.executors import SingleThreadedExecutor
@@ -26,13 +28,13 @@ from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile, ReliabilityPo
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
-from wpm_ros.ros.client import Caller, ros_value
-from wpm_ros.ros.dds import bundled_profile
-from wpm_ros.ros.messages import nanoseconds
-from wpm_ros.ros.naming import DRIVER_NODE
-from wpm_ros.ros.settings import READY
-from wpm_ros.sensors.timing import NS_PER_S, exact
-from wpm_ros.srv import Step
+from wpm_ros.core.timing import NS_PER_S, exact
+from wpm_ros.ros.clients.client import Caller, ros_value
+from wpm_ros.ros.parameters.settings import READY
+from wpm_ros.ros.transport.dds import bundled_profile
+from wpm_ros.ros.transport.naming import DRIVER_NODE
+from wpm_ros.sensors.base.ros.messages import nanoseconds
+from wpm_ros.srv import GetPose, Step
 
 __all__ = ["DriverProcess", "wpm_driver"]
 
@@ -108,19 +110,19 @@ class DriverProcess:
         subscription = self.node.create_subscription(message_type, topic, messages.append, qos)
         self._inboxes[topic].append(messages)
         self.wait_for(subscription.get_publisher_count, f"a connection to {topic}")
-        self._be_noticed()
+        self._wait_until_discovered()
         if is_latched:
             self.wait_for(lambda: messages, f"the latched message on {topic}")
         return messages
 
     def publish(self, topic: str, message: Any) -> None:
-        """Returns once the subscribers have it, so that it counts from the start of the next step."""
+        """Sends a message, and returns once the subscribers have it, so that it counts from the next step."""
         if topic not in self._publishers:
             durability = DurabilityPolicy.TRANSIENT_LOCAL if topic.endswith("tf_static") else DurabilityPolicy.VOLATILE
             qos = QoSProfile(depth=1000, durability=durability)
             self._publishers[topic] = self.node.create_publisher(type(message), topic, qos)
             self.wait_for(self._publishers[topic].get_subscription_count, f"a subscriber of {topic}")
-            self._be_noticed()
+            self._wait_until_discovered()
         self._publishers[topic].publish(message)
         self.wait_for(lambda: self._publishers[topic].wait_for_all_acked(Duration()), f"delivery on {topic}")
 
@@ -140,7 +142,16 @@ class DriverProcess:
         """Applies `values` to a node as one batch, or raises ConfigError with the reason."""
         self._caller.set(node, values)
 
+    def pose(
+        self, path: str, *, axes: Literal["prim", "ros"] = "prim"
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Any prim's world position in metres and its xyzw quaternion, now, as `Simulation.pose` gives them."""
+        pose = self._command("pose", GetPose, GetPose.Request(path=path, axes=axes)).pose.pose
+        place, turn = pose.position, pose.orientation
+        return np.array([place.x, place.y, place.z]), np.array([turn.x, turn.y, turn.z, turn.w])
+
     def get(self, node: str, name: str) -> Any:
+        """The value of one of a node's parameters."""
         reply = self._caller.call(GetParameters, f"{node}/get_parameters", GetParameters.Request(names=[name]))
         return parameter_value_to_python(reply.values[0])
 
@@ -241,8 +252,8 @@ class DriverProcess:
     def _wait_for_length(self, messages: list[Any], length: int, topic: str) -> None:
         self.wait_for(lambda: len(messages) >= length, f"the step's messages on {topic}")
 
-    def _be_noticed(self) -> None:
-        """Endpoints are discovered in order, so a reply to a new client shows that the driver knows the older ones."""
+    def _wait_until_discovered(self) -> None:
+        """Waits until the driver knows our endpoints. They are found in order, so a reply to a new one shows that."""
         client = self.node.create_client(GetParameters, f"{self._driver_node}/get_parameters")
         self.wait_for(client.service_is_ready, "the driver's services")
         self.wait_for(lambda: self._answers(client), "the driver to discover this node")

@@ -1,0 +1,1 @@
+"""The kinds of sensor, one folder each. `kinds` lists them."""

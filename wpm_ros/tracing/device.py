@@ -1,5 +1,7 @@
 """Choosing a device, compiling for it, and arrays that exist on both it and the host."""
 
+import inspect
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +9,7 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from wpm_ros.errors import ConfigError
+from wpm_ros.core.errors import ConfigError
 
 
 def pick_device(name: str) -> Any:
@@ -23,9 +25,9 @@ def pick_device(name: str) -> Any:
 
 
 def configure_module(name: str, *, cpu_header: str = "", **options: Any) -> None:
-    """Call it at the top of each module of kernels. `cpu_header` is C++ beside this file, for the CPU only."""
+    """Call it at the top of each module of kernels. `cpu_header` is C++ beside that module, for the CPU only."""
     if cpu_header:
-        source = Path(__file__).with_name(cpu_header).read_text(encoding="utf-8")
+        source = Path(inspect.getfile(sys.modules[name])).with_name(cpu_header).read_text(encoding="utf-8")
         options["extra_build_options"] = wp.ModuleBuildOptions(extra_cpu_preamble=source)
     wp.set_module_options({"enable_backward": False, **options}, wp.get_module(name))
 

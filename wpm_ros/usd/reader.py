@@ -4,32 +4,32 @@ from dataclasses import replace
 
 from pxr import Tf, Usd
 
-from wpm_ros.errors import SceneError
-from wpm_ros.scene import Mesh, Scene
-from wpm_ros.usd.composition import report_composition
-from wpm_ros.usd.geometry import Geometry
-from wpm_ros.usd.glass import is_pane, is_two_faced
-from wpm_ros.usd.instances import InstanceTable
-from wpm_ros.usd.materials import MaterialTable
-from wpm_ros.usd.mixed_units import report_mixed_units
-from wpm_ros.usd.outline import Outline, plugin_schema
-from wpm_ros.usd.placement import Placer
-from wpm_ros.usd.prims import read_prims, read_product
-from wpm_ros.usd.report import Report, captured_diagnostics, reason
-from wpm_ros.usd.squashed import align_squashed
-from wpm_ros.usd.timeline import LOOP_KEY, Clock
-from wpm_ros.usd.traversal import Expansion, Inherited, expand
-from wpm_ros.usd.units import Units
+from wpm_ros.core.errors import SceneError
+from wpm_ros.scene.data import Mesh, Scene, SensorPatterns
+from wpm_ros.usd.checks.glass import is_pane, is_two_faced
+from wpm_ros.usd.checks.mixed_units import report_mixed_units
+from wpm_ros.usd.geometry.gprims import Geometry
+from wpm_ros.usd.geometry.instances import InstanceTable
+from wpm_ros.usd.geometry.zero_scale import align_squashed
+from wpm_ros.usd.prims.inheritance import Expansion, Inherited, expand
+from wpm_ros.usd.prims.materials import MaterialTable
+from wpm_ros.usd.prims.prim_tree import Outline, plugin_schema
+from wpm_ros.usd.prims.prims import read_prims, read_product
+from wpm_ros.usd.stage.composition import report_composition
+from wpm_ros.usd.stage.report import Report, captured_diagnostics, reason
+from wpm_ros.usd.stage.time_codes import LOOP_KEY, Clock
+from wpm_ros.usd.stage.units import Units
+from wpm_ros.usd.transforms.hierarchy import Placer
 
 _QUOTED_DIAGNOSTICS = 3
 
 
-def read_scene(stage: Usd.Stage, source_name: str) -> Scene:
-    """Raises SceneError if the stage cannot be used at all; anything less is among the scene's problems."""
+def read_scene(stage: Usd.Stage, source_name: str, patterns: SensorPatterns) -> Scene:
+    """The stage as plain data. Raises SceneError if it cannot be used at all; anything less is among its problems."""
     report = Report(stage)
     try:
         with captured_diagnostics() as diagnostics:
-            scene = _read(stage, source_name, report)
+            scene = _read(stage, source_name, patterns, report)
     except SceneError as error:
         raise SceneError(f"{source_name}: {error}") from None
     except Tf.ErrorException as error:
@@ -43,12 +43,12 @@ def read_scene(stage: Usd.Stage, source_name: str) -> Scene:
     return replace(scene, problems=report.problems())
 
 
-def _read(stage: Usd.Stage, source_name: str, report: Report) -> Scene:
+def _read(stage: Usd.Stage, source_name: str, patterns: SensorPatterns, report: Report) -> Scene:
     units, clock = Units.of_stage(stage), Clock(stage)
     _report_missing_units(stage, report)
     report_composition(stage, report)
 
-    outline = Outline(clock, report)
+    outline = Outline(clock, patterns, report)
     roots = outline.tree(stage.GetPseudoRoot()).children
     prims = expand([(root, root.path) for root in roots], Inherited(), report)
     hierarchy, scattered = Placer(outline, clock, units, report).place(prims)
@@ -67,7 +67,7 @@ def _read(stage: Usd.Stage, source_name: str, report: Report) -> Scene:
     meshes, instances = list(table.meshes), table.finish(units)
     align_squashed(hierarchy, meshes, instances)
 
-    noted = read_prims(stage, prims.noted, report)
+    noted = read_prims(stage, prims.noted, patterns, report)
     applied = sorted({name for prim in noted.values() for name in prim.schemas})
     default_prim = stage.GetDefaultPrim()
     return Scene(

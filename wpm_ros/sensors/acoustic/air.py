@@ -2,11 +2,12 @@
 
 import math
 
+from wpm_ros.core.constants import ZERO_CELSIUS_K
+
 REFERENCE_TEMPERATURE_C = 20.0
 REFERENCE_HUMIDITY_PERCENT = 50.0
 REFERENCE_SPEED_MPS = 343.21
 
-_ZERO_CELSIUS_K = 273.15
 _TRIPLE_POINT_K = 273.16
 
 
@@ -18,8 +19,8 @@ def speed_of_sound(temperature_c: float, humidity_percent: float) -> float:
 
 def absorption_db_per_m(frequency_hz: float, temperature_c: float, humidity_percent: float) -> float:
     """The formula of ISO 9613-1: classical loss, and the relaxation of oxygen and of nitrogen."""
-    kelvin = temperature_c + _ZERO_CELSIUS_K
-    warmth = kelvin / (REFERENCE_TEMPERATURE_C + _ZERO_CELSIUS_K)
+    kelvin = temperature_c + ZERO_CELSIUS_K
+    warmth = kelvin / (REFERENCE_TEMPERATURE_C + ZERO_CELSIUS_K)
     vapour = _vapour_percent(temperature_c, humidity_percent)
     oxygen_hz = 24 + 40400 * vapour * (0.02 + vapour) / (0.391 + vapour)
     nitrogen_hz = (9 + 280 * vapour * math.exp(-4.170 * (warmth ** (-1 / 3) - 1))) / math.sqrt(warmth)
@@ -31,7 +32,7 @@ def absorption_db_per_m(frequency_hz: float, temperature_c: float, humidity_perc
 
 def _vapour_percent(temperature_c: float, humidity_percent: float) -> float:
     """The share of the molecules that are water."""
-    kelvin = temperature_c + _ZERO_CELSIUS_K
+    kelvin = temperature_c + ZERO_CELSIUS_K
     return humidity_percent * 10 ** (4.6151 - 6.8346 * (_TRIPLE_POINT_K / kelvin) ** 1.261)
 
 
@@ -40,4 +41,4 @@ def _squared_speed(temperature_c: float, humidity_percent: float) -> float:
     water = _vapour_percent(temperature_c, humidity_percent) / 100
     heat_capacity_ratio = (7 + water) / (5 + water)
     molar_mass = 28.965 * (1 - water) + 18.015 * water
-    return heat_capacity_ratio * (temperature_c + _ZERO_CELSIUS_K) / molar_mass
+    return heat_capacity_ratio * (temperature_c + ZERO_CELSIUS_K) / molar_mass

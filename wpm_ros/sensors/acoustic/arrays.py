@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wpm_ros.frame import Frame
+from wpm_ros.core.frame import Frame
 
 SAMPLES = 320
 """In every signal way."""

@@ -5,9 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, field_validator, model_validator
 
-from wpm_ros.sensors.acoustic import air
-from wpm_ros.sensors.acoustic.detector import RangeDetector
-from wpm_ros.sensors.attributes import (
+from wpm_ros.attributes.config import Group
+from wpm_ros.attributes.fields import (
     Bool,
     Double,
     Float,
@@ -19,8 +18,9 @@ from wpm_ros.sensors.attributes import (
     attribute,
     setting,
 )
-from wpm_ros.sensors.config import Group
-from wpm_ros.sensors.omni import OmniConfig, Ratio
+from wpm_ros.sensors.acoustic import air
+from wpm_ros.sensors.acoustic.detector import RangeDetector
+from wpm_ros.sensors.base.scheduling import OmniConfig, Ratio
 
 MAX_WAYS = 255
 """Also the most mounts, groups, sequences and events of a sequence."""

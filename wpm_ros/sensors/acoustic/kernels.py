@@ -7,9 +7,9 @@ import warp as wp
 
 from wpm_ros.sensors.acoustic.lobe import DIRECTIVITY_STEPS
 from wpm_ros.sensors.acoustic.signal_chain import MAX_TRAVEL_M
-from wpm_ros.tracing.connections import connection_ray
 from wpm_ros.tracing.device import configure_module
-from wpm_ros.tracing.materials_scatter import Response, scattered, split
+from wpm_ros.tracing.intersect.connections import connection_ray
+from wpm_ros.tracing.materials.scatter import Response, scattered, split
 from wpm_ros.tracing.surface import Surface, departure, shading_normal, surface_at
 from wpm_ros.tracing.types import MISS, Hit, Ray, SceneView
 

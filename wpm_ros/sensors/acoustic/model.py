@@ -1,35 +1,28 @@
 """The ultrasonic sensor: one firing sequence a capture, delivered as signal ways."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wpm_ros.errors import ConfigError
-from wpm_ros.frame import Frame
-from wpm_ros.scene import PrimData, Problem, Scene
+from wpm_ros.core.errors import ConfigError
+from wpm_ros.core.frame import Frame
+from wpm_ros.core.timing import Timing
 from wpm_ros.sensors.acoustic.arrays import SAMPLES, VALID
-from wpm_ros.sensors.acoustic.config import AcousticConfig, InstanceSpellings
+from wpm_ros.sensors.acoustic.config import AcousticConfig
 from wpm_ros.sensors.acoustic.propagation import Propagation
 from wpm_ros.sensors.acoustic.signal_chain import Pulse, SignalChain
 from wpm_ros.sensors.acoustic.topology import Event, Topology
-from wpm_ros.sensors.model import Capture, Definition, Model
-from wpm_ros.sensors.omni import read_values
-from wpm_ros.sensors.timing import Timing
-from wpm_ros.tracing.tracer import Tracer
-from wpm_ros.tracing.world import World
+from wpm_ros.sensors.base.model import Capture, Definition, Model
+from wpm_ros.tracing.pipeline.tracer import Tracer
+from wpm_ros.tracing.world.world import World
 
 MAX_SEQUENCE_PAIRS = 2**28
 """The rays of a lobe times the receivers of an event, over all the events of one sequence."""
 
 
 class AcousticModel(Model[AcousticConfig]):
-    kind = "acoustic"
-    config_type = AcousticConfig
-
     def __init__(self, config: AcousticConfig, definition: Definition, world: World) -> None:
         super().__init__(config, definition, world)
         self.topology = Topology(config)
@@ -41,12 +34,6 @@ class AcousticModel(Model[AcousticConfig]):
         self.tracer = Tracer(world, self.nodes, self.axes, config.ignore_prims)
         all_pulses = [pulse for pulses in self._cycles for pulse in pulses]
         self._propagation = Propagation(config, self._chain, all_pulses, world, self.tracer)
-
-    @classmethod
-    def discover(cls, scene: Scene, problems: list[Problem]) -> Iterator[Definition]:
-        for path, prim in scene.prims.items():
-            if prim.type_name == "OmniAcoustic":
-                yield Definition(cls, path, (path,), read_values(_spelt_alike(prim), AcousticConfig, problems))
 
     def timing(self) -> Timing:
         return self.config.timing()
@@ -103,14 +90,3 @@ class AcousticModel(Model[AcousticConfig]):
             channels[name] = np.zeros(size, dtype)
             channels[name][ways] = values
         return channels
-
-
-def _spelt_alike(prim: PrimData) -> PrimData:
-    """The prim with one spelling of each instance name, in its schemas and its attributes."""
-    spellings, prefix = InstanceSpellings(), AcousticConfig.usd_prefix
-    schemas = tuple(map(spellings.schema, prim.schemas))
-    attributes = {
-        prefix + spellings.attribute(name.removeprefix(prefix), ":") if name.startswith(prefix) else name: value
-        for name, value in prim.attributes.items()
-    }
-    return replace(prim, schemas=schemas, attributes=attributes)

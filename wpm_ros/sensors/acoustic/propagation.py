@@ -7,18 +7,17 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
+from wpm_ros.core.timing import NS_PER_S
 from wpm_ros.sensors.acoustic import kernels
 from wpm_ros.sensors.acoustic.config import AcousticConfig
 from wpm_ros.sensors.acoustic.lobe import lobe_rays
 from wpm_ros.sensors.acoustic.signal_chain import Echoes, Pulse, SignalChain
-from wpm_ros.tracing.batch import Batch
 from wpm_ros.tracing.device import Mirror
-from wpm_ros.tracing.materials import Wave, responses
-from wpm_ros.tracing.materials_scatter import Response
-from wpm_ros.tracing.tracer import Phase, Tracer
+from wpm_ros.tracing.materials.responses import Wave
+from wpm_ros.tracing.pipeline.batch import Batch
+from wpm_ros.tracing.pipeline.tracer import Phase, Tracer
 from wpm_ros.tracing.types import PACKET, Hit, Ray
-from wpm_ros.tracing.world import World
-from wpm_ros.trajectory import NS_PER_S
+from wpm_ros.tracing.world.world import World
 
 _CHUNK_RAYS = 8192
 _CHUNK_PAIRS = 32768
@@ -33,8 +32,7 @@ class Propagation:
         device = world.device
         self._tracer, self._depth, self._bin_m = tracer, config.traceTreeDepth, chain.bin_m
         wave = Wave("ultrasonic", chain.speed_mps / config.centerFrequency)
-        rows = responses(world.scene.materials, wave, table_path=config.material_table)
-        self._responses = Mirror.of(device, Response, rows)
+        self._responses = world.tables.responses(wave, table_path=config.material_table)
         self._directivity = Mirror.of(device, float, chain.directivity.table)
         lobe = lobe_rays(config.lobe_shape(), (config.azSpanDeg, config.elSpanDeg), chain.directivity)
         self._lobe = Mirror.of(device, wp.vec4, lobe)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from wpm_ros.rotations import matrix_from_rpy, rigid_transform
+from wpm_ros.core.rotations import matrix_from_rpy, rigid_transform
 from wpm_ros.sensors.acoustic.config import AcousticConfig
 
 T = TypeVar("T")

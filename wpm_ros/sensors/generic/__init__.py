@@ -1,0 +1,1 @@
+"""The generic model, which gives raw wave paths."""

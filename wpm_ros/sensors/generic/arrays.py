@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from wpm_ros.frame import Frame
+from wpm_ros.core.frame import Frame
 from wpm_ros.sensors.generic.channels import AXES, CHANNELS, PATTERN_POSES
 
 _TABLES = ("receivers", "ray_weights", *PATTERN_POSES)

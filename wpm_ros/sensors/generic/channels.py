@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wpm_ros.sensors.config import suggest
+from wpm_ros.core.suggest import suggest
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from wpm_ros.sensors.attributes import Bool, Float, String, StringArray, UInt, attribute, setting
+from wpm_ros.attributes.fields import Bool, Float, String, StringArray, UInt, attribute, setting
+from wpm_ros.sensors.base.scheduling import OmniConfig
 from wpm_ros.sensors.generic import pattern_config as stored
 from wpm_ros.sensors.generic.channels import CHANNELS, unknown_channel
 from wpm_ros.sensors.generic.mapping import check_selection
 from wpm_ros.sensors.generic.patterns import Pattern, Role, select
-from wpm_ros.sensors.omni import OmniConfig
 
 MODEL_NAME = "GenericWpm"
 

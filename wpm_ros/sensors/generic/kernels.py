@@ -4,10 +4,10 @@ from typing import Any
 
 import warp as wp
 
-from wpm_ros.tracing.connections import connection_ray
 from wpm_ros.tracing.device import configure_module
-from wpm_ros.tracing.materials_scatter import Response, continuation, scattered, split
-from wpm_ros.tracing.poses import SensorPoses, sensor_pose, sensor_velocity
+from wpm_ros.tracing.intersect.connections import connection_ray
+from wpm_ros.tracing.materials.scatter import Response, continuation, scattered, split
+from wpm_ros.tracing.pipeline.poses import SensorPoses, sensor_pose, sensor_velocity
 from wpm_ros.tracing.surface import Surface, departure, shading_normal, surface_at, surface_velocity, triangle_corners
 from wpm_ros.tracing.types import MISS, Hit, Ray, SceneView
 

@@ -1,28 +1,25 @@
 """The generic wave model: raw paths between any transmitters and receivers."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, cast, get_args
 
 import warp as wp
 
-from wpm_ros.errors import ConfigError
-from wpm_ros.frame import Frame
-from wpm_ros.scene import Problem, Scene
+from wpm_ros.core.errors import ConfigError
+from wpm_ros.core.frame import Frame
+from wpm_ros.core.timing import Timing
+from wpm_ros.sensors.base.model import Capture, Definition, Model
 from wpm_ros.sensors.generic import kernels, params
-from wpm_ros.sensors.generic.channels import AXES, CHANNELS, select_channels, unknown_channel
-from wpm_ros.sensors.generic.config import MODEL_NAME, GenericConfig
+from wpm_ros.sensors.generic.channels import AXES, CHANNELS, select_channels
+from wpm_ros.sensors.generic.config import GenericConfig
 from wpm_ros.sensors.generic.patterns import Elements, Role
-from wpm_ros.sensors.model import Capture, Definition, Model
-from wpm_ros.sensors.omni import read_values, requests, selects
-from wpm_ros.sensors.timing import Timing
-from wpm_ros.tracing.batch import Batch
 from wpm_ros.tracing.device import Mirror, struct_rows
-from wpm_ros.tracing.materials import Wave, responses
-from wpm_ros.tracing.materials_scatter import Response
-from wpm_ros.tracing.tracer import Phase, Tracer
+from wpm_ros.tracing.materials.responses import Wave
+from wpm_ros.tracing.pipeline.batch import Batch
+from wpm_ros.tracing.pipeline.tracer import Phase, Tracer
 from wpm_ros.tracing.types import Hit, Ray
-from wpm_ros.tracing.world import World
+from wpm_ros.tracing.world.world import World
 
 MAX_SLOTS = 4_194_304
 _CHUNK_SLOTS = 32_768
@@ -32,9 +29,6 @@ _WIDEST_DIVERGENCE_RAD = 1.57
 
 
 class GenericModel(Model[GenericConfig]):
-    kind = "generic"
-    config_type = GenericConfig
-
     def __init__(self, config: GenericConfig, definition: Definition, world: World) -> None:
         super().__init__(config, definition, world)
         self.shape = params.slot_shape(config, len(self.nodes))
@@ -60,20 +54,6 @@ class GenericModel(Model[GenericConfig]):
             self.warnings.append(
                 f"wavelengthNm is {config.wavelengthNm:g}, which is not sound in air; 6700000 is about 51 kHz"
             )
-
-    @classmethod
-    def discover(cls, scene: Scene, problems: list[Problem]) -> Iterator[Definition]:
-        for prim in scene.prims.values():
-            if prim.type_name != "OmniGeneralSensor" or not (request := requests(scene, prim.path)):
-                continue
-            if not selects(prim, GenericConfig):
-                message = f'is not run: it needs "{GenericConfig.api_schema}", and the modelName {MODEL_NAME!r} or none'
-                problems.append(Problem("warning", prim.path, message, prim.layer))
-                continue
-            tiles, channel_lists = request
-            unknown = sorted({name for names in channel_lists for name in names} - CHANNELS.keys())
-            problems.extend(Problem("warning", prim.path, unknown_channel(name), prim.layer) for name in unknown)
-            yield Definition(cls, prim.path, tiles, read_values(prim, GenericConfig, problems), channel_lists)
 
     @classmethod
     def unconfigured_frame(cls, definition: Definition, capture: Capture) -> Frame:
@@ -104,14 +84,12 @@ class GenericModel(Model[GenericConfig]):
             raise ConfigError(f"activeRxPatternIndex: should have at most {MAX_SLOTS:,} receivers, not {receivers:,}")
 
     def _build_setup(self, elements: Mapping[str, Elements]) -> Any:
-        config, device, materials = self.config, self.world.device, self.world.scene.materials
+        config, device, tables = self.config, self.world.device, self.world.tables
         is_sound = config.waveType == "mechanical"
         wave = Wave("mechanical" if is_sound else "electromagnetic", config.wavelengthNm / 1e9, config.bandwidthFactor)
         setup = kernels.Setup()
-        setup.responses = wp.array(
-            responses(materials, wave, table_path=config.material_table), Response, device=device
-        )
-        setup.material_ids = wp.array([material.material_id for material in materials], wp.uint32, device=device)
+        self._responses = tables.responses(wave, table_path=config.material_table)
+        setup.responses, setup.material_ids = self._responses.array, tables.material_ids.array
         setup.transmitters = self._upload(elements["tx"])
         setup.bundle = self._upload(elements["ray"])
         setup.receivers = self._upload(elements["rx"])

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wpm_ros.rotations import quaternion_from_matrix
+from wpm_ros.core.constants import SPEED_OF_LIGHT_MPS
+from wpm_ros.core.rotations import quaternion_from_matrix
+from wpm_ros.sensors.base.model import Capture
 from wpm_ros.sensors.generic.channels import AXES
 from wpm_ros.sensors.generic.config import GenericConfig
 from wpm_ros.sensors.generic.mapping import group_size, receiver_groups
 from wpm_ros.sensors.generic.patterns import Elements, Grid
-from wpm_ros.sensors.model import Capture
-from wpm_ros.tracing.materials import SPEED_OF_LIGHT_MPS, SPEED_OF_SOUND_MPS
+from wpm_ros.tracing.materials.responses import SPEED_OF_SOUND_MPS
 
 _ALWAYS_ONE = ("numTxPatterns", "numRxPatterns", "numRayPatterns", "numRxGroupMaps")
 COUNTS = (*AXES, "maxContributions", "numRx", "numRays", "numGroups", "numTargetRxGroups", *_ALWAYS_ONE)

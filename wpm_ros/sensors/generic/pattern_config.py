@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import model_validator
 
-from wpm_ros.sensors.attributes import Float3Array, Float4Array, FloatArray, UIntArray, attribute
-from wpm_ros.sensors.config import Group
+from wpm_ros.attributes.config import Group
+from wpm_ros.attributes.fields import Float3Array, Float4Array, FloatArray, UIntArray, attribute
 
 Number = TypeVar("Number", int, float)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wpm_ros.rotations import Floats, matrix_from_quaternion
+from wpm_ros.core.rotations import Floats, matrix_from_quaternion
 from wpm_ros.sensors.generic.pattern_config import FreePatterns, GaussianPatterns, GridPatterns, entry, share
 
 if TYPE_CHECKING:

@@ -4,37 +4,33 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from wpm_ros.scene import PrimData, Problem, Scene
-from wpm_ros.sensors.lidar.config import LidarConfig
-from wpm_ros.sensors.lidar.core_config import CoreLidarConfig
-from wpm_ros.sensors.lidar.core_import import ChannelLists, as_number, is_from_isaac_sim, read_core
-from wpm_ros.sensors.nexus.lidar_rate import lidar_rate
-from wpm_ros.sensors.omni import (
-    LOOKS_DOWN,
-    MODEL_NAME,
+from wpm_ros.scene.data import PrimData, Problem
+from wpm_ros.sensors.base.kind import Search
+from wpm_ros.sensors.base.model import Definition
+from wpm_ros.sensors.base.prim_reader import (
     applied_schemas,
     is_positive,
     read_values,
-    requests,
     selects,
-    world_matrix,
 )
+from wpm_ros.sensors.base.scheduling import MODEL_NAME
+from wpm_ros.sensors.lidar.profile.config import LidarConfig
+from wpm_ros.sensors.lidar.profile.core_config import CoreLidarConfig
+from wpm_ros.sensors.lidar.profile.core_import import ChannelLists, as_number, is_from_isaac_sim, read_core
+from wpm_ros.sensors.vehicle.lidar_rate import lidar_rate
 
-Found = tuple[str, tuple[str, ...], dict[str, Any], ChannelLists]
-"""A lidar's path, tiles, authored values and channel lists."""
 
-
-def wpm_lidars(scene: Scene, problems: list[Problem]) -> Iterator[Found]:
-    for prim, tiles, channel_lists in _lidars(scene):
+def wpm_lidars(search: Search) -> Iterator[Definition]:
+    problems = search.problems
+    for prim, tiles, channel_lists in _lidars(search):
         if _is_wpm(prim):
             values = read_values(prim, LidarConfig, problems)
-            yield prim.path, tiles, _finish(scene, prim, values, problems), channel_lists
+            yield Definition(prim.path, tiles, _with_vehicle_rate(prim, values, problems), channel_lists)
 
 
-def core_lidars(scene: Scene, problems: list[Problem]) -> Iterator[Found]:
-    for prim, tiles, channel_lists in _lidars(scene):
+def core_lidars(search: Search) -> Iterator[Definition]:
+    problems = search.problems
+    for prim, tiles, channel_lists in _lidars(search):
         if _is_wpm(prim):
             continue
         rest = {name: value for name, value in prim.attributes.items() if not name.startswith(LidarConfig.usd_prefix)}
@@ -48,12 +44,12 @@ def core_lidars(scene: Scene, problems: list[Problem]) -> Iterator[Found]:
             message = f'runs as a Core lidar, since {MODEL_NAME} is neither "LidarWpm" nor "LidarCore"'
             problems.append(Problem("warning", prim.path, message, prim.layer))
         values, channel_lists = read_core(replace(prim, attributes=rest), channel_lists, problems)
-        yield prim.path, tiles, _finish(scene, prim, values, problems), channel_lists
+        yield Definition(prim.path, tiles, _with_vehicle_rate(prim, values, problems), channel_lists)
 
 
-def _lidars(scene: Scene) -> Iterator[tuple[PrimData, tuple[str, ...], ChannelLists]]:
-    for prim in scene.prims.values():
-        if prim.type_name == "OmniLidar" and (request := requests(scene, prim.path)):
+def _lidars(search: Search) -> Iterator[tuple[PrimData, tuple[str, ...], ChannelLists]]:
+    for prim in search.scene.prims.values():
+        if prim.type_name == "OmniLidar" and (request := search.products.request(prim.path)):
             yield prim, *request
 
 
@@ -67,16 +63,9 @@ def _is_wpm(prim: PrimData) -> bool:
     return selects(prim, LidarConfig) and not selects(prim, CoreLidarConfig)
 
 
-def _finish(scene: Scene, prim: PrimData, values: dict[str, Any], problems: list[Problem]) -> dict[str, Any]:
-    """What holds for both schemas."""
+def _with_vehicle_rate(prim: PrimData, values: dict[str, Any], problems: list[Problem]) -> dict[str, Any]:
+    """The values, with the rate of `NexusLidarAPI` in place of the lidar's own if it has one."""
     own_hz = as_number(values.get("frameRate"))
     if rate_hz := lidar_rate(prim, own_hz if is_positive(own_hz) else None, problems):
         values["frameRate"] = rate_hz
-    if "axes" not in values and values.get("scanType", "rotary") in ("rotary", "ROTARY") and _looks_down(scene, prim):
-        problems.append(Problem("warning", prim.path, LOOKS_DOWN, prim.layer))
     return values
-
-
-def _looks_down(scene: Scene, prim: PrimData) -> bool:
-    forward = world_matrix(scene, prim.path)[:3, :3] @ scene.stage_axes @ (0, 0, -1)
-    return bool(forward[2] < -0.999 * np.linalg.norm(forward))

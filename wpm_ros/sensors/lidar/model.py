@@ -1,34 +1,28 @@
 """The lidar: one accepted profile, ready to trace."""
 
-from collections.abc import Iterator
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import warp as wp
 
-from wpm_ros.frame import Frame
-from wpm_ros.rotations import Floats, quaternion_from_matrix
-from wpm_ros.scene import Problem, Scene
-from wpm_ros.sensors.config import Config
-from wpm_ros.sensors.lidar import discovery
-from wpm_ros.sensors.lidar.config import LidarConfig, LidarProfile
-from wpm_ros.sensors.lidar.core_config import CoreLidarConfig
-from wpm_ros.sensors.lidar.detection import Label, Return, Returns, record_detection
-from wpm_ros.sensors.lidar.encoding import Encoder
-from wpm_ros.sensors.lidar.firings import FiringTable
-from wpm_ros.sensors.lidar.layouts import cloud_layout, select_channels
-from wpm_ros.sensors.lidar.optics import compile_optics, trace_depth
-from wpm_ros.sensors.lidar.packers import ChannelPacker, CloudPacker, Detected
-from wpm_ros.sensors.lidar.planar_scan import planar_scan
-from wpm_ros.sensors.lidar.propagation import record_propagation
-from wpm_ros.sensors.model import Capture, Definition, Model
-from wpm_ros.sensors.timing import Timing
-from wpm_ros.tracing.batch import Batch
-from wpm_ros.tracing.device import Mirror
-from wpm_ros.tracing.materials import Wave, responses
-from wpm_ros.tracing.materials_scatter import Response
-from wpm_ros.tracing.tracer import Phase, Tracer
-from wpm_ros.tracing.world import World
+from wpm_ros.core.frame import Frame
+from wpm_ros.core.rotations import Floats, quaternion_from_matrix
+from wpm_ros.core.timing import Timing
+from wpm_ros.sensors.base.model import Capture, Definition, Model
+from wpm_ros.sensors.lidar.output.encoding import Encoder
+from wpm_ros.sensors.lidar.output.layouts import cloud_layout, select_channels
+from wpm_ros.sensors.lidar.output.packers import ChannelPacker, CloudPacker, Detected
+from wpm_ros.sensors.lidar.output.planar_scan import planar_scan
+from wpm_ros.sensors.lidar.profile.config import LidarProfile
+from wpm_ros.sensors.lidar.signal.detection import Label, Return, Returns, record_detection
+from wpm_ros.sensors.lidar.signal.firings import FiringTable
+from wpm_ros.sensors.lidar.signal.optics import compile_optics, trace_depth
+from wpm_ros.sensors.lidar.signal.propagation import record_propagation
+from wpm_ros.tracing.materials.responses import Wave
+from wpm_ros.tracing.pipeline.batch import Batch
+from wpm_ros.tracing.pipeline.tracer import Phase, Tracer
+from wpm_ros.tracing.world.world import World
 
 _CHUNK_RAYS = 8192
 _CHUNK_BINS = _CHUNK_RAYS * 32
@@ -36,8 +30,6 @@ _FRAMES = ("SENSOR", "WORLD", "CUSTOM")
 
 
 class Lidar(Model[LidarProfile]):
-    kind = "lidar"
-    config_type: ClassVar[type[Config]] = LidarConfig
     edit_drops_capture = True
 
     def __init__(self, config: LidarProfile, definition: Definition, world: World) -> None:
@@ -49,16 +41,12 @@ class Lidar(Model[LidarProfile]):
         self.scan = planar_scan(table, profile.scan_ring)
         self.tracer = Tracer(world, self.nodes, self.axes, profile.ignore_prims)
         wave = Wave("electromagnetic", profile.waveLengthNm * 1e-9)
-        materials = responses(
-            world.scene.materials,
-            wave,
-            use_visual_inputs=profile.useVisualMaterialInputs,
-            table_path=profile.material_table,
+        self._responses = world.tables.responses(
+            wave, use_visual_inputs=profile.useVisualMaterialInputs, table_path=profile.material_table
         )
-        self._responses = Mirror.of(device, Response, materials).array
         self._optics = compile_optics(device, profile, table)
         self._firings = FiringTable(device, table, config.timing())
-        self._encoder = Encoder(device, world.scene, profile, table, tiles)
+        self._encoder = Encoder(device, world.tables, profile, table, tiles)
 
         receivers = tiles * len(table.rings)
         self._returns = returns = Returns()
@@ -73,14 +61,19 @@ class Lidar(Model[LidarProfile]):
         chunk = min(_CHUNK_RAYS // len(self._optics.beam), _CHUNK_BINS // profile.sparseTofBinCapacity // 16 * 16)
         self._phase = Phase(tiles * self._firings.most, self._record, chunk)
 
-    @classmethod
-    def discover(cls, scene: Scene, problems: list[Problem]) -> Iterator[Definition]:
-        return (Definition(cls, *found) for found in discovery.wpm_lidars(scene, problems))
-
     def timing(self) -> Timing:
         return self.config.timing()
 
     def trace(self, capture: Capture) -> Frame:
+        return self._trace(capture, lambda: self._channels.arrays(self.tracer, on_device=False))
+
+    def trace_on_device(self, capture: Capture) -> Frame:
+        return self._trace(capture, lambda: self._channels.arrays(self.tracer, on_device=True))
+
+    def trace_clouds(self, capture: Capture) -> Frame:
+        return self._trace(capture, lambda: self.clouds.arrays(self.tracer))
+
+    def _trace(self, capture: Capture, encode: Callable[[], dict[str, Any]]) -> Frame:
         stamp_ns = capture.end_ns if self.profile.instantLidar else capture.period_start_ns
         self.tracer.prepare(stamp_ns, capture.end_ns)
         firings, fires_all = self._firings.select(capture)
@@ -90,10 +83,7 @@ class Lidar(Model[LidarProfile]):
 
         poses = self.tracer.end_poses
         self._encoder.update(poses[:, 0], self.tracer.origin)
-        if capture.for_ros:
-            arrays = self.clouds.arrays(self.tracer)
-        else:
-            arrays = self._channels.arrays(self.tracer, on_device=capture.on_device)
+        arrays = encode()
         if capture.start_ns != stamp_ns:
             poses = self.poses([capture.start_ns, capture.end_ns])
         params = self._params(capture, stamp_ns, poses)
@@ -101,7 +91,7 @@ class Lidar(Model[LidarProfile]):
 
     def _record(self, batch: Batch) -> None:
         firings = self._firings.firings
-        arrivals = record_propagation(batch, firings, self._optics, self._responses, trace_depth(self.profile))
+        arrivals = record_propagation(batch, firings, self._optics, self._responses.array, trace_depth(self.profile))
         record_detection(batch, firings, self._optics, arrivals, self._returns)
 
     def _params(self, capture: Capture, stamp_ns: int, poses: Floats) -> dict[str, Any]:
@@ -133,13 +123,3 @@ class Lidar(Model[LidarProfile]):
                 params[f"tileFrame{end}{name}"] = values[:, column].astype(np.float32)
                 params[f"frame{end}{name}"] = values[0, column].astype(np.float32)
         return params
-
-
-class CoreLidar(Lidar):
-    """The same lidar, configured in the terms of NVIDIA's Core schema."""
-
-    config_type = CoreLidarConfig
-
-    @classmethod
-    def discover(cls, scene: Scene, problems: list[Problem]) -> Iterator[Definition]:
-        return (Definition(cls, *found) for found in discovery.core_lidars(scene, problems))

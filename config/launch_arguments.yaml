@@ -1,0 +1,40 @@
+# Written by `make generate`, from the driver's settings in wpm_ros.
+scene:
+  description: The USD file. Several are layered, and a later one overrides an earlier one.
+  is_text: true
+rig:
+  description: A rig file that adds sensors to the scene.
+  is_text: true
+sensors:
+  description: The sensors that this process runs, by node name or prim path. Empty is all.
+  is_text: true
+device:
+  description: auto, cpu, cuda or cuda:N.
+  is_text: true
+seed:
+  description: Seed of all sensor noise.
+  is_text: false
+clock:
+  description: Whether to publish /clock or follow it. `auto` follows if `use_sim_time` is true or `primary` is false.
+  is_text: true
+real_time_factor:
+  description: Speed of a published clock. 0 is as fast as the sensors can be traced, with no drops.
+  is_text: false
+start_paused:
+  description: Whether a published clock waits for `step` or `resume`.
+  is_text: false
+time_origin:
+  description: 'The ROS time of the scene''s time zero. Negative takes the first /clock message''s. Unit: s.'
+  is_text: false
+max_lag:
+  description: 'A capture is dropped once it has waited this long in wall time and a newer one is due. Unit: s.'
+  is_text: false
+max_clock_step:
+  description: 'A longer step of the clock is a jump, after which only the latest capture is made. Unit: s.'
+  is_text: false
+world_frame:
+  description: The TF frame of the scene's origin.
+  is_text: true
+publish_tf:
+  description: Whether to publish on /tf and /tf_static.
+  is_text: false

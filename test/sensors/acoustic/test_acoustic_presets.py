@@ -1,0 +1,86 @@
+"""The presets and the defaults as obstacle detectors."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import stages
+from acoustic_scenes import PATH, STEP_M, add_post, stage_with_sensor
+from wpm_ros import Simulation
+from wpm_ros.acoustic import RangeDetector, SignalWayArrays
+from wpm_ros.core.resources import resource_path
+from wpm_ros.engine.engine import Engine
+from wpm_ros.engine.loading import load
+from wpm_ros.sensors.acoustic.plot import draw
+
+FACING_X_XYZW = (0.5, -0.5, -0.5, 0.5)
+MOUNTS = {"defaults": (0, 0, 0), "ultrasonic_ranger": (0, 0, 0), "parking_bumper": (2, 2.25, 0.2)}
+"""A mount that looks straight ahead: its index, x and y."""
+
+
+def preset_stage(preset, floor):
+    if preset == "defaults":
+        stage = stage_with_sensor()
+    else:
+        stage = stages.new_stage()
+        prim = stage.DefinePrim(PATH)
+        prim.GetReferences().AddReference(str(resource_path("presets", f"{preset}.usda")))
+        stages.place(prim, rotation=stages.FACING_X)
+    stages.add_ground(stage, floor)
+    return stage
+
+
+def ranges(sim, position):
+    """What each mount reports in one round of the sequences."""
+    sim.set_pose(PATH, position, FACING_X_XYZW, teleport=True)
+    config = sim.config(PATH)
+    cycles = sum(name.endswith(".channel") for name in config)
+    found = {}
+    for frame in sim.step(cycles / config["frameRate"][0]):
+        ways = SignalWayArrays.from_frame(frame)
+        found |= zip(ways.direct.nonzero()[0], RangeDetector.from_config(config).detect(ways)[ways.direct], strict=True)
+    return np.array([found[mount] for mount in range(frame.params["num_mounts"])])
+
+
+@pytest.mark.parametrize("floor", [None, "asphalt", "gravel"])
+@pytest.mark.parametrize("preset", MOUNTS)
+def test_a_bare_floor_is_no_obstacle(device, preset, floor):
+    sim = Simulation(preset_stage(preset, floor), device=device)
+    for height in (0.1, 0.15, 0.2, 0.3, 0.5):
+        assert np.isinf(ranges(sim, (0, 0, height))).all(), height
+
+
+@pytest.mark.parametrize(("obstacle", "farthest"), [("wall", 5.4), ("post", 3.5)])
+@pytest.mark.parametrize("preset", MOUNTS)
+def test_a_wall_and_a_post_are_found(device, preset, obstacle, farthest):
+    stage = preset_stage(preset, "asphalt")
+    if obstacle == "wall":
+        stages.add_box(stage, "/World/Wall", (0.1, 0, 1), (0.2, 4, 2))
+    else:
+        add_post(stage, (0.0375, 0, 0.5))
+    sim = Simulation(stage, device=device)
+    mount, x, y = MOUNTS[preset]
+    for distance, height in ((0.25, 0.1), (0.8, 0.5), (1.5, 0.1), (2.5, 0.3), (farthest, 0.5)):
+        assert ranges(sim, (-distance - x, -y, height))[mount] == pytest.approx(distance, abs=STEP_M)
+
+
+@pytest.mark.parametrize(("height", "label"), [(100, "no echo"), (0.5, "m001: 0.99 m")])
+def test_the_plot_names_what_it_shows(device, height, label):
+    stage = preset_stage("ultrasonic_ranger", None)
+    stages.place(stage.GetPrimAtPath(PATH), (0, 0, height), stages.FACING_X)
+    stages.add_sheet(stage, "/World/Wall", (0.995, 0, 1), (2, 2))
+    engine = Engine(load(stage), device=device)
+    (job,) = engine.advance(50_000_000)
+    figure = Figure()
+    draw(figure.subfigures(), job.run(), job.model)
+    assert [text.get_text() for text in figure.axes[0].get_legend().texts] == [label, "threshold"]
+
+
+def test_the_example_hears_its_post_directly_and_across(device):
+    (frame,) = Simulation(Path(__file__).parents[3] / "examples" / "garage.usda", device=device).step(1 / 30)
+    first, second = math.hypot(1.2, 0.35) - 0.05, math.hypot(1.2, 0.95) - 0.05
+    detected = RangeDetector().detect(SignalWayArrays.from_frame(frame)).ravel()
+    assert detected == pytest.approx([first, (first + second) / 2], abs=STEP_M)

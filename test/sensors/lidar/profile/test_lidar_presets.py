@@ -1,0 +1,94 @@
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import stages
+from wpm_ros import Simulation
+from wpm_ros.core.resources import resource_path
+from wpm_ros.engine.loading import load as load_scene
+from wpm_ros.sensors.discovery import find_sensors
+from wpm_ros.sensors.lidar.profile.config import LidarConfig
+
+
+class Rating(NamedTuple):
+    rings: int
+    points_per_second: int
+    elevations_deg: tuple[float, float]
+    range_m: float
+
+
+RATINGS = {
+    "velodyne_vlp16": Rating(16, round(16 / 55.296e-6), (-15, 15), 100),
+    "velodyne_hdl32e": Rating(32, round(32 / 46.08e-6), (-30.67, 10.67), 100),
+    "ouster_os1_64": Rating(64, 655_360, (-21.2, 21.2), 170),
+    "ouster_os1_128": Rating(128, 1_310_720, (-21.2, 21.2), 170),
+    "hesai_xt32": Rating(32, 640_000, (-16, 15), 120),
+    "livox_mid360": Rating(4, 200_000, (-7, 52), 70),
+    "sick_microscan3": Rating(1, 2751 * 20, (0, 0), 64),
+}
+
+
+def compiled(name):
+    path = resource_path("presets", f"{name}.usda")
+    problems = []
+    [(_, definition)] = find_sensors(load_scene(path).scene, problems)
+    values = definition.values
+    assert [problem for problem in problems if "looks straight down" not in problem.message] == []
+    return LidarConfig.from_flat(values).compile()
+
+
+@pytest.mark.parametrize("name", RATINGS)
+def test_the_schedule_has_the_published_figures(name):
+    rating, (config, table) = RATINGS[name], compiled(name)
+    scan = table.scans[0]
+    assert len(np.unique(table.rings)) == rating.rings
+    assert scan.stop * config.timing().rate == pytest.approx(rating.points_per_second, rel=0.005)
+    elevations = np.degrees(table.elevations_rad)
+    assert (elevations.min(), elevations.max()) == pytest.approx(rating.elevations_deg, abs=0.01)
+    assert (np.diff(table.times_ns[scan]) >= 0).all() and table.times_ns.max() < 1e9 / config.timing().rate
+    lowest = np.degrees(table.azimuths_rad[scan][table.rings[scan] == 0]).round(4) % 360
+    assert len(np.unique(lowest)) == len(lowest)
+
+
+def test_the_livox_style_pattern_fills_in_over_time():
+    _, table = compiled("livox_mid360")
+    cells = np.floor(np.degrees([table.azimuths_rad, table.elevations_rad])).astype(int)
+    cell_ids = cells[0] * 100 + cells[1]
+    covered = [len(np.unique(cell_ids[: table.scans[count - 1].stop])) / (360 * 59) for count in (1, 5, 20)]
+    assert covered[0] < 0.6 < covered[1] < covered[2] and covered[2] > 0.98
+
+
+def points_of(name, build, device):
+    stage = stages.new_stage()
+    build(stage)
+    lidar = stage.DefinePrim("/World/Lidar")
+    lidar.GetReferences().AddReference(str(resource_path("presets", f"{name}.usda")))
+    stages.author(stages.place(lidar, (0, 0, 1), stages.FACING_X), LidarConfig, {"elementsCoordsType": "CARTESIAN"})
+    with Simulation(stage, device=device) as sim:
+        return sim.step(0.1)[0]["Coordinates"]
+
+
+def rays_toward(name, half_width_deg):
+    _, table = compiled(name)
+    scan = table.scans[0]
+    forward = np.cos(table.azimuths_rad[scan]) * np.cos(table.elevations_rad[scan])
+    return np.count_nonzero(forward > np.cos(np.radians(half_width_deg)))
+
+
+@pytest.mark.parametrize("name", RATINGS)
+def test_a_plain_wall_is_seen_at_the_rated_range(name, device):
+    distance_m = 0.985 * RATINGS[name].range_m
+    points = points_of(name, lambda stage: stages.add_sheet(stage, "/World/Wall", (distance_m, 0, 0)), device)
+    np.testing.assert_allclose(points[:, 0], distance_m, atol=0.1)
+    ahead = np.count_nonzero(points[:, 0] > np.cos(np.radians(8)) * np.linalg.norm(points, axis=1))
+    assert ahead > 20 and ahead == pytest.approx(rays_toward(name, 8), rel=0.02)
+
+
+@pytest.mark.parametrize("name", [name for name, rating in RATINGS.items() if rating.elevations_deg[0] < 0])
+def test_a_plain_floor_is_seen_by_every_ray_that_meets_it_within_22_m(name, device):
+    points = points_of(name, stages.add_ground, device)
+    _, table = compiled(name)
+    expected = np.count_nonzero(-np.sin(table.elevations_rad[table.scans[0]]) > 1 / 22)
+    assert np.count_nonzero(np.linalg.norm(points, axis=1) < 22) == pytest.approx(expected, rel=0.01)
+    np.testing.assert_allclose(points[:, 2], -1, atol=0.06)

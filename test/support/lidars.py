@@ -1,0 +1,61 @@
+"""Small lidars for tests of what the kernels do."""
+
+import numpy as np
+
+from stages import add_sensor
+from wpm_ros import Simulation
+from wpm_ros.sensors.lidar.profile.config import LidarConfig
+
+LIDAR = "/World/Lidar"
+QUIET = {"jitterAzimuthStdDevDeg": 0, "detectorNoiseVariance": 0}
+
+
+def rows(azimuths=0, elevations=0, times_ns=0, channels=None, pattern="p001"):
+    columns = [np.atleast_1d(column) for column in np.broadcast_arrays(azimuths, elevations, times_ns)]
+    channels = np.arange(1, len(columns[0]) + 1) if channels is None else np.asarray(channels)
+    values = columns[0].astype(float), columns[1].astype(float), columns[2].astype(int), channels
+    names = "azimuthDeg", "elevationDeg", "fireTimeNs", "channelId"
+    return {f"firingPattern.{pattern}.{name}": value for name, value in zip(names, values, strict=True)}
+
+
+def flash(*row_arguments, **values):
+    """A quiet solid-state lidar; by default one ray straight ahead."""
+    return QUIET | {"scanType": "solidState"} | rows(*row_arguments) | values
+
+
+def spinner(elevations=0, resolution=1, **values):
+    return QUIET | {"rotPatternFiringResDeg": resolution} | rows(0, elevations) | values
+
+
+def add_lidar(stage, values, path=LIDAR, **pose):
+    return add_sensor(stage, path, "OmniLidar", LidarConfig, values, **pose)
+
+
+def start(stage, values, device, seed=0, **pose):
+    add_lidar(stage, values, **pose)
+    return Simulation(stage, device=device, seed=seed)
+
+
+def scan(simulation, **changes):
+    """The next whole scan, after `changes`."""
+    (path,) = simulation.sensors
+    simulation.update(path, changes)
+    (frame,) = simulation.step(0.1)
+    return frame
+
+
+def ranges(frame):
+    return frame["Coordinates"][:, 2]
+
+
+def directions(azimuths_deg, elevations_deg):
+    azimuths, elevations = np.broadcast_arrays(
+        np.radians(azimuths_deg, dtype=float), np.radians(elevations_deg, dtype=float)
+    )
+    return np.stack(
+        [np.cos(elevations) * np.cos(azimuths), np.cos(elevations) * np.sin(azimuths), np.sin(elevations)], -1
+    )
+
+
+def as_bytes(frame):
+    return b"".join(frame[channel].tobytes() for channel in frame.channels)

@@ -1,0 +1,1 @@
+"""Declaring each setting once, for USD, ROS, validation and the manual."""

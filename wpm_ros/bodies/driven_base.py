@@ -1,0 +1,75 @@
+"""Moving a prim as a base that takes velocity commands."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from wpm_ros.bodies.config import BodyConfig
+from wpm_ros.bodies.course import Course
+from wpm_ros.bodies.planar_base import PlanarBase
+from wpm_ros.bodies.source import MotionSource
+from wpm_ros.core.pose import Pose
+
+TICK_NS = 10_000_000
+"""A base moves at the multiples of this in scene time, so that its path does not depend on the size of the steps."""
+MAX_SPEED = 1e4
+"""The limit on a command, in m/s and rad/s."""
+
+
+class BaseState(NamedTuple):
+    """A base at one tick."""
+
+    time_ns: int
+    pose: Pose
+    """Its pose in its odometry frame."""
+    velocity: complex
+    """Forward + i left, in m/s."""
+    yaw_rate: float
+
+
+class DrivenBase(MotionSource):
+    """A planar base that moves a prim. It begins at `start` in its odometry frame, which is at `origin` in the world.
+
+    It always runs on to the first tick at or after the time asked for, and a command counts from there.
+    """
+
+    def __init__(self, config: BodyConfig, course: Course, origin: Pose, start: Pose) -> None:
+        self.config = config
+        self.on_tick: Callable[[BaseState], None] | None = None
+        """Is called with each new state, before the sources that come later advance."""
+        self._course = course
+        self._origin = origin
+        self._start = start
+        self.reset(0)
+
+    def command(self, forward: float, left: float, yaw_rate: float, *, times_out: bool) -> None:
+        """Sets the velocity to aim for, in m/s and rad/s. Raises ValueError for one that no base could have."""
+        if not math.hypot(forward, left, yaw_rate) <= MAX_SPEED:
+            raise ValueError(f"a command should be finite and at most {MAX_SPEED:g}, not {(forward, left, yaw_rate)}")
+        self._base.command(forward, left, yaw_rate, times_out=times_out)
+
+    def reset(self, time_ns: int) -> None:
+        self._base = PlanarBase(self.config)
+        self._course.restart()
+        self.first_tick_ns = time_ns - time_ns % TICK_NS
+        self.known_until_ns = None
+
+    def skip_to(self, time_ns: int) -> None:
+        """Stops the base, and leaves out its ticks up to `time_ns`. This is for a clock that jumps forward."""
+        if self.known_until_ns is not None and time_ns > self.known_until_ns:
+            self.known_until_ns = time_ns - time_ns % TICK_NS
+            self._base.stop()
+
+    def advance(self, until_ns: int) -> None:
+        first_ns = self.first_tick_ns if self.known_until_ns is None else self.known_until_ns + TICK_NS
+        ticks_ns = range(first_ns, until_ns + TICK_NS, TICK_NS)
+        self._course.extend((tick_ns, self._origin @ self._tick(tick_ns)) for tick_ns in ticks_ns)
+
+    def _tick(self, tick_ns: int) -> Pose:
+        if self.known_until_ns is not None:
+            self._base.advance(TICK_NS)
+        self.known_until_ns = tick_ns
+        pose = self._start @ self._base.pose()
+        if self.on_tick:
+            self.on_tick(BaseState(tick_ns, pose, self._base.velocity, self._base.yaw_rate))
+        return pose

@@ -1,0 +1,1 @@
+"""The basics that every other package shares."""

@@ -1,0 +1,1 @@
+"""Loading a scene, advancing its time and running its captures."""

@@ -1,0 +1,83 @@
+"""Moving an engine's prims from Python: by pose, or as a base by velocity."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wpm_ros.bodies import Body
+from wpm_ros.bodies.course import Course
+from wpm_ros.bodies.driven_base import TICK_NS, DrivenBase
+from wpm_ros.bodies.given_poses import GivenPoses
+from wpm_ros.core.pose import MAX_POSITION_M, Pose
+from wpm_ros.core.timing import MAX_TIME_NS
+from wpm_ros.engine.engine import Engine
+
+
+class Controls:
+    """The motion sources behind `set_pose` and `drive`. Of the two, the one that was called last moves a prim.
+
+    A body is an ordinary prim until it is first driven, so a scene that nobody drives runs as it is authored.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self._given = GivenPoses(engine.motion)
+        self._bases: dict[int, DrivenBase] = {}
+        engine.sources.append(self._given)
+
+    def set_pose(
+        self, path: str, position: ArrayLike, quaternion: ArrayLike, time_ns: int | None, *, teleport: bool
+    ) -> None:
+        """Gives a prim a world pose. Raises KeyError or ValueError, and then changes nothing."""
+        now_ns, node = self.engine.time_ns, self.engine.motion.node(path)
+        pose = _checked_pose(path, position, quaternion)
+        if time_ns is not None and not now_ns <= time_ns <= MAX_TIME_NS:
+            raise ValueError(f"{path}: time_ns should be from now ({now_ns}) to {MAX_TIME_NS}, not {time_ns}")
+        if base := self._bases.pop(node, None):
+            self.engine.sources.remove(base)
+            self.engine.motion.stop_at(node, now_ns)
+        self._given.move(node, pose, None if time_ns is None else int(time_ns), jump=teleport)
+
+    def drive(self, path: str, forward: float, left: float, yaw_rate: float) -> None:
+        """Commands a base until the next call. Raises KeyError or ValueError, and then changes nothing."""
+        node = self.engine.motion.node(path)
+        base = self._bases.get(node) or self._new_base(self._drivable(path), node)
+        try:
+            base.command(forward, left, yaw_rate, times_out=False)
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
+        if node not in self._bases:
+            self._given.cancel(node)
+            self.engine.motion.stop_at(node, base.first_tick_ns)
+            self._bases[node] = base
+            self.engine.sources.append(base)
+
+    def release_bases(self) -> None:
+        """Makes every base an ordinary prim again, as is needed before a reset."""
+        for base in self._bases.values():
+            self.engine.sources.remove(base)
+        self._bases.clear()
+
+    def _drivable(self, path: str) -> Body:
+        bases = {body.path: body for body in self.engine.bodies if not body.trajectory}
+        if path not in bases:
+            known = f"the bases are {', '.join(bases)}" if bases else "list it under `bases` in a rig"
+            raise ValueError(f"{path} is not a base, or a trajectory file moves it; {known}")
+        return bases[path]
+
+    def _new_base(self, body: Body, node: int) -> DrivenBase:
+        """A base that starts from rest, wherever its prim is at the next tick."""
+        motion, now_ns = self.engine.motion, self.engine.time_ns
+        start_ns = now_ns + -now_ns % TICK_NS
+        origin = Pose.from_matrix(motion.poses([node], start_ns, body.axes)[0, 0])
+        base = DrivenBase(body.config, Course(motion, node, body.axes, body.config.teleport_speed), origin, Pose())
+        base.reset(start_ns)
+        return base
+
+
+def _checked_pose(path: str, position: ArrayLike, quaternion: ArrayLike) -> Pose:
+    position, quaternion = np.array(position, np.float64), np.array(quaternion, np.float64)
+    if position.shape != (3,) or not (np.abs(position) <= MAX_POSITION_M).all():
+        raise ValueError(f"{path}: the position should be three numbers within {MAX_POSITION_M:g} m, not {position}")
+    if quaternion.shape != (4,) or not abs(np.linalg.norm(quaternion) - 1) < 0.01:
+        raise ValueError(f"{path}: the quaternion should be x, y, z, w of length 1, not {quaternion}")
+    return Pose(tuple(position.tolist()), tuple((quaternion / np.linalg.norm(quaternion)).tolist()))

@@ -1,0 +1,180 @@
+"""A loaded scene with its sensors and its clock. `Simulation`, the ROS driver and the commands all run on it."""
+
+import logging
+from collections.abc import Callable, Collection, Mapping
+
+from wpm_ros.bodies.source import MotionSource
+from wpm_ros.bodies.trajectory_file import TrajectoryFile
+from wpm_ros.core.errors import SceneError
+from wpm_ros.core.rotations import Floats
+from wpm_ros.core.suggest import suggest
+from wpm_ros.core.timing import MAX_TIME_NS, NS_PER_S
+from wpm_ros.engine.loading import Loaded
+from wpm_ros.engine.sensor import Job, Sensor
+from wpm_ros.scene.motion import Motion
+from wpm_ros.sensors.base.model import Capture, Trace
+from wpm_ros.tracing.world.world import World
+
+_log = logging.getLogger("wpm_ros")
+
+_HISTORY_NS = 5 * NS_PER_S
+"""How long poses are kept beyond the oldest capture in progress."""
+_STALLED_HISTORY_NS = 60 * NS_PER_S
+"""How long the poses of other sources are kept while the captures wait for one."""
+
+
+class Engine:
+    """The one place where time advances. It hands out the captures that are due, and its caller runs them.
+
+    The constructor compiles no kernel and logs nothing: see `warm_up` and `log_problems`.
+    """
+
+    def __init__(self, loaded: Loaded, *, device: str = "auto", seed: int = 0) -> None:
+        self.scene = loaded.scene
+        self.bodies = loaded.bodies
+        self.definitions = [found.definition for found in loaded.sensors]
+        """The definition of every sensor in the scene, whatever `select` keeps."""
+        self._tiles = {tile: found for found in loaded.sensors for tile in found.definition.tiles}
+        self.motion = Motion(self.scene)
+        self.world = World(self.scene, self.motion, device)
+        self.sources: list[MotionSource] = [
+            TrajectoryFile(self.motion, self.motion.node(body.path), body.axes, body.trajectory)
+            for body in self.bodies
+            if body.trajectory
+        ]
+        """All that moves prims from outside the stage. A source comes after those that carry its prim."""
+        self.sensors = {found.definition.path: Sensor(*found, self.world) for found in loaded.sensors}
+        """The sensors by prim path, in stage order. Invalid ones are included."""
+        self.problems = [*loaded.problems, *(item for sensor in self.sensors.values() for item in sensor.problems())]
+        self.reset(0, seed)
+
+    def require_sensors(self) -> None:
+        """Raises SceneError, with the likely reasons, if the scene has no sensor."""
+        if not self.sensors:
+            reasons = "".join(f"\n  {problem}" for problem in self.problems if problem.severity != "note")
+            raise SceneError(
+                f"{self.scene.source}: no sensor to run; add one to the scene, or give a rig file{reasons}"
+            )
+
+    def log_problems(self) -> None:
+        levels = {"error": logging.ERROR, "warning": logging.WARNING, "note": logging.INFO}
+        for problem in self.problems:
+            _log.log(levels[problem.severity], "%s", problem)
+
+    def sensor(self, path: str) -> Sensor:
+        """The sensor on a prim. Raises KeyError, with the nearest path."""
+        if path not in self.sensors:
+            raise KeyError(f"{self.scene.source} has no sensor {path}{suggest(path, self.sensors)}")
+        return self.sensors[path]
+
+    def frame_axes(self, path: str, axes: str) -> Floats | None:
+        """The rotation to a prim's node from the frame that `axes` names, or None where they are the same.
+
+        `prim` is the prim's own frame. `ros` is its TF frame, which differs only for a sensor.
+        """
+        if axes not in ("prim", "ros"):
+            raise ValueError(f"axes should be 'prim' or 'ros', not {axes!r}")
+        found = self._tiles.get(path)
+        if axes == "prim" or found is None:
+            return None
+        sensor = self.sensors.get(found.definition.path)
+        return sensor.model.axes if sensor and sensor.model else found.authored_axes(self.scene)
+
+    def select(self, paths: Collection[str]) -> None:
+        """Keeps only these sensors."""
+        self.sensors = {path: sensor for path, sensor in self.sensors.items() if path in paths}
+
+    def warm_up(self, traces: Mapping[str, Trace] | None = None) -> None:
+        """Compiles the kernels and builds the scene, by tracing captures that nobody sees.
+
+        `traces` has, by path, the ways in which sensors will be traced if not by their models' own.
+        """
+        for path, sensor in self.sensors.items():
+            if sensor.model:
+                timing = sensor.timing
+                period = timing.start_ns(0), timing.start_ns(1)
+                start_ns = period[1] if timing.instant else period[0]
+                job = Job(sensor, sensor.model, Capture(0, start_ns, period[1], *period, random_key=0))
+                job.run(traces.get(path) if traces else None)
+
+    def reset(self, time_ns: int, seed: int) -> None:
+        """Restarts every source and every schedule at `time_ns`. Accepted edits stay."""
+        self.seed = seed
+        self.time_ns = self._tidied_ns = self.started_ns = time_ns
+        self.reached_ns: int | None = None
+        """How far the captures have got: to the clock, or to the latest poses if those are behind it."""
+        self.motion.reset()
+        for source in self.sources:
+            source.reset(time_ns)
+        for sensor in self.sensors.values():
+            sensor.reset(time_ns, seed)
+
+    def advance(
+        self,
+        until_ns: int,
+        *,
+        keep: Callable[[int], int] | None = None,
+        running_since_ns: int | None = None,
+    ) -> list[Job]:
+        """Moves the clock and the bodies, and gives the captures that became due, in time order.
+
+        `keep` takes the length of the step, and gives how many of each sensor's latest captures are worth making.
+        `running_since_ns` is the start of the oldest earlier job that has not been run, whose poses must stay.
+        """
+        self._forget_old_poses(running_since_ns)
+        self.time_ns = until_ns
+        for source in self.sources:
+            source.advance(until_ns)
+        known = self.known_span_ns()
+        if known is None:
+            return []
+        if self.reached_ns is None:
+            self.reached_ns = self._start_captures(known[0])
+        step_ns = min(until_ns, known[1]) - self.reached_ns
+        if step_ns < 0:
+            return []
+        self.reached_ns += step_ns
+        most = keep(step_ns) if keep else None
+        jobs = [job for sensor in self.sensors.values() for job in sensor.due(self.reached_ns, keep=most)]
+        return sorted(jobs, key=lambda job: job.capture.end_ns)
+
+    def known_span_ns(self) -> tuple[int, int] | None:
+        """The times from which and until which every pose is known, or None while some source has given none."""
+        first_ns, last_ns = -MAX_TIME_NS, MAX_TIME_NS
+        for source in self.sources:
+            if source.known_until_ns is None:
+                return None
+            first_ns, last_ns = max(first_ns, source.known_from_ns), min(last_ns, source.known_until_ns)
+        return first_ns, last_ns
+
+    def next_due_ns(self) -> int | None:
+        """When the next whole capture of any sensor is due."""
+        times_ns = (sensor.next_due_ns() for sensor in self.sensors.values())
+        return min((time_ns for time_ns in times_ns if time_ns is not None), default=None)
+
+    def longest_period_ns(self) -> int:
+        """The period of the slowest sensor."""
+        return round(NS_PER_S / min((sensor.timing.rate for sensor in self.sensors.values()), default=10))
+
+    def close(self) -> None:
+        self.sensors = {}
+        self.world.close()
+
+    def _start_captures(self, known_from_ns: int) -> int:
+        """Puts the schedules off until every pose is known, and gives the time at which they start."""
+        if known_from_ns <= self.started_ns:
+            return self.started_ns
+        for sensor in self.sensors.values():
+            sensor.reset(known_from_ns, self.seed)
+        return known_from_ns
+
+    def _forget_old_poses(self, running_since_ns: int | None) -> None:
+        """Drops, once in a simulated second, the poses that no capture can need any more."""
+        if self.time_ns - self._tidied_ns < NS_PER_S:
+            return
+        self._tidied_ns = self.time_ns
+        reached_ns = self.time_ns if self.reached_ns is None else self.reached_ns
+        needed_ns = max(reached_ns, self.time_ns - _STALLED_HISTORY_NS) - self.longest_period_ns()
+        if running_since_ns is not None:
+            needed_ns = min(needed_ns, running_since_ns)
+        self.motion.forget_before(needed_ns - _HISTORY_NS)

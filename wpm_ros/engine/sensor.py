@@ -1,0 +1,225 @@
+"""A running sensor of any kind: its accepted configuration, its edits, and which captures are due."""
+
+import hashlib
+import logging
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from wpm_ros.attributes.config import INSTANCE
+from wpm_ros.core.errors import ConfigError
+from wpm_ros.core.frame import Frame
+from wpm_ros.core.timing import Timing
+from wpm_ros.scene.data import Problem
+from wpm_ros.sensors.base.kind import SensorKind
+from wpm_ros.sensors.base.model import Capture, Definition, Model, Trace
+from wpm_ros.tracing.world.world import World
+
+_log = logging.getLogger("wpm_ros")
+
+
+@dataclass(frozen=True)
+class Job:
+    """A capture that is due, with the configuration that it belongs to. `model` is None while there is none."""
+
+    sensor: "Sensor"
+    model: Model[Any] | None
+    capture: Capture
+
+    def run(self, trace: Trace | None = None) -> Frame | None:
+        """The capture's frame, by `trace` or else by the model's own. It raises whatever tracing does."""
+        if self.model is None:
+            return self.sensor.kind.model_type.unconfigured_frame(self.sensor.definition, self.capture)
+        with self.model.world.device_lock if self.model.uses_device else nullcontext():
+            return (trace or self.model.trace)(self.capture)
+
+
+@dataclass
+class _Schedule:
+    """The captures that one configuration makes: numbers `next_index` up to `end_index`."""
+
+    model: Model[Any] | None
+    timing: Timing
+    next_index: int
+    end_index: int | None = None
+
+    def stop_at(self, index: int) -> None:
+        self.end_index = index if self.end_index is None else min(self.end_index, index)
+
+    def delay_ns(self) -> int:
+        """How long a capture waits after its end for the poses that it needs."""
+        waits = self.model and self.timing.lookahead_ns and self.model.world.motion.is_driven(self.model.nodes[0])
+        return self.timing.lookahead_ns if waits else 0
+
+    def has(self, index: int) -> bool:
+        return self.end_index is None or index < self.end_index
+
+
+class Sensor:
+    """One sensor of a running scene, which outlives the edits that replace its model.
+
+    `prepare` and `commit` may run on one thread while `due` and the jobs run on another.
+    """
+
+    def __init__(self, kind: SensorKind, definition: Definition, world: World) -> None:
+        self.definition = definition
+        self.path = definition.path
+        self.kind = kind
+        self.config_type = kind.config_type
+        self.model: Model[Any] | None = None
+        """The last accepted configuration."""
+        self.error = ""
+        """Why no configuration has been accepted, if none has."""
+        self.dropped = 0
+        """How many captures `due` has skipped since the last reset."""
+        self._world = world
+        self._lock = threading.Lock()
+        self._schedules: list[_Schedule]
+        try:
+            self.model = self.prepare({})
+        except ConfigError as error:
+            self.error = str(error)
+        self.reset(0, 0)
+
+    def problems(self) -> list[Problem]:
+        """What is wrong with the sensor's configuration."""
+        layer = self._world.scene.prims[self.path].layer
+        if self.model is None:
+            return [Problem("error", self.path, self.error, layer)]
+        model = self.model
+        return [
+            *(Problem("note", self.path, text, layer) for text in model.notes),
+            *(Problem("warning", self.path, text, layer) for text in (*model.warnings, model.impairment) if text),
+            *(Problem("error", self.path, text, layer) for text in model.errors),
+        ]
+
+    def values(self) -> dict[str, Any]:
+        """Every attribute by name: as accepted, or until then as authored."""
+        if self.model:
+            return self.model.config.flat()
+        declared = self.config_type.declarations()
+        defaults = {name: item.default for name, item in declared.items() if INSTANCE not in name}
+        return defaults | self.config_type.model_construct().flat() | dict(self.definition.values)
+
+    def prepare(self, changes: Mapping[str, Any], *, starting: bool = False) -> Model[Any]:
+        """Validates and allocates the edited configuration, and changes nothing. Raises ConfigError.
+
+        Read-only attributes may change only while `starting`, or while nothing has been accepted.
+        """
+        current = self.model.config.flat() if self.model else self.definition.values
+        config = self.config_type.from_flat({**current, **changes})
+        if self.model:
+            changed = _changed(self.model, config.flat())
+            if not changed:
+                return self.model
+            if fixed := [name for name in changed if not starting and self.config_type.describe(name).read_only]:
+                raise ConfigError(f"{', '.join(fixed)}: cannot change while the sensor runs")
+        try:
+            with self._world.device_lock:
+                model = self.kind.model_type(config, self.definition, self._world)
+        except MemoryError as error:
+            raise ConfigError("there is not enough memory for this configuration") from error
+        model.timing()  # It refuses absurd rates.
+        return model
+
+    def commit(self, model: Model[Any]) -> None:
+        """Makes a prepared configuration the accepted one, from the time that `due` last reached."""
+        with self._lock:
+            previous, self.model, self.error = self.model, model, ""
+            schedule = self._schedules[-1]
+            changed = _changed(previous, model.config.flat()) if previous else []
+            if previous and all(self.config_type.describe(name).presentation for name in changed):
+                schedule.model = model
+            else:
+                dropping = previous is None or previous.edit_drops_capture
+                if schedule.timing.instant or dropping:
+                    schedule.stop_at(schedule.timing.index_at(self._time_ns))
+                else:
+                    schedule.stop_at(schedule.timing.index_at(self._time_ns - 1) + 1)
+                self._schedules = [
+                    *(schedule for schedule in self._schedules if schedule.has(schedule.next_index)),
+                    self._new_schedule(),
+                ]
+        for warning in model.warnings:
+            if not previous or warning not in previous.warnings:
+                _log.warning("%s: %s", self.path, warning)
+        for error in model.errors:
+            if not previous or error not in previous.errors:
+                _log.error("%s: %s", self.path, error)
+
+    def reset(self, time_ns: int, seed: int) -> None:
+        with self._lock:
+            self._time_ns, self._seed, self._started, self.dropped = time_ns, seed, False, 0
+            self._schedules = [self._new_schedule()]
+
+    @property
+    def timing(self) -> Timing:
+        """The timing of the accepted configuration."""
+        return self._schedules[-1].timing
+
+    def next_due_ns(self) -> int | None:
+        """When the next whole capture is due, if there will be one."""
+        with self._lock:
+            waiting = [schedule for schedule in self._schedules if schedule.has(schedule.next_index)]
+            return min(
+                (schedule.timing.start_ns(schedule.next_index + 1) + schedule.delay_ns() for schedule in waiting),
+                default=None,
+            )
+
+    def due(self, until_ns: int, *, keep: int | None = None) -> list[Job]:
+        """The captures that became due up to `until_ns`. With `keep`, only that many of the latest are made."""
+        with self._lock:
+            jobs = [job for schedule in self._schedules for job in self._jobs(schedule, until_ns, keep)]
+            self._schedules = [
+                *(schedule for schedule in self._schedules[:-1] if schedule.has(schedule.next_index)),
+                self._schedules[-1],
+            ]
+            self._time_ns, self._started = until_ns, True
+        return jobs
+
+    def _new_schedule(self) -> _Schedule:
+        timing = self.model.timing() if self.model else Timing(Fraction(10))
+        if timing.instant:
+            # A capture at this very moment is still to come only if time has not been stepped yet.
+            first = timing.index_at(self._time_ns if self._started else self._time_ns - 1)
+        else:
+            first = timing.index_at(self._time_ns - 1) + 1
+        return _Schedule(self.model, timing, max(first, 0), None if timing.limit < 0 else timing.limit)
+
+    def _jobs(self, schedule: _Schedule, until_ns: int, keep: int | None) -> Iterator[Job]:
+        timing, first = schedule.timing, schedule.next_index
+        finished = timing.index_at(until_ns - schedule.delay_ns())
+        if schedule.end_index is not None:
+            finished = min(finished, schedule.end_index)
+        finished = schedule.next_index = max(first, finished)
+        if keep is not None and finished - first > keep:
+            self.dropped += finished - first - keep if schedule.model else 0
+            first = finished - keep
+        # A sensor with partial outputs also delivers a slice of the capture that is still in progress.
+        for index in filter(schedule.has, range(first, finished + timing.partial)):
+            if capture := self._capture(timing, index, until_ns):
+                yield Job(self, schedule.model, capture)
+
+    def _capture(self, timing: Timing, index: int, until_ns: int) -> Capture | None:
+        """What the step that ends at `until_ns` delivers of a capture, if anything."""
+        period = start_ns, end_ns = timing.start_ns(index), timing.start_ns(index + 1)
+        if timing.partial:
+            start_ns, end_ns = max(start_ns, self._time_ns), min(end_ns, until_ns)
+            if start_ns >= end_ns or (timing.instant and end_ns < until_ns):
+                return None
+        moment = f"{index}"
+        if timing.instant:
+            start_ns = end_ns
+            if end_ns < period[1]:
+                moment = f"{index} {end_ns}"
+        digest = hashlib.blake2b(f"{self._seed} {self.path} {moment}".encode(), digest_size=4).digest()
+        return Capture(index, start_ns, end_ns, *period, int.from_bytes(digest, "little"))
+
+
+def _changed(model: Model[Any], values: Mapping[str, Any]) -> list[str]:
+    """The names of those `values` that differ from the model's."""
+    current = model.config.flat()
+    return [name for name, value in values.items() if current.get(name) != value]

@@ -1,0 +1,89 @@
+"""Reports the sensors of a scene that are not run, and the requests for output that cannot be met."""
+
+from collections.abc import Iterator
+
+from wpm_ros.core.suggest import fold, suggest
+from wpm_ros.scene.data import PrimData, Problem, Scene
+from wpm_ros.sensors.base.products import Products
+from wpm_ros.sensors.kinds import SOURCE_NAMES
+
+_LIDAR_ADVICE = "put a lidar preset such as velodyne_vlp16 or sick_microscan3 in its place, with a rig file"
+_RADAR_ADVICE = "an OmniGeneralSensor traces the raw paths of radio waves"
+_ULTRASONIC_ADVICE = "use an OmniAcoustic or an ultrasonic preset"
+
+_FOREIGN_TYPES = {
+    "OmniRadar": ("a radar", _RADAR_ADVICE),
+    "OmniIDS": ("an idealized depth sensor", _LIDAR_ADVICE),
+    "OmniUltrasonic": ("an Isaac Sim ultrasonic sensor", _ULTRASONIC_ADVICE),
+    "UltrasonicArray": ("a PhysX ultrasonic array", _ULTRASONIC_ADVICE),
+    "Lidar": ("a PhysX lidar", _LIDAR_ADVICE),
+    "Generic": ("a PhysX range sensor", _LIDAR_ADVICE),
+    "IsaacLightBeamSensor": ("a PhysX light beam", _LIDAR_ADVICE),
+}
+_CAMERA_BASED = {
+    "lidar": ("a camera-based lidar", _LIDAR_ADVICE),
+    "radar": ("a camera-based radar", _RADAR_ADVICE),
+    "ids": ("a camera-based depth sensor", _LIDAR_ADVICE),
+    "ultrasonic": ("a camera-based ultrasonic sensor", _ULTRASONIC_ADVICE),
+}
+
+
+def unsupported_problems(scene: Scene, running: set[str]) -> Iterator[Problem]:
+    """What the scene asks for and does not get. `running` holds the prims on which some sensor was found."""
+    for prim in scene.prims.values():
+        if prim.path in running or prim.type_name in SOURCE_NAMES:
+            continue
+        if foreign := _FOREIGN_TYPES.get(prim.type_name) or _camera_based(prim):
+            yield Problem("warning", prim.path, f"is {foreign[0]}, which is not run; {foreign[1]}", prim.layer)
+        elif _looks_like_a_sensor(prim):
+            message = (
+                f"is not run: its type is {prim.type_name or 'missing'}{suggest(prim.type_name, SOURCE_NAMES)}, "
+                f"and a sensor's is one of {', '.join(SOURCE_NAMES)}"
+            )
+            yield Problem("error", prim.path, message, prim.layer)
+    yield from _product_problems(scene)
+
+
+def _camera_based(prim: PrimData) -> tuple[str, str] | None:
+    by_schema = (kind for kind in _CAMERA_BASED if any(fold(s).startswith(f"isaacrtx{kind}") for s in prim.schemas))
+    return _CAMERA_BASED.get(next(by_schema, fold(prim.attributes.get("cameraSensorType"))))
+
+
+def _looks_like_a_sensor(prim: PrimData) -> bool:
+    return prim.type_name != "Camera" and (
+        fold(prim.type_name) in map(fold, SOURCE_NAMES)
+        or any(schema.startswith("OmniSensor") for schema in prim.schemas)
+        or any(name.startswith("omni:sensor:") for name in prim.attributes)
+    )
+
+
+def _product_problems(scene: Scene) -> Iterator[Problem]:
+    all_products = Products(scene, SOURCE_NAMES)
+    tilings: dict[str, dict[tuple[str, ...], str]] = {}
+    for product in scene.products:
+        tiles = all_products.tiles(product)
+        ours = [path for path in product.sensors if path in scene.prims and scene.prims[path].type_name in SOURCE_NAMES]
+        asked = {fold(variable.source_name) for variable in product.variables}
+        # Isaac Sim saves products for its viewport cameras, which are not in the file.
+        if not ours and asked.isdisjoint(map(fold, SOURCE_NAMES.values())):
+            continue
+        for path in dict.fromkeys(product.sensors):
+            if path not in scene.hierarchy.nodes:
+                yield Problem("error", product.path, f"camera: there is no prim {path}{suggest(path, scene.prims)}")
+            elif path in ours and path not in tiles:
+                yield Problem("warning", product.path, f"camera: {path} runs alone, since the first is of another type")
+        if not tiles:
+            continue
+        tilings.setdefault(tiles[0], {}).setdefault(tiles, product.path)
+        source_name = SOURCE_NAMES[scene.prims[tiles[0]].type_name]
+        for variable in product.variables:
+            if fold(variable.source_name) != fold(source_name):
+                message = f"has no effect: sourceName is {variable.source_name!r}, and {tiles[0]} gives {source_name!r}"
+                yield Problem("warning", variable.path, message)
+    for path, products in tilings.items():
+        if len(products) > 1:
+            message = (
+                f"{' and '.join(products.values())} list different tiles for it; "
+                f"those of {products[max(products, key=len)]} are used, and other prims run alone"
+            )
+            yield Problem("warning", path, message, scene.prims[path].layer)

@@ -1,0 +1,1 @@
+"""Starting and calling a driver."""

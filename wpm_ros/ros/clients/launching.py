@@ -1,0 +1,98 @@
+"""What the launch files share. `ros2 launch` may run on a Python that has neither USD nor Warp, so this uses none."""
+
+import json
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventHandler
+from launch.event_handlers import OnShutdown
+from launch_ros.actions import Node
+from launch_ros.substitutions import ExecutableInPackage
+
+from launch import LaunchContext, LaunchDescription
+from wpm_ros.core.resources import config_path
+from wpm_ros.core.yaml_text import parse_yaml, read_yaml
+from wpm_ros.ros.parameters.parameter_files import read_sections, values_for
+from wpm_ros.ros.rviz.rviz_view import fitted_view
+
+_SETTINGS = read_yaml(config_path("launch_arguments.yaml"))
+"""The driver's settings, as `make generate` wrote them from their declarations, which need pydantic to read."""
+_PARAMETERS = {name: item["description"] for name, item in _SETTINGS.items() if name != "scene"} | {
+    "use_sim_time": "true follows another node's /clock, unless clock:=publish."
+}
+_TEXT = [name for name, item in _SETTINGS.items() if item["is_text"]]
+
+
+def describe(*, scene: Path | None = None, process_per_sensor: bool = False) -> LaunchDescription:
+    """The driver and, with `rviz:=true`, rviz2. `scene` is the default of the argument of that name."""
+    optional = {"params_file": "A ROS parameter file.", "namespace": "Namespace of every node.", **_PARAMETERS}
+    return LaunchDescription(
+        [
+            DeclareLaunchArgument("scene", default_value=scene and str(scene), description="The USD file."),
+            *(DeclareLaunchArgument(name, default_value="", description=doc) for name, doc in optional.items()),
+            DeclareLaunchArgument("rviz", default_value="false", choices=["true", "false"], description="Open rviz2."),
+            OpaqueFunction(function=_actions, args=[process_per_sensor]),
+        ]
+    )
+
+
+def _actions(context: LaunchContext, process_per_sensor: bool) -> list[Any]:
+    given = context.launch_configurations
+    namespace = f"/{given['namespace'].strip('/')}".rstrip("/")
+    shared = ["-r", f"__ns:={namespace or '/'}"]
+    settings = {}
+    if given["params_file"]:
+        file = Path(given["params_file"]).expanduser()
+        shared += ["--params-file", str(file)]
+        # Every process needs the same seed, origin and so on, although only the first is named `wpm`.
+        section = values_for(read_sections(file), f"{namespace}/wpm")
+        settings = {name: value for name, value in section.items() if name in _PARAMETERS}
+    settings |= {name: given[name] for name in ("scene", *_PARAMETERS) if given[name]}
+
+    def driver(node: str, **changes: str) -> Node:
+        words = [*shared, "-r", f"__node:={node}", *_parameter_words(settings | changes)]
+        return Node(package="wpm_ros", executable="driver", ros_arguments=words, output="screen")
+
+    show = given["rviz"] == "true"
+    sensors = _list_sensors(context, [*shared, *_parameter_words(settings)]) if show or process_per_sensor else {}
+    if process_per_sensor:
+        first, *others = sensors
+        actions = [driver("wpm", sensors=first)]
+        actions += [driver(f"wpm_{name}", sensors=name, primary="false", clock="follow") for name in others]
+    else:
+        actions = [driver("wpm")]
+    if show:
+        topics = {f"{namespace}/{name}/{topic}": kind for name, own in sensors.items() for topic, kind in own.items()}
+        actions += _rviz(fitted_view(topics, namespace, settings.get("world_frame", "world")))
+    return actions
+
+
+def _parameter_words(settings: Mapping[str, Any]) -> list[str]:
+    """The `-p` arguments for these settings. rcl reads a value as YAML, so text is quoted."""
+    words = []
+    for name, value in settings.items():
+        words += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False) if name in _TEXT else value}"]
+    return words
+
+
+def _list_sensors(context: LaunchContext, ros_args: list[str]) -> dict[str, dict[str, str]]:
+    executable = ExecutableInPackage(executable="driver", package="wpm_ros").perform(context)
+    listing = subprocess.run(
+        [executable, "--list", "--ros-args", *ros_args], capture_output=True, text=True, check=False
+    )
+    if listing.returncode:
+        raise RuntimeError(listing.stderr.strip())
+    return parse_yaml(listing.stdout.encode(), "the driver's list", as_text=True)
+
+
+def _rviz(view: Mapping[str, Any]) -> list[Any]:
+    with tempfile.NamedTemporaryFile("w", prefix="wpm_", suffix=".rviz", delete=False) as file:
+        yaml.safe_dump(view, file, sort_keys=False)
+    return [
+        RegisterEventHandler(OnShutdown(on_shutdown=lambda *_: Path(file.name).unlink(missing_ok=True))),
+        Node(package="rviz2", executable="rviz2", arguments=["-d", file.name], parameters=[{"use_sim_time": True}]),
+    ]

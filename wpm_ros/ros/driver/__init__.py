@@ -1,0 +1,1 @@
+"""The driver's process and its nodes."""

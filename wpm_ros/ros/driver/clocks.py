@@ -1,0 +1,201 @@
+"""The two sources of time: another node's /clock, or our own with its services."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rosgraph_msgs.msg import Clock
+from std_srvs.srv import Trigger
+
+from wpm_ros.core.timing import NS_PER_S
+from wpm_ros.ros.driver.timeline import Timeline
+from wpm_ros.ros.frames.frame_tree import TF_PERIOD_NS
+from wpm_ros.ros.parameters.settings import DriverSettings
+from wpm_ros.ros.transport.endpoints import Inlet, Outlet
+from wpm_ros.sensors.base.ros.messages import nanoseconds, time_message
+from wpm_ros.srv import Step
+
+_PULSE_S = 0.005
+_LAST_STAMP_NS = (2**31 - 1) * NS_PER_S
+_REPEAT_S = 0.05
+"""How often a clock that stands still is published again, for those who join."""
+_TRANSFORM_TIMEOUT_S = 5.0
+_TRANSFORM_LEAD_NS = NS_PER_S
+"""How far a clock that runs as fast as possible gets ahead of TF, whose publisher may need it to move first."""
+_SILENCE_S = 2.0
+
+
+class FollowedClock:
+    """Another node's /clock, which the timeline follows."""
+
+    def __init__(self, node: Node, timeline: Timeline, settings: DriverSettings) -> None:
+        self._timeline = timeline
+        self._inlet = Inlet(node, Clock, "/clock", QoSProfile(depth=200, reliability=ReliabilityPolicy.BEST_EFFORT))
+        self._origin_ns = settings.origin_ns
+        self._now_ns: int | None = None
+        self._heard_s = time.monotonic()
+        if settings.primary:
+            for name in ("pause", "resume", "reset", "step"):
+                node.create_service(Step if name == "step" else Trigger, f"~/{name}", self._decline)
+
+    def pulse(self) -> None:
+        time.sleep(_PULSE_S)
+        times_ns = [nanoseconds(message.clock) for message in self._inlet.take()]
+        self._timeline.bodies.poll()
+        if times_ns:
+            self._heard_s = time.monotonic()
+            if self._origin_ns is None:
+                self._origin_ns = times_ns[0]
+            self._timeline.set_origin(self._origin_ns)
+        for time_ns in times_ns:
+            if self._now_ns is None or time_ns < self._now_ns:
+                self._timeline.restart(time_ns - self._timeline.origin_ns)
+            self._now_ns = time_ns
+        if self._now_ns is not None:
+            self._timeline.advance(self._now_ns - self._timeline.origin_ns)
+
+    def waiting_for(self) -> str:
+        if self._now_ns is None:
+            silent = time.monotonic() - self._heard_s > _SILENCE_S
+            return (
+                f"waiting for {self._inlet.topic}; if nothing else publishes it, set clock:=publish" if silent else ""
+            )
+        if self._now_ns < self._timeline.origin_ns:
+            return f"waiting for {self._inlet.topic} to reach time_origin: it is at {self._now_ns / NS_PER_S:.3f} s"
+        return self._timeline.waiting_for()
+
+    def _decline(self, _: object, response: Trigger.Response) -> Trigger.Response:
+        response.message = "the driver follows another node's clock, so only that node can control time"
+        return response
+
+
+class PublishedClock:
+    """The driver's own /clock, with the services that pause, step and reset it.
+
+    `pulse` runs on the main thread and the services on the executor's, so each takes the lock to touch time.
+    """
+
+    def __init__(
+        self, node: Node, timeline: Timeline, settings: Callable[[], DriverSettings], stopping: Callable[[], bool]
+    ) -> None:
+        self._timeline, self._settings, self._stopping = timeline, settings, stopping
+        self._outlet = Outlet(node, Clock, "/clock", 10)
+        self._lock = threading.Lock()
+        self._paused = settings().start_paused
+        self._commands = 0
+        """Counts the calls that cut a step short."""
+        self._now_ns = 0
+        self._pulse_s = self._published_s = time.monotonic()
+        timeline.set_origin(settings().origin_ns or 0)
+        self._move_to(0, lossless=True)
+        for name, service in (("pause", self._pause), ("resume", self._resume), ("reset", self._reset)):
+            node.create_service(Trigger, f"~/{name}", service, callback_group=MutuallyExclusiveCallbackGroup())
+        node.create_service(Step, "~/step", self._step, callback_group=MutuallyExclusiveCallbackGroup())
+
+    def pulse(self) -> None:
+        settings = self._settings()
+        unpaced = not settings.real_time_factor and not self._paused and not self._far_ahead()
+        if not unpaced:
+            time.sleep(_PULSE_S)
+        elif not self._timeline.wait_until_idle(_PULSE_S):
+            return
+        with self._lock:
+            now_s = time.monotonic()
+            elapsed_s = now_s - self._pulse_s
+            self._pulse_s = now_s
+            if self._paused:
+                self._move_to(self._now_ns, lossless=True)
+            elif settings.real_time_factor:
+                # A process that was suspended takes up where it left off.
+                step_s = min(min(elapsed_s, 1.0) * settings.real_time_factor, settings.max_clock_step / 2)
+                self._move_to(self._now_ns + round(step_s * NS_PER_S), lossless=False)
+            else:
+                self._move_to(self._next_tick_ns() if unpaced else self._now_ns, lossless=True)
+
+    def waiting_for(self) -> str:
+        with self._lock:
+            return self._timeline.waiting_for()
+
+    def _move_to(self, now_ns: int, *, lossless: bool) -> None:
+        now_ns = min(now_ns, _LAST_STAMP_NS - self._timeline.origin_ns)
+        moved, self._now_ns = now_ns != self._now_ns, now_ns
+        self._timeline.bodies.poll()
+        if moved or time.monotonic() - self._published_s > _REPEAT_S:
+            self._outlet.publish(Clock(clock=time_message(now_ns + self._timeline.origin_ns)))
+            self._published_s = time.monotonic()
+        self._timeline.advance(now_ns, lossless=lossless)
+
+    def _next_tick_ns(self) -> int:
+        return self._now_ns - self._now_ns % TF_PERIOD_NS + TF_PERIOD_NS
+
+    def _far_ahead(self) -> bool:
+        return self._now_ns - (self._timeline.reached_ns or 0) >= _TRANSFORM_LEAD_NS
+
+    def _settle(self) -> None:
+        while not (self._timeline.wait_until_idle(0.1) or self._stopping()):
+            pass
+
+    def _pause(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        with self._lock:
+            self._paused, self._commands = True, self._commands + 1
+        self._settle()
+        return self._done(response)
+
+    def _resume(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        with self._lock:
+            self._paused, self._commands = False, self._commands + 1
+        return self._done(response)
+
+    def _reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        with self._lock:
+            self._commands += 1
+            self._timeline.bodies.poll()
+            self._timeline.restart(0)
+            self._settle()
+            self._move_to(0, lossless=True)
+        return self._done(response)
+
+    def _done(self, response: Trigger.Response) -> Trigger.Response:
+        now_s = (self._now_ns + self._timeline.origin_ns) / NS_PER_S
+        response.success, response.message = True, f"{'paused' if self._paused else 'running'} at {now_s:.3f} s"
+        return response
+
+    def _step(self, request: Step.Request, response: Step.Response) -> Step.Response:
+        before = self._message_counts()
+        response.message = self._run_for(nanoseconds(request.duration))
+        response.success = not response.message
+        response.time = time_message(self._now_ns + self._timeline.origin_ns)
+        counts = self._message_counts() - before
+        response.topics, response.message_counts = list(counts), list(counts.values())
+        return response
+
+    def _run_for(self, duration_ns: int) -> str:
+        """Runs one step. Gives the reason if it could not be completed, and otherwise an empty text."""
+        with self._lock:
+            end_ns = self._now_ns + duration_ns
+            if duration_ns < 0 or end_ns + self._timeline.origin_ns > _LAST_STAMP_NS:
+                return "the duration should be zero or more, and keep the clock within 2^31 s"
+            self._paused, commands = True, self._commands
+        deadline_s = None
+        while True:
+            with self._lock:
+                if self._commands != commands or self._stopping():
+                    return "the step was cut short by pause, resume, reset or shutdown"
+                self._move_to(min(self._next_tick_ns(), end_ns), lossless=True)
+                waiting_for = self._timeline.waiting_for(patience_s=0) if self._now_ns == end_ns else None
+            self._settle()
+            if waiting_for is not None:
+                deadline_s = deadline_s or time.monotonic() + _TRANSFORM_TIMEOUT_S
+                if not waiting_for or time.monotonic() > deadline_s:
+                    return waiting_for
+                time.sleep(_PULSE_S)
+
+    def _message_counts(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for outlet in self._timeline.outlets:
+            counts[outlet.topic] += outlet.published
+        return counts

@@ -1,0 +1,131 @@
+"""One driver process: a scene, the `wpm` node, and a node for each sensor."""
+
+import logging
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+
+from rclpy.executors import Executor, MultiThreadedExecutor, SingleThreadedExecutor
+from rclpy.node import Node
+
+from wpm_ros.engine.engine import Engine
+from wpm_ros.engine.loading import load
+from wpm_ros.ros.driver import overrides
+from wpm_ros.ros.driver.clocks import FollowedClock, PublishedClock
+from wpm_ros.ros.driver.diagnostics import Diagnostics
+from wpm_ros.ros.driver.driver_node import DriverNode
+from wpm_ros.ros.driver.pose_service import serve_poses
+from wpm_ros.ros.driver.sensor_node import SensorNode
+from wpm_ros.ros.driver.timeline import Timeline
+from wpm_ros.ros.frames.frame_tree import FrameTree
+from wpm_ros.ros.frames.moving_bodies import MovingBodies
+from wpm_ros.ros.parameters.settings import READY
+from wpm_ros.ros.rviz.markers import Scenery
+from wpm_ros.ros.transport.naming import node_names, select_sensors
+
+_log = logging.getLogger("wpm_ros")
+
+
+class Driver:
+    """A scene's sensors as ROS nodes. The constructor loads it, and hands `cleanup` all that has to be undone."""
+
+    def __init__(self, node: DriverNode, ros_args: Sequence[str], cleanup: ExitStack) -> None:
+        self._node, self._cleanup = node, cleanup
+        settings = node.settings
+        self._engine = engine = Engine(
+            load(list(settings.scene), settings.rig or None), device=settings.device, seed=settings.seed
+        )
+        cleanup.callback(engine.close)
+        engine.require_sensors()
+        names = node_names(engine.definitions, [])
+        self._sensors = [self._sensor_node(names[path], path) for path in select_sensors(names, settings.sensors)]
+        self._tree = tree = FrameTree(engine, settings.world_frame, live=True)
+        self._report(tree, names, ros_args)
+        engine.select([sensor.sensor.path for sensor in self._sensors])
+
+    def topics(self) -> dict[str, dict[str, str]]:
+        """The message type of each topic of each sensor's node."""
+        listing: dict[str, dict[str, str]] = {}
+        for path, sensor in self._engine.sensors.items():
+            names = self._tree.sensor_names(path)
+            topics = sensor.kind.output_type()(sensor.model, names).topics() if sensor.model else {}
+            listing[names.node] = {name: topic.type_name for name, topic in topics.items()}
+        return listing
+
+    def prepare(self) -> None:
+        """Advertises the topics and compiles the kernels."""
+        node, engine, tree, settings = self._node, self._engine, self._tree, self._node.settings
+        self._bodies = MovingBodies(node, engine, tree, settings)
+        for sensor in self._sensors:
+            sensor.advertise(tree.sensor_names(sensor.sensor.path), self._publish_frames)
+        # The scene is compiled and drawn as it will run, with these prims moving.
+        for frame in self._bodies.sources:
+            engine.motion.hold(frame.node, 0)
+        scenery = Scenery(node, engine, tree, self._bodies.tf) if settings.primary else None
+        _log.info("preparing the sensors; the first run on a machine compiles their kernels, which can take a minute")
+        engine.warm_up({sensor.sensor.path: sensor.output.trace for sensor in self._sensors if sensor.output})
+        self._publish_frames()
+        self._timeline = Timeline(engine, self._sensors, self._bodies, scenery, lambda: node.settings)
+        self._cleanup.callback(self._timeline.close)
+
+    def run(self, stopping: Callable[[], bool]) -> None:
+        node = self._node
+        clock = (
+            PublishedClock(node, self._timeline, lambda: node.settings, stopping)
+            if node.settings.clock == "publish"
+            else FollowedClock(node, self._timeline, node.settings)
+        )
+        serve_poses(node, self._engine, self._timeline, node.settings.world_frame)
+        diagnostics = Diagnostics(node, self._sensors, self._timeline, clock.waiting_for)
+        overrides.report_unused_qos([node, *self._sensors])
+        # A service that waits for captures holds a thread, so there is one for each and one for parameters.
+        self._spin(MultiThreadedExecutor(4), [node])
+        self._spin(SingleThreadedExecutor(), self._sensors)
+        topics = ", ".join(outlet.topic for sensor in self._sensors for outlet in sensor.outlets.values())
+        time_source = "follows /clock" if node.settings.clock == "follow" else "publishes /clock"
+        _log.info(
+            "%s %s: it %s, with sensors on %s",
+            node.get_fully_qualified_name(),
+            READY,
+            time_source,
+            topics or "no topic",
+        )
+        while not stopping():
+            clock.pulse()
+            diagnostics.report_if_due()
+
+    def _sensor_node(self, name: str, path: str) -> SensorNode:
+        sensor = SensorNode(name, self._engine.sensors[path])
+        self._cleanup.callback(sensor.destroy_node)
+        authored_error = sensor.sensor.error
+        sensor.configure(overrides.sensor_overrides(sensor, self._node))
+        if authored_error and sensor.sensor.model:
+            problems = self._engine.problems
+            problems[:] = [item for item in problems if (item.prim, item.message) != (path, authored_error)]
+        return sensor
+
+    def _report(self, tree: FrameTree, names: Mapping[str, str], ros_args: Sequence[str]) -> None:
+        """Logs what is wrong at start-up. Only the primary process speaks of more than its own sensors."""
+        engine, own = self._engine, {sensor.sensor.path for sensor in self._sensors}
+        problems = engine.problems + tree.problems
+        engine.problems = [item for item in problems if self._node.settings.primary or item.prim in own]
+        engine.log_problems()
+        if not len(engine.scene.instances.meshes):
+            _log.warning("%s has no visible geometry, so rays will hit nothing", engine.scene.source)
+        overrides.report_unknown_names(self._node, (sensor.config_type for sensor in engine.sensors.values()))
+        namespace = self._node.get_namespace().rstrip("/")
+        running = [node.get_fully_qualified_name() for node in (self._node, *self._sensors)]
+        overrides.report_stray_sections(
+            ros_args, running + [f"{namespace}/{name}" for name in ("wpm", *names.values())]
+        )
+
+    def _publish_frames(self) -> None:
+        self._bodies.publish_frames([frame for sensor in self._sensors for frame in sensor.static_frames()])
+
+    def _spin(self, executor: Executor, nodes: Sequence[Node]) -> None:
+        for node in nodes:
+            executor.add_node(node)
+        thread = threading.Thread(target=executor.spin, name="wpm-executor", daemon=True)
+        thread.start()
+        self._cleanup.callback(thread.join)
+        self._cleanup.callback(executor.shutdown)

@@ -1,0 +1,65 @@
+"""Handing start-up parameters to the nodes that they are meant for, and reporting those that reach none."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from wpm_ros.attributes.config import Config
+from wpm_ros.core.errors import ConfigError
+from wpm_ros.core.suggest import suggest
+from wpm_ros.ros.driver.driver_node import DriverNode
+from wpm_ros.ros.driver.sensor_node import SensorNode
+from wpm_ros.ros.parameters.parameter_files import matches, read_sections
+from wpm_ros.ros.parameters.parameters import ConfiguredNode
+from wpm_ros.ros.parameters.settings import DriverSettings
+
+_log = logging.getLogger("wpm_ros")
+
+
+def sensor_overrides(node: SensorNode, driver: DriverNode) -> dict[str, Any]:
+    """A sensor's start-up parameters, less those that were addressed to every node and that it does not have."""
+    return {
+        name: value
+        for name, value in node.start_values.items()
+        if name not in driver.start_values
+        or (name not in DriverSettings.declarations() and _knows(node.sensor.config_type, name))
+    }
+
+
+def report_unknown_names(driver: DriverNode, config_types: Iterable[type[Config]]) -> None:
+    types: set[type[Config]] = {DriverSettings, *config_types}
+    for name in driver.start_values:
+        if not any(_knows(config_type, name) for config_type in types):
+            known = sorted(name for config_type in types for name in config_type.declarations())
+            _log.warning("the parameter %s has no effect: no node has it%s", name, suggest(name, known))
+
+
+def report_unused_qos(nodes: Sequence[ConfiguredNode]) -> None:
+    declared = [f"qos_overrides.{name}" for node in nodes for name in node.get_parameters_by_prefix("qos_overrides")]
+    for name in sorted({name for node in nodes for name in node.qos_overrides()} - set(declared)):
+        _log.warning("the parameter %s matches no topic and policy%s", name, suggest(name, declared))
+
+
+def report_stray_sections(ros_args: Sequence[str], nodes: Sequence[str]) -> None:
+    """Warns of a file's sections that nearly match one of `nodes`. The rest may be meant for other programs."""
+    names = [node.rpartition("/")[2] for node in nodes]
+    for flag, path in pairwise(ros_args):
+        if flag == "--params-file":
+            try:
+                patterns = read_sections(Path(path))
+            except ConfigError:
+                continue  # rcl has accepted the file, and this is only advice.
+            for pattern in patterns:
+                hint = suggest(pattern.rpartition("/")[2], names).replace("mean ", "mean /**/")
+                if hint and not any(matches(pattern, node) for node in nodes):
+                    _log.warning("%s: the section %s matches no node%s", path, pattern.removeprefix("/"), hint)
+
+
+def _knows(config_type: type[Config], name: str) -> bool:
+    try:
+        config_type.describe(name)
+    except ConfigError:
+        return False
+    return True

@@ -1,0 +1,93 @@
+"""The life of the driver's process: ROS arguments, logging, signals and shutdown."""
+
+import logging
+import re
+import signal
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import rclpy
+import yaml
+from rclpy.node import Node
+
+from wpm_ros.ros.driver.driver_node import DriverNode
+from wpm_ros.ros.transport.dds import bundled_profile
+from wpm_ros.ros.transport.naming import DRIVER_NODE
+from wpm_ros.ros.transport.start import start_ros
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def run_driver(command_line: Mapping[str, Any], ros_args: Sequence[str], *, only_list: bool = False) -> None:
+    """Runs until SIGINT or SIGTERM. Raises SceneError or ConfigError if it cannot start."""
+    stop = _Stop()
+    with ExitStack() as cleanup:
+        with bundled_profile():
+            # A bare `__node` remap, which is launch's `name`, would rename the sensors' nodes too.
+            start_ros([re.sub(r"^(?=__(node|name):=)", f"{DRIVER_NODE}:", word) for word in ros_args])
+            cleanup.callback(rclpy.shutdown)
+            node = DriverNode(command_line)
+        cleanup.callback(node.destroy_node)
+        cleanup.enter_context(_logging_to(node))
+        # Warp and USD take seconds to import, so bad arguments are refused first.
+        from wpm_ros.ros.driver.driver import Driver
+
+        driver = Driver(node, ros_args, cleanup)
+        if only_list:
+            print(yaml.safe_dump(driver.topics(), sort_keys=False), end="")
+            return
+        driver.prepare()
+        stop.interrupts = False
+        try:
+            driver.run(lambda: stop.asked)
+        finally:
+            stop.asked = True
+
+
+class _Stop:
+    """The signal handler. It interrupts loading, and later asks the loop to end. Under launch, Ctrl-C comes twice."""
+
+    def __init__(self) -> None:
+        self.asked = False
+        self.interrupts = True
+        for number in _SIGNALS:
+            signal.signal(number, self._handle)
+
+    def _handle(self, *_: object) -> None:
+        self.asked = True
+        for number in _SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+        if self.interrupts:
+            raise KeyboardInterrupt
+
+
+class _RosHandler(logging.Handler):
+    """Passes Python's log records to a node's logger."""
+
+    def __init__(self, node: Node) -> None:
+        super().__init__()
+        self._logger = node.get_logger()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # rclpy allows one severity a line of code.
+        if record.levelno >= logging.ERROR:
+            self._logger.error(self.format(record))
+        elif record.levelno >= logging.WARNING:
+            self._logger.warning(self.format(record))
+        else:
+            self._logger.info(self.format(record))
+
+
+@contextmanager
+def _logging_to(node: Node) -> Iterator[None]:
+    """Sends the package's log to the node's, and so to /rosout."""
+    logger, handler = logging.getLogger("wpm_ros"), _RosHandler(node)
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.propagate = True

@@ -1,0 +1,136 @@
+"""What the driver does when its clock moves: it advances the engine, and queues the captures that became due."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from wpm_ros.core.timing import NS_PER_S
+from wpm_ros.engine.engine import Engine
+from wpm_ros.engine.sensor import Job
+from wpm_ros.ros.driver.capture_queue import CaptureQueue
+from wpm_ros.ros.driver.sensor_node import SensorNode
+from wpm_ros.ros.frames.moving_bodies import MovingBodies
+from wpm_ros.ros.parameters.settings import DriverSettings
+from wpm_ros.ros.rviz.markers import Scenery
+from wpm_ros.ros.transport.endpoints import Outlet
+
+_MAX_JOBS = 10_000
+"""The most captures of one sensor at one tick of a clock that does not wait for them."""
+_PATIENCE_S = 2.0
+_STANDSTILL_S = 0.1
+
+
+class Timeline:
+    """The engine under a clock that may jump, and that may not wait for the sensors. Times are the scene's.
+
+    It is for one thread at a time, and never waits for tracing, which the queues' threads do.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        nodes: Sequence[SensorNode],
+        bodies: MovingBodies,
+        scenery: Scenery | None,
+        settings: Callable[[], DriverSettings],
+    ) -> None:
+        self.bodies = bodies
+        self.origin_ns = 0
+        self.now_ns: int | None = None
+        """The clock, or None before it is first heard."""
+        self._engine, self._nodes, self._scenery, self._settings = engine, nodes, scenery, settings
+        # Sensors that cast no rays have a queue of their own, so that an IMU never waits behind a scan.
+        self._queues = {True: CaptureQueue("wpm-trace"), False: CaptureQueue("wpm-sample")}
+        self._moved_s = self._progress_s = time.monotonic()
+
+    @property
+    def reached_ns(self) -> int | None:
+        """How far the sensors have got: to the clock, or to the latest poses from TF if those are behind it."""
+        return self._engine.reached_ns
+
+    @property
+    def outlets(self) -> list[Outlet]:
+        return [*self.bodies.outlets, *(outlet for node in self._nodes for outlet in node.outlets.values())]
+
+    def set_origin(self, origin_ns: int) -> None:
+        """Sets the ROS time of the scene's time zero."""
+        self.origin_ns = self.bodies.tf.buffer.origin_ns = origin_ns
+        for node in self._nodes:
+            node.origin_ns = origin_ns
+
+    def restart(self, now_ns: int) -> None:
+        """Forgets the captures in progress, and starts the bodies and every schedule afresh."""
+        for queue in self._queues.values():
+            queue.cancel()
+        self.bodies.restart(now_ns, self.now_ns)
+        self._engine.reset(now_ns, self._engine.seed)
+        self.now_ns = now_ns
+
+    def advance(self, now_ns: int, *, lossless: bool = False) -> None:
+        """Moves to `now_ns`. `lossless` is for a caller that waits for the queues: nothing is then dropped."""
+        if self.now_ns is None or now_ns < self.now_ns:
+            self.restart(now_ns)
+        elif now_ns - self.now_ns > self._max_step_ns():
+            self.bodies.skip_to(now_ns - min(2 * self._engine.longest_period_ns(), self._max_step_ns()))
+        if now_ns != self.now_ns:
+            self._moved_s = time.monotonic()
+        elif time.monotonic() - self._moved_s > _STANDSTILL_S:
+            self.bodies.tf.repeat_for_new_listeners()
+        self.now_ns = now_ns
+
+        before_ns, dropped = self.reached_ns, [node.sensor.dropped for node in self._nodes]
+        self.bodies.sample_frames(now_ns)
+        keep = None if lossless else self._captures_to_keep
+        jobs = self._engine.advance(now_ns, keep=keep, running_since_ns=self._oldest_queued_ns())
+        self.bodies.publish(now_ns, lossless=lossless)
+        if self._scenery:
+            self._scenery.advance(now_ns, self.origin_ns)
+        self._queue(jobs, lossless=lossless)
+
+        if before_ns is not None and self.reached_ns is not None and self.reached_ns - before_ns <= self._max_step_ns():
+            # What a jump of the clock passes over was never wanted, so it does not count as dropped.
+            for node, count in zip(self._nodes, dropped, strict=True):
+                if node.sensor.dropped > count and node.wanted():
+                    node.tally.dropped += node.sensor.dropped - count
+        if self.reached_ns != before_ns or self.reached_ns == now_ns or not self.overdue():
+            self._progress_s = time.monotonic()
+
+    def overdue(self) -> bool:
+        """Whether a capture has ended by the clock, and waits for its transforms."""
+        if self.now_ns is None or self.reached_ns is None:
+            return self.now_ns is not None
+        due_ns = self._engine.next_due_ns()
+        return due_ns is not None and self.reached_ns < due_ns <= self.now_ns
+
+    def waiting_for(self, patience_s: float = _PATIENCE_S) -> str:
+        """Why nothing has been published for a while, if that is for want of a transform."""
+        if self.now_ns is not None and time.monotonic() - self._progress_s >= patience_s and self.overdue():
+            return self.bodies.waiting_for(self.now_ns)
+        return ""
+
+    def wait_until_idle(self, timeout_s: float) -> bool:
+        return all(queue.wait_until_idle(timeout_s) for queue in self._queues.values())
+
+    def close(self) -> None:
+        for queue in self._queues.values():
+            queue.close()
+
+    def _queue(self, jobs: Sequence[Job], *, lossless: bool) -> None:
+        by_sensor = defaultdict(list)
+        for job in jobs:
+            by_sensor[job.sensor].append(job)
+        for node in self._nodes:
+            if node.sensor in by_sensor and node.wanted():
+                queue = self._queues[node.sensor.kind.model_type.uses_device]
+                queue.add(node, by_sensor[node.sensor], None if lossless else self._settings().max_lag)
+
+    def _captures_to_keep(self, step_ns: int) -> int:
+        """After a jump of the clock, only each sensor's latest capture is made."""
+        return 1 if step_ns > self._max_step_ns() else _MAX_JOBS
+
+    def _oldest_queued_ns(self) -> int | None:
+        times_ns = (queue.oldest_ns() for queue in self._queues.values())
+        return min((time_ns for time_ns in times_ns if time_ns is not None), default=None)
+
+    def _max_step_ns(self) -> int:
+        return round(self._settings().max_clock_step * NS_PER_S)

@@ -1,0 +1,1 @@
+"""TF, odometry and `cmd_vel`."""

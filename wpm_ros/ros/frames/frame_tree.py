@@ -1,0 +1,182 @@
+"""The TF frames of a scene's sensors and bodies, and their messages. It needs no node."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from geometry_msgs.msg import Transform, TransformStamped
+from numpy.typing import ArrayLike
+
+from wpm_ros.bodies import Body
+from wpm_ros.bodies.driven_base import TICK_NS
+from wpm_ros.core.rotations import Floats, quaternion_from_matrix
+from wpm_ros.engine.engine import Engine
+from wpm_ros.ros.transport.naming import node_names, snake_case, unique_names
+from wpm_ros.scene.data import Problem
+from wpm_ros.scene.motion import WORLD
+from wpm_ros.sensors.base.ros.messages import header, quaternion, vector3
+from wpm_ros.sensors.base.ros.output import SensorNames, StaticFrame
+
+TF_PERIOD_NS = TICK_NS
+"""Moving frames are sampled at the multiples of this in scene time."""
+
+
+@dataclass(frozen=True, eq=False)
+class PrimFrame:
+    """The TF frame of a prim."""
+
+    name: str
+    node: int
+    axes: Floats
+    """The [3, 3] rotation from the frame to its node."""
+    parent: "PrimFrame | None"
+    """The frame above it, or None for the world."""
+    moves: bool
+    """Whether it moves relative to its parent."""
+    body: Body | None
+
+
+class FrameTree:
+    """A frame for each body, each sensor tile, and each moving prim that carries one of those.
+
+    Build it before `Engine.select`, so that names do not depend on the selection.
+    Unless `live`, nothing will feed TF or `cmd_vel`, so the bodies that wait for those are ordinary frames.
+    """
+
+    def __init__(self, engine: Engine, world: str = "world", *, live: bool = False) -> None:
+        self.world = world
+        self.problems: list[Problem] = []
+        self._motion = engine.motion
+        self._hierarchy = engine.scene.hierarchy
+        self._bodies = {body.path: body for body in engine.bodies}
+        self._sensors = dict(engine.sensors)
+        self._nodes = node_names(engine.definitions, self.problems)
+        self._outside = {
+            path
+            for path, body in self._bodies.items()
+            if live and (body.config.follow_frame or body.config.cmd_vel_topic)
+        }
+        moved = self._outside | {path for path, body in self._bodies.items() if body.trajectory}
+        self._moving = {*self._hierarchy.animations, *map(self._motion.node, moved)}
+
+        axes = {path: body.axes for path, body in self._bodies.items()}
+        for sensor in self._sensors.values():
+            for tile in sensor.definition.tiles:
+                axes[tile] = sensor.model.axes if sensor.model else axes.get(tile, np.eye(3))
+        carriers = self._carriers(axes)
+        self._tiles = {path: self._tile_names(path) for path in self._sensors}
+        names = self._frame_names(carriers)
+
+        self.frames: dict[str, PrimFrame] = {}
+        """The frames by prim path, parents first."""
+        parents: dict[int, PrimFrame] = {}
+        for path in sorted(names, key=self._motion.node):
+            node = self._motion.node(path)
+            chain = self._up_to(node, parents)
+            parent = parents.get(int(self._hierarchy.parents[chain[-1]]))
+            moves = not self._moving.isdisjoint(chain)
+            frame = PrimFrame(names[path], node, axes.get(path, np.eye(3)), parent, moves, self._bodies.get(path))
+            self.frames[path] = frame
+            if frame.body or path in carriers:
+                parents[node] = frame
+        self._carrying = {*self._bodies, *carriers}
+
+    def sensor_names(self, path: str) -> SensorNames:
+        tiles = self._sensors[path].definition.tiles
+        frames = tuple(self.frames[tile].name for tile in tiles)
+        return SensorNames(self._nodes[path], frames, tuple(self._tiles[path].values()), self.world)
+
+    def owned(self, sensors: Iterable[str] | None = None, *, bodies: bool = True) -> list[PrimFrame]:
+        """The frames to publish for `sensors` (by default all), and with `bodies` those that carry them.
+
+        A followed frame is another's to publish, and a base's link comes from its own integration.
+        """
+        running = [self._sensors[path] for path in (self._sensors if sensors is None else sensors)]
+        # A sensor that started out invalid has its axes only once an edit is accepted.
+        axes = {tile: sensor.model.axes for sensor in running if sensor.model for tile in sensor.definition.tiles}
+        paths = (axes.keys() | self._carrying if bodies else axes.keys() - self._carrying) - self._outside
+        return [replace(frame, axes=axes.get(path, frame.axes)) for path, frame in self.frames.items() if path in paths]
+
+    def parent_name(self, frame: PrimFrame) -> str:
+        return frame.parent.name if frame.parent else self.world
+
+    def poses(self, frame: PrimFrame, times_ns: ArrayLike) -> Floats:
+        """The [times, 4, 4] transforms from a frame to the world."""
+        return self._motion.poses([frame.node], times_ns, frame.axes)[0]
+
+    def static_frames(self, frames: Iterable[PrimFrame]) -> list[StaticFrame]:
+        """The links of those `frames` that do not move."""
+        fixed = [frame for frame in frames if not frame.moves]
+        return [StaticFrame(self.parent_name(frame), frame.name, self._links(frame, [0])[0]) for frame in fixed]
+
+    def transforms(
+        self, frames: Iterable[PrimFrame], times_ns: Sequence[int], origin_ns: int = 0
+    ) -> list[list[TransformStamped]]:
+        """For each scene time, the links of those `frames` that move."""
+        rows: list[list[TransformStamped]] = [[] for _ in times_ns]
+        for frame in frames:
+            if frame.moves and rows:
+                links, parent = self._links(frame, times_ns), self.parent_name(frame)
+                keys = zip(times_ns, links[:, :3, 3], quaternion_from_matrix(links[:, :3, :3]), strict=True)
+                for row, (time_ns, position, rotation) in zip(rows, keys, strict=True):
+                    row.append(transform_message(time_ns + origin_ns, parent, frame.name, position, rotation))
+        return rows
+
+    def _links(self, frame: PrimFrame, times_ns: ArrayLike) -> Floats:
+        poses = self.poses(frame, times_ns)
+        return np.linalg.inv(self.poses(frame.parent, times_ns)) @ poses if frame.parent else poses
+
+    def _up_to(self, node: int, stops: Collection[int]) -> list[int]:
+        """The node and its ancestors, short of the first of `stops`."""
+        chain = [node]
+        while (parent := int(self._hierarchy.parents[chain[-1]])) != WORLD and parent not in stops:
+            chain.append(parent)
+        return chain
+
+    def _carriers(self, paths: Iterable[str]) -> list[str]:
+        """The nearest moving ancestor of each fixed prim, unless a body is nearer, so that mounts are static."""
+        bodies = {self._motion.node(path) for path in self._bodies}
+        moving_paths = {node: path for path, node in self._hierarchy.nodes.items() if node in self._moving}
+        carriers: dict[str, None] = {}
+        for path in paths:
+            chain = self._up_to(self._motion.node(path), bodies)
+            moving = next((node for node in chain if node in self._moving), chain[0])
+            if moving != chain[0] and moving in moving_paths:
+                carriers[moving_paths[moving]] = None
+        return list(carriers)
+
+    def _tile_names(self, path: str) -> dict[str, str]:
+        wanted = {tile: snake_case(tile.rpartition("/")[2]) for tile in self._sensors[path].definition.tiles}
+        return unique_names(wanted, (), [])
+
+    def _frame_names(self, carriers: Iterable[str]) -> dict[str, str]:
+        """A distinct name for each prim. Chosen names come first, then the sensors', and then other prims'."""
+        chosen: dict[str, str] = {}
+        derived: dict[str, str] = {}
+        for path, sensor in self._sensors.items():
+            frame_id = sensor.model.config.frame_id if sensor.model else sensor.definition.values.get("frame_id")
+            derived |= self._tiles[path] | {path: self._nodes[path]}
+            if frame_id:
+                chosen[path] = str(frame_id)
+        for path, body in self._bodies.items():
+            if name := body.config.follow_frame or chosen.get(path) or body.config.frame_id:
+                chosen[path] = name
+        others = {path: snake_case(path.rpartition("/")[2]) for path in (*self._bodies, *carriers)}
+
+        # Several prims may follow one frame, which is not ours to rename.
+        names = {path: chosen[path].lstrip("/") for path in self._outside if self._bodies[path].config.follow_frame}
+        taken = {self.world, *(body.config.odom_frame for body in self._bodies.values() if body.config.cmd_vel_topic)}
+        for wanted in (chosen, derived, others):
+            unnamed = {path: name.lstrip("/") for path, name in wanted.items() if path not in names}
+            names |= unique_names(unnamed, taken | set(names.values()), self.problems)
+        return names
+
+
+def transform_message(time_ns: int, parent: str, child: str, position: ArrayLike, xyzw: ArrayLike) -> TransformStamped:
+    transform = Transform(translation=vector3(position), rotation=quaternion(xyzw))
+    return TransformStamped(header=header(time_ns, parent), child_frame_id=child, transform=transform)
+
+
+def static_transform(frame: StaticFrame, time_ns: int = 0) -> TransformStamped:
+    rotation = quaternion_from_matrix(frame.transform[:3, :3])
+    return transform_message(time_ns, frame.parent, frame.child, frame.transform[:3, 3], rotation)

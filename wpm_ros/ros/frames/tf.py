@@ -1,0 +1,145 @@
+"""The process's traffic on /tf and /tf_static."""
+
+import logging
+import math
+import threading
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from geometry_msgs.msg import TransformStamped
+from rclpy.node import Node
+from tf2_msgs.msg import TFMessage
+
+from wpm_ros.bodies.transform_buffer import TransformBuffer
+from wpm_ros.core.pose import MAX_POSITION_M, Pose
+from wpm_ros.ros.frames.frame_tree import static_transform
+from wpm_ros.ros.transport.endpoints import Inlet, Outlet, latched
+from wpm_ros.sensors.base.ros.messages import nanoseconds
+from wpm_ros.sensors.base.ros.output import StaticFrame
+
+_log = logging.getLogger("wpm_ros")
+
+_POLLS_PER_READ = 20
+"""How seldom /tf is read when no prim follows a frame."""
+
+
+class Tf:
+    """Publishes this process's frames and listens for those of others. It gives up any that another publishes."""
+
+    def __init__(self, node: Node, world: str, *, publish: bool, follows: bool) -> None:
+        """Unless a prim `follows` a frame, /tf is read only now and then, to find frames with another parent."""
+        self.buffer = TransformBuffer()
+        self.outlet = Outlet(node, TFMessage, "/tf", 1000) if publish else None
+        self._static_outlet = Outlet(node, TFMessage, "/tf_static", latched()) if publish else None
+        self._inlet = Inlet(node, TFMessage, "/tf", 2000 if follows else 10)
+        self._static_inlet = Inlet(node, TFMessage, "/tf_static", latched(100))
+        self._world = world
+        self._follows = follows
+        self._polls = 0
+        self._lock = threading.RLock()
+        self._parents: dict[str, str] = {}
+        """The parent of each frame that this process computes."""
+        self._foreign_parents: dict[str, str] = {}
+        self._statics: list[StaticFrame] = []
+        self._mounts: dict[str, StaticFrame] = {}
+        self._ceded: set[str] = set()
+        self._malformed: set[str] = set()
+        self._latest: list[TransformStamped] = []
+        self._listeners = 0
+
+    def claim(self, parent: str, child: str) -> None:
+        """Declares a moving frame as this process's, so that its echo is not taken for another's."""
+        self._parents[child] = parent
+
+    def set_static(self, mounts: Sequence[StaticFrame], extras: Iterable[StaticFrame]) -> None:
+        """Replaces all static frames. Unlike `extras`, `mounts` keep their poses for good."""
+        with self._lock:
+            self._statics = [*mounts, *extras]
+            self._mounts = {frame.child: frame for frame in mounts}
+            self._parents |= {frame.child: frame.parent for frame in self._statics}
+            if not self._polls:
+                # Listeners keep a static frame for good, so one that is known to be another's is never sent.
+                self._hear_static()
+            self._publish_static()
+
+    def publish(self, transforms: Iterable[TransformStamped], *, latest: bool = True, lossless: bool = False) -> None:
+        kept = [item for item in transforms if item.child_frame_id not in self._ceded]
+        if self.outlet and kept:
+            self.outlet.publish(TFMessage(transforms=kept), lossless=lossless)
+            if latest:
+                self._latest = kept
+
+    def repeat_for_new_listeners(self) -> None:
+        """While time stands still, repeats the latest transforms for a listener that has just joined."""
+        listeners = self.outlet.subscribers() if self.outlet else 0
+        if listeners > self._listeners:
+            self.publish(self._latest)
+        self._listeners = listeners
+
+    def poll(self) -> None:
+        self._polls += 1
+        if self._follows or self._polls % _POLLS_PER_READ == 0:
+            with self._lock:
+                ceded = len(self._ceded)
+                self._hear_static()
+                for message in self._inlet.take():
+                    for transform in message.transforms:
+                        self._hear(transform, static=False)
+                if len(self._ceded) > ceded:
+                    self._publish_static()
+
+    def _publish_static(self) -> None:
+        if self._static_outlet and self._statics:
+            kept = [static_transform(frame) for frame in self._statics if frame.child not in self._ceded]
+            self._static_outlet.publish(TFMessage(transforms=kept))
+
+    def _hear_static(self) -> None:
+        for message in self._static_inlet.take():
+            for transform in message.transforms:
+                self._hear(transform, static=True)
+
+    def _hear(self, transform: TransformStamped, *, static: bool) -> None:
+        parent, child = transform.header.frame_id.lstrip("/"), transform.child_frame_id.lstrip("/")
+        if child not in self._parents:
+            if self._foreign_parents.get(child) != parent:
+                self._foreign_parents[child] = parent
+                self._break_loop()
+            if self._follows and (pose := self._pose(transform)):
+                self.buffer.add(parent, child, nanoseconds(transform.header.stamp), pose, static=static)
+        elif parent != self._parents[child] or (
+            child in self._mounts and self._differs(transform, self._mounts[child])
+        ):
+            self._cede(
+                child,
+                f"another node publishes {parent} -> {child}, so the driver no longer publishes that frame. The prim "
+                f'stays where the scene puts it, unless it has wpm:body:follow_frame = "{child}"',
+            )
+
+    def _break_loop(self) -> None:
+        """Stops hanging the world below a base's `odom`, once other nodes put it above."""
+        frame = odom = self._parents.get(self._world)
+        for _ in self._foreign_parents:
+            frame = self._foreign_parents.get(frame or "")
+            if frame == self._world:
+                self._cede(frame, f"other nodes put {odom} below {frame}, so the driver no longer links the two")
+
+    def _cede(self, child: str, reason: str) -> None:
+        if self.outlet and child not in self._ceded:
+            self._ceded.add(child)
+            _log.warning("%s", reason)
+
+    def _differs(self, transform: TransformStamped, frame: StaticFrame) -> bool:
+        pose = self._pose(transform)
+        return pose is not None and not np.allclose(pose.matrix(), frame.transform, rtol=0, atol=1e-3)
+
+    def _pose(self, transform: TransformStamped) -> Pose | None:
+        shift, turn = transform.transform.translation, transform.transform.rotation
+        position, rotation = (shift.x, shift.y, shift.z), (turn.x, turn.y, turn.z, turn.w)
+        length = math.hypot(*rotation)
+        if math.hypot(*position) <= MAX_POSITION_M and abs(length - 1) < 0.01:
+            # A base must reach another process bit for bit, which dividing by a length of almost one would spoil.
+            return Pose(position, rotation if abs(length - 1) < 1e-12 else tuple(value / length for value in rotation))
+        if transform.child_frame_id not in self._malformed:
+            self._malformed.add(transform.child_frame_id)
+            _log.warning("a transform to %s is ignored: it is not a finite, rigid pose", transform.child_frame_id)
+        return None

@@ -1,0 +1,1 @@
+"""ROS parameters, and the files that hold them."""

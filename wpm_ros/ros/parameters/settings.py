@@ -1,0 +1,76 @@
+"""The parameters of the `wpm` node. It needs no ROS."""
+
+from decimal import Decimal
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field
+
+from wpm_ros.attributes.config import Config
+from wpm_ros.attributes.fields import Bool, Double, String, StringArray, UsdType, setting
+from wpm_ros.core.timing import NS_PER_S
+
+READY = "is ready"
+"""Logged after the node's name once every topic and service is there."""
+
+
+def _one_or_more(value: Any) -> Any:
+    return ([value] if value else []) if isinstance(value, str) else value
+
+
+def _comma_separated(value: Any) -> Any:
+    return value.strip("[]").replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _fixed(default: Any, doc: str, **options: Any) -> Any:
+    return setting(default, doc, read_only=True, **options)
+
+
+class DriverSettings(Config):
+    """The one list of the driver's settings. Its parameters, flags and launch arguments all come from here."""
+
+    usd_prefix: ClassVar[str] = "wpm:"
+
+    scene: Annotated[StringArray, BeforeValidator(_one_or_more)] = _fixed(
+        (), "The USD file. Several are layered, and a later one overrides an earlier one."
+    )
+    rig: String = _fixed("", "A rig file that adds sensors to the scene.")
+    sensors: Annotated[StringArray, BeforeValidator(_comma_separated)] = _fixed(
+        (), "The sensors that this process runs, by node name or prim path. Empty is all."
+    )
+    device: String = _fixed("auto", "auto, cpu, cuda or cuda:N.")
+    seed: Annotated[int, Field(strict=True, ge=-(2**63), lt=2**63), UsdType("int")] = _fixed(
+        0, "Seed of all sensor noise."
+    )
+    clock: Literal["auto", "publish", "follow"] = _fixed(
+        "auto",
+        "Whether to publish /clock or follow it. `auto` follows if `use_sim_time` is true or `primary` is false.",
+    )
+    real_time_factor: Double = setting(
+        1.0, "Speed of a published clock. 0 is as fast as the sensors can be traced, with no drops.", ge=0, le=1e6
+    )
+    start_paused: Bool = _fixed(False, "Whether a published clock waits for `step` or `resume`.")
+    time_origin: Double = _fixed(
+        0.0, "The ROS time of the scene's time zero. Negative takes the first /clock message's.", unit="s", le=2.1e9
+    )
+    max_lag: Double = setting(
+        0.5, "A capture is dropped once it has waited this long in wall time and a newer one is due.", unit="s", gt=0
+    )
+    max_clock_step: Double = setting(
+        2.0,
+        "A longer step of the clock is a jump, after which only the latest capture is made.",
+        unit="s",
+        ge=0.1,
+        le=3600,
+    )
+    primary: Bool = _fixed(
+        True, "Whether this process owns the bodies' TF, the bases, odometry, markers and services. Only one may."
+    )
+    world_frame: Annotated[String, Field(pattern=r"^[^/\s]\S*$")] = _fixed(
+        "world", "The TF frame of the scene's origin."
+    )
+    publish_tf: Bool = _fixed(True, "Whether to publish on /tf and /tf_static.")
+
+    @property
+    def origin_ns(self) -> int | None:
+        """`time_origin` from the decimal that was typed, since a float is too coarse at epoch times."""
+        return round(Decimal(repr(self.time_origin)) * NS_PER_S) if self.time_origin >= 0 else None

@@ -1,0 +1,105 @@
+"""What the driver would publish for a scene, as one stream in time order. It needs no node."""
+
+import heapq
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+from nav_msgs.msg import Odometry
+from rosgraph_msgs.msg import Clock
+from tf2_msgs.msg import TFMessage
+
+from wpm_ros.core.errors import SceneError
+from wpm_ros.engine.engine import Engine
+from wpm_ros.engine.sensor import Job
+from wpm_ros.ros.frames.frame_tree import TF_PERIOD_NS, FrameTree, static_transform
+from wpm_ros.ros.frames.odometry import ODOMETRY_PERIOD_NS, ground_truth, ground_truth_topics
+from wpm_ros.sensors.base.ros.messages import time_message
+from wpm_ros.sensors.base.ros.output import Output, Topic
+
+Record = tuple[int, str, Any]
+"""The scene time at which a message is published, its topic, and the message."""
+
+_log = logging.getLogger("wpm_ros")
+
+_BATCH_NS = 100_000_000
+
+
+class Recorder:
+    """The messages of an engine's valid sensors, with TF and the clock. `origin_ns` is the stamp of time zero."""
+
+    def __init__(self, engine: Engine, tree: FrameTree, origin_ns: int) -> None:
+        self.failures = 0
+        """Captures that could not be traced, each of which was logged."""
+        self._engine, self._tree, self._origin_ns = engine, tree, origin_ns
+        self._outputs: dict[str, Output[Any]] = {
+            path: sensor.kind.output_type()(sensor.model, tree.sensor_names(path), origin_ns)
+            for path, sensor in engine.sensors.items()
+            if sensor.model
+        }
+        self._frames = tree.owned(self._outputs)
+        self._truths = [(f"/{topic.lstrip('/')}", frame) for topic, frame in ground_truth_topics(tree)]
+        # A lidar with partial outputs delivers a slice each step.
+        self._step_ns = TF_PERIOD_NS if any(s.timing.partial for s in engine.sensors.values()) else _BATCH_NS
+
+    def topics(self) -> dict[str, Topic]:
+        topics = {"/clock": Topic(Clock), "/tf": Topic(TFMessage), "/tf_static": Topic(TFMessage, latched=True)}
+        for output in self._outputs.values():
+            topics |= {f"/{output.names.node}/{name}": topic for name, topic in output.topics().items()}
+        for name, frame in self._truths:
+            if topics.setdefault(name, Topic(Odometry)).message_type is not Odometry:
+                raise SceneError(f"the ground_truth_topic of {frame.name}, {name}, already carries something else")
+        return topics
+
+    def batches(self, duration_ns: int) -> Iterator[Iterator[Record]]:
+        """The records in batches, each traced as it is read. No batch ends in the middle of a capture."""
+        yield self._opening()
+        previous_ns = -1
+        for until_ns in _steps(duration_ns, self._step_ns):
+            jobs = self._engine.advance(until_ns)
+            streams = self._motion(previous_ns, until_ns), self._captures(jobs)
+            yield heapq.merge(*streams, key=lambda record: record[0])
+            previous_ns = until_ns
+
+    def _opening(self) -> Iterator[Record]:
+        links = self._tree.static_frames(self._frames)
+        links += [link for output in self._outputs.values() for link in output.static_frames()]
+        yield 0, "/tf_static", TFMessage(transforms=[static_transform(link, self._origin_ns) for link in links])
+        for output in self._outputs.values():
+            yield from ((0, f"/{output.names.node}/{name}", message) for name, message in output.latched_messages())
+
+    def _motion(self, after_ns: int, until_ns: int) -> list[Record]:
+        ticks = _multiples(TF_PERIOD_NS, after_ns, until_ns)
+        if until_ns % TF_PERIOD_NS:
+            ticks.append(until_ns)
+        records: list[Record] = [(tick, "/clock", Clock(clock=time_message(tick + self._origin_ns))) for tick in ticks]
+        rows = self._tree.transforms(self._frames, ticks, self._origin_ns)
+        records += [(tick, "/tf", TFMessage(transforms=row)) for tick, row in zip(ticks, rows, strict=True) if row]
+        times_ns = _multiples(ODOMETRY_PERIOD_NS, after_ns, until_ns)
+        for topic, frame in self._truths:
+            messages = ground_truth(self._tree, frame, times_ns, self._origin_ns)
+            records += [(time_ns, topic, message) for time_ns, message in zip(times_ns, messages, strict=True)]
+        return sorted(records, key=lambda record: record[0])
+
+    def _captures(self, jobs: list[Job]) -> Iterator[Record]:
+        for job in jobs:
+            output = self._outputs.get(job.sensor.path)
+            if output is None:
+                continue
+            try:
+                frame = job.run(output.trace)
+            except Exception:
+                _log.exception("%s: capture %d failed", job.sensor.path, job.capture.index)
+                self.failures += 1
+                continue
+            for name, message in output.messages(frame) if frame else ():
+                yield job.capture.end_ns, f"/{output.names.node}/{name}", message
+
+
+def _steps(duration_ns: int, step_ns: int) -> Iterator[int]:
+    yield from range(0, duration_ns, step_ns)
+    yield duration_ns
+
+
+def _multiples(period_ns: int, after_ns: int, until_ns: int) -> list[int]:
+    return list(range((after_ns // period_ns + 1) * period_ns, until_ns + 1, period_ns))

@@ -1,0 +1,1 @@
+"""Showing the scene in rviz2."""

@@ -1,0 +1,1 @@
+"""Names, endpoints and start-up: the layer next to rclpy."""

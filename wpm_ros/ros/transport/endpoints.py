@@ -1,0 +1,83 @@
+"""Publishers that count and can wait, and subscriptions that are polled."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from rclpy.callback_groups import CallbackGroup
+from rclpy.duration import Duration
+from rclpy.exceptions import InvalidTopicNameException, ParameterException
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile
+from rclpy.qos_overriding_options import QoSOverridingOptions
+
+from wpm_ros.core.errors import ConfigError
+from wpm_ros.ros.transport.rclpy_private import take_messages
+
+_OVERRIDABLE = QoSOverridingOptions(
+    (QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.RELIABILITY, QoSPolicyKind.DURABILITY)
+)
+_BAD_ENDPOINT = (InvalidTopicNameException, ParameterException, RuntimeError, ValueError, AssertionError)
+_ACK_TIMEOUT_S = 4.0
+"""Longer than Fast DDS's default heartbeat period, after which a live reader has answered."""
+
+
+def latched(depth: int = 1) -> QoSProfile:
+    return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+class Outlet:
+    """A reliable publisher with the standard QoS overrides. Raises ConfigError for a bad name or override."""
+
+    def __init__(self, node: Node, message_type: type, topic: str, qos: QoSProfile | int) -> None:
+        try:
+            self._publisher = node.create_publisher(message_type, topic, qos, qos_overriding_options=_OVERRIDABLE)
+        except _BAD_ENDPOINT as error:
+            raise ConfigError(f"{node.get_name()} cannot publish {topic}: {error}") from None
+        self.topic: str = self._publisher.topic_name
+        self.published = 0
+        self._acknowledged = 0
+        self._reader_stuck = False
+
+    def subscribers(self) -> int:
+        return self._publisher.get_subscription_count()
+
+    def publish(self, message: Any, *, lossless: bool = False) -> None:
+        """Sends a message. With `lossless`, it first waits for room in the history, unless a reader is stuck."""
+        if lossless and self.published - self._acknowledged >= self._publisher.qos_profile.depth:
+            deadline = time.monotonic() + (0 if self._reader_stuck else _ACK_TIMEOUT_S)
+            # rclpy's own wait holds the GIL.
+            while not (done := self._publisher.wait_for_all_acked(Duration())) and time.monotonic() < deadline:
+                time.sleep(0.001)
+            self._reader_stuck = not done
+            if done:
+                self._acknowledged = self.published
+        self._publisher.publish(message)
+        self.published += 1
+
+
+class _NeverExecuted(CallbackGroup):
+    def can_execute(self, entity: Any) -> bool:
+        return False
+
+
+class Inlet:
+    """A subscription that no executor wakes for. Waking for each tick of a 1 kHz clock takes a quarter of a core."""
+
+    def __init__(self, node: Node, message_type: type, topic: str, qos: QoSProfile | int) -> None:
+        try:
+            self._subscription = node.create_subscription(
+                message_type,
+                topic,
+                lambda _: None,
+                qos,
+                callback_group=_NeverExecuted(),
+                qos_overriding_options=_OVERRIDABLE,
+            )
+        except _BAD_ENDPOINT as error:
+            raise ConfigError(f"{node.get_name()} cannot subscribe to {topic}: {error}") from None
+        self.topic: str = self._subscription.topic_name
+
+    def take(self) -> Iterator[Any]:
+        """What has arrived, but no more than a queue's worth, so that a flood cannot hold the caller."""
+        return take_messages(self._subscription, self._subscription.qos_profile.depth or 1000)

@@ -1,0 +1,36 @@
+"""Every use of rclpy's private members, so that a new release of it has one place to break."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+from rclpy.subscription import Subscription
+
+
+def start_up_overrides(node: Node) -> Mapping[str, Parameter]:
+    """All that the command line and parameter files ask of a node, whether or not it has such parameters."""
+    return node._parameter_overrides
+
+
+def fits_descriptor(node: Node, parameter: Parameter, descriptor: ParameterDescriptor) -> bool:
+    """Whether rclpy finds a value to be of the descriptor's type, and within its range."""
+    return node._apply_descriptor(parameter, descriptor, check_read_only=False).successful
+
+
+def store_parameters(
+    node: Node, parameters: Sequence[Parameter], descriptors: Mapping[str, ParameterDescriptor]
+) -> None:
+    """Declares or changes parameters, read-only ones too, with one parameter event."""
+    node._set_parameters_atomically_common(parameters, descriptors)
+
+
+def take_messages(subscription: Subscription, most: int, *, raw: bool = False) -> Iterator[Any]:
+    """The messages that have arrived, up to `most`, with no executor. With `raw` they are bytes."""
+    with subscription.handle:
+        for _ in range(most):
+            taken = subscription.handle.take_message(subscription.msg_type, raw)
+            if taken is None:
+                return
+            yield taken[0]

@@ -1,0 +1,320 @@
+"""Where every node of a scene is at any time: its animation, unless poses from outside drive it."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from wpm_ros.core.rotations import Floats, quaternion_from_matrix, split_stretch, without_scale
+from wpm_ros.core.suggest import suggest
+from wpm_ros.scene.data import Scene
+from wpm_ros.scene.trajectory import Bundle, Trajectory, evaluate
+
+WORLD = -1
+"""The anchor of whatever never moves."""
+
+_ALWAYS = -(2**62)
+_KEPT_KEYS = 8
+_MOST_SUGGESTIONS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Anchoring:
+    """Each node as a fixed offset from its anchor: the nearest moving node at or above it."""
+
+    anchors: NDArray[np.int32]
+    offsets: Floats
+    """[nodes, 4, 4] node to anchor."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Drive:
+    """World poses that replace a node's authored motion from `since_ns` on."""
+
+    trajectory: Trajectory
+    since_ns: int
+    stretch: Floats
+    """[4, 4] scale that the node keeps."""
+
+
+class Motion:
+    """The pose of every node of a scene at any time. One thread may read it while another adds poses."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._hierarchy = scene.hierarchy
+        self._levels = _levels(scene.hierarchy.parents)
+        self._lock = threading.RLock()
+        self._drives: dict[int, _Drive] = {}
+        self._bundle_animations()
+        self.anchoring = self._anchor()
+        """Replaced, never changed, when a node is first driven."""
+        self.revision = 0
+        """Grows whenever a pose is added or the poses are reset."""
+
+    def node(self, path: str) -> int:
+        """The node of a prim. Raises KeyError, with the nearest path."""
+        if path not in self._hierarchy.nodes:
+            raise KeyError(f"{self._scene.source} has no prim {path}{suggest(path, self._siblings(path))}")
+        return self._hierarchy.nodes[path]
+
+    def parent(self, node: int) -> int:
+        """The node's parent, or `WORLD`."""
+        return int(self._hierarchy.parents[node])
+
+    def matrices(self, nodes: Sequence[int] | NDArray[np.int32], times_ns: ArrayLike) -> Floats:
+        """The [nodes, times, 4, 4] transforms from node to world, scale included."""
+        with self._lock:
+            anchors, rows = np.unique(self.anchoring.anchors[nodes], return_inverse=True)
+            moved = self._anchor_matrices(anchors, np.atleast_1d(np.asarray(times_ns, np.int64)))
+            matrices: Floats = moved[rows] @ self.anchoring.offsets[nodes][:, None]
+        return matrices
+
+    def poses(self, nodes: Sequence[int], times_ns: ArrayLike, axes: Floats | None = None) -> Floats:
+        """As `matrices`, but rigid, and for a frame that the [3, 3] rotation `axes` takes to the node's."""
+        return without_scale(self.matrices(nodes, times_ns), axes)
+
+    def pose(self, node: int, time_ns: int, axes: Floats | None = None) -> tuple[Floats, Floats]:
+        """One of `poses`, as a position and an xyzw quaternion."""
+        matrix = self.poses([node], time_ns, axes)[0, 0]
+        return matrix[:3, 3], quaternion_from_matrix(matrix[:3, :3])
+
+    def key_times(self, nodes: Sequence[int] | NDArray[np.int32], start_ns: int, end_ns: int) -> NDArray[np.int64]:
+        """The sorted times in (start, end] at which the motion of any of `nodes` has a key."""
+        return self.keys_and_jumps(nodes, start_ns, end_ns)[0]
+
+    def jump_times(self, nodes: Sequence[int] | NDArray[np.int32], start_ns: int, end_ns: int) -> NDArray[np.int64]:
+        """The key times at which a pose may jump: it is the old one a nanosecond earlier."""
+        return self.keys_and_jumps(nodes, start_ns, end_ns)[1]
+
+    def keys_and_jumps(
+        self, nodes: Sequence[int] | NDArray[np.int32], start_ns: int, end_ns: int
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Both `key_times` and `jump_times`, for the cost of one."""
+        keys, jumps = [_NO_TIMES], [_NO_TIMES]
+        with self._lock:
+            sources = self._with_ancestors(self.anchoring.anchors[nodes])
+            rows, animations = self._animation_rows[sources], self._animations
+            for place, drive in self._drives_among(sources).items():
+                keys.append(times_ns := _between(drive.trajectory.times_ns, start_ns, end_ns))
+                jumps.append(times_ns[1:][times_ns[1:] == times_ns[:-1]])
+                if drive.since_ns <= start_ns:
+                    rows[place] = -1
+                elif drive.since_ns <= end_ns:
+                    jumps.append(np.array([drive.since_ns]))  # The first pose from outside may be anywhere.
+        rows = rows[rows >= 0]
+        for loop_start, *span_ns in _loops(self._scene.loop_ns, start_ns, end_ns) if len(rows) else ():
+            keys_ns, jumps_ns = animations.key_times(rows, *span_ns)
+            keys.append(loop_start + keys_ns)
+            jumps.append(loop_start + jumps_ns)
+            if self._scene.loop_ns and loop_start > start_ns:
+                jumps.append(np.array([loop_start]))
+        return np.unique(np.concatenate([*keys, *jumps])), np.unique(np.concatenate(jumps))
+
+    def drive(self, node: int, time_ns: int, position: ArrayLike, rotation: ArrayLike, *, jump: bool = False) -> None:
+        """Adds one world pose (metres, unit xyzw), replacing any at the same time.
+
+        The node moves there from the key before, or with `jump` keeps its course until then. Before its
+        first pose it moves as authored.
+        """
+        with self._lock:
+            keys = [(time_ns, position, rotation)]
+            if jump:
+                keys.insert(0, (time_ns, *self.pose(node, time_ns)))
+            self.drive_along(node, Trajectory.from_keys(keys))
+
+    def drive_along(self, node: int, added: Trajectory) -> None:
+        """Adds a batch of world poses, which replace any that the node has within their span of time."""
+        first_ns, last_ns = int(added.times_ns[0]), int(added.times_ns[-1])
+        with self._lock:
+            self.revision += 1
+            if node not in self._drives:
+                self._start_drive(node, added, first_ns)
+                return
+            drive = self._drives[node]
+            old = drive.trajectory
+            first, last = old.times_ns.searchsorted([first_ns, last_ns + 1])
+            if old.jumps_at(first_ns) and not added.jumps_at(first_ns):
+                first += 1  # Correcting where a jump lands leaves it a jump.
+            trajectory = Trajectory.joined(old.part(0, first), added, old.part(last))
+            self._drives[node] = replace(drive, trajectory=trajectory, since_ns=min(drive.since_ns, first_ns))
+
+    def stop_at(self, node: int, time_ns: int) -> None:
+        """Drops the node's poses after `time_ns`, so that it stays where it is then."""
+        with self._lock:
+            last_ns = self.last_pose_ns(node)
+            if last_ns is not None and last_ns > time_ns:
+                self.drive(node, time_ns, *self.pose(node, time_ns))
+                drive = self._drives[node]
+                end = int(drive.trajectory.times_ns.searchsorted(time_ns, "right"))
+                self._drives[node] = replace(drive, trajectory=drive.trajectory.part(0, end))
+
+    def hold(self, node: int, time_ns: int) -> None:
+        """Pins where the node is at `time_ns`, so that its next move starts then, unless it has a pose that late."""
+        with self._lock:
+            last_ns = self.last_pose_ns(node)
+            if last_ns is None or last_ns < time_ns:
+                self.drive(node, time_ns, *self.pose(node, time_ns))
+
+    def follow(self, node: int, trajectory: Trajectory) -> None:
+        """Gives the node a whole world trajectory, which is kept for good."""
+        with self._lock:
+            self.revision += 1
+            self._start_drive(node, trajectory, _ALWAYS)
+
+    def place(self, node: int, matrix: Floats) -> None:
+        """Fixes the node at a [4, 4] transform to its parent for good, in place of any motion of its own."""
+        with self._lock:
+            matrices = self._hierarchy.matrices.copy()
+            matrices[node] = matrix
+            animations = {other: keys for other, keys in self._hierarchy.animations.items() if other != node}
+            self._hierarchy = replace(self._hierarchy, matrices=matrices, animations=animations)
+            self._bundle_animations()
+            self._drives.pop(node, None)
+            self.anchoring = self._anchor()
+
+    def is_driven(self, node: int) -> bool:
+        """Whether `drive` moves the node or one above it, so that its future is not known."""
+        return self.known_until_ns(node) is not None
+
+    def known_until_ns(self, node: int) -> int | None:
+        """The time of the latest pose from `drive` that moves the node, or None if all its future is known."""
+        anchors, parents = self.anchoring.anchors, self._hierarchy.parents
+        while (node := int(anchors[node])) != WORLD:
+            if drive := self._drives.get(node):
+                return None if drive.since_ns == _ALWAYS else int(drive.trajectory.times_ns[-1])
+            node = parents[node]
+        return None
+
+    def last_pose_ns(self, node: int) -> int | None:
+        """The time of the node's latest pose from outside, if it has any."""
+        drive = self._drives.get(node)
+        return int(drive.trajectory.times_ns[-1]) if drive else None
+
+    def forget_before(self, time_ns: int) -> None:
+        """Drops the poses that only earlier times need, so that memory stays flat."""
+        with self._lock:
+            for node, drive in self._drives.items():
+                old = drive.trajectory
+                first = int(old.times_ns.searchsorted(time_ns)) - _KEPT_KEYS
+                if first > 0 and drive.since_ns != _ALWAYS:
+                    self._drives[node] = replace(drive, trajectory=old.part(first))
+
+    def reset(self) -> None:
+        """Forgets every pose that `drive` added."""
+        with self._lock:
+            self.revision += 1
+            kept = {node: drive for node, drive in self._drives.items() if drive.since_ns == _ALWAYS}
+            if len(kept) < len(self._drives):
+                self._drives = kept
+                self.anchoring = self._anchor()
+
+    def _siblings(self, path: str) -> list[str]:
+        """A few paths that are about as deep as `path`, since comparing with all of a large scene takes seconds."""
+        depth = f"/{path.strip('/')}".count("/")
+        return list(islice((other for other in self._hierarchy.nodes if other.count("/") == depth), _MOST_SUGGESTIONS))
+
+    def _start_drive(self, node: int, trajectory: Trajectory, since_ns: int) -> None:
+        stretch = np.eye(4)
+        stretch[:3, :3] = split_stretch(self.matrices([node], 0)[0, 0, :3, :3])[1]
+        self._drives[node] = _Drive(trajectory, since_ns, stretch)
+        self.anchoring = self._anchor()
+
+    def _anchor(self) -> Anchoring:
+        parents = self._hierarchy.parents
+        moving = np.zeros(len(parents), bool)
+        moving[[*self._hierarchy.animations, *self._drives]] = True
+        # The extra last row is the world, which a parent of -1 selects.
+        anchors = np.full(len(parents) + 1, WORLD, np.int32)
+        offsets = np.tile(np.eye(4), (len(parents) + 1, 1, 1))
+        for level in self._levels:
+            anchors[level] = np.where(moving[level], level, anchors[parents[level]])
+            fixed = level[~moving[level]]
+            offsets[fixed] = offsets[parents[fixed]] @ self._hierarchy.matrices[fixed]
+        return Anchoring(anchors, offsets)
+
+    def _with_ancestors(self, anchors: NDArray[np.int32]) -> NDArray[np.int32]:
+        """The anchors and all those above them, sorted, so that the world is first and parents precede children."""
+        nodes = np.unique(np.append(anchors, np.int32(WORLD)))
+        above = self.anchoring.anchors[self._hierarchy.parents[nodes[1:]]]
+        while len(above := above[above != WORLD]):
+            nodes, above = np.union1d(nodes, above), self.anchoring.anchors[self._hierarchy.parents[above]]
+        return nodes
+
+    def _anchor_matrices(self, anchors: NDArray[np.int32], times_ns: NDArray[np.int64]) -> Floats:
+        if len(anchors) == 1 and anchors[0] == WORLD:
+            return np.tile(np.eye(4), (1, len(times_ns), 1, 1))
+        nodes = self._with_ancestors(anchors)
+        animation_rows, parents = self._animation_rows[nodes], self._hierarchy.parents[nodes]
+        matrices = np.repeat(self._hierarchy.matrices[nodes, None], len(times_ns), 1)
+        matrices[0] = np.eye(4)
+        if len(animated := np.flatnonzero(animation_rows >= 0)):
+            stage_ns = times_ns % self._scene.loop_ns if self._scene.loop_ns else times_ns
+            matrices[animated] = self._animations.matrices(animation_rows[animated], stage_ns)
+        matrices[1:] = self.anchoring.offsets[parents[1:], None] @ matrices[1:]
+
+        drives = self._drives_among(nodes)
+        driven, taken_over = np.empty_like(matrices), np.zeros(matrices.shape[:2], bool)
+        if drives:
+            stretches = np.array([drive.stretch for drive in drives.values()])[:, None]
+            driven[list(drives)] = evaluate([drive.trajectory for drive in drives.values()], times_ns) @ stretches
+            taken_over[list(drives)] = times_ns >= np.array([[drive.since_ns] for drive in drives.values()])
+
+        parent_rows = nodes.searchsorted(self.anchoring.anchors[parents]) - 1
+        for depth, level in enumerate(_levels(parent_rows[1:])):
+            rows = level + 1
+            if depth:
+                matrices[rows] = matrices[parent_rows[rows] + 1] @ matrices[rows]
+            if drives:
+                matrices[rows] = np.where(taken_over[rows, :, None, None], driven[rows], matrices[rows])
+        selected: Floats = matrices[nodes.searchsorted(anchors)]
+        return selected
+
+    def _bundle_animations(self) -> None:
+        animations = self._hierarchy.animations
+        self._animations = Bundle(list(animations.values()))
+        # The extra last row is the world's.
+        self._animation_rows = np.full(len(self._hierarchy.parents) + 1, -1)
+        self._animation_rows[list(animations)] = np.arange(len(animations))
+
+    def _drives_among(self, nodes: NDArray[np.int32]) -> dict[int, _Drive]:
+        """The drives of the sorted `nodes`, each by its node's place among them."""
+        places = nodes.searchsorted(list(self._drives)).clip(max=len(nodes) - 1).tolist()
+        return {at: drive for at, (node, drive) in zip(places, self._drives.items(), strict=True) if nodes[at] == node}
+
+
+_NO_TIMES = np.empty(0, np.int64)
+
+
+def looped_times(times_ns: NDArray[np.int64], loop_ns: int | None, start_ns: int, end_ns: int) -> NDArray[np.int64]:
+    """When in (start, end] the stage passes `times_ns`. The start of a new loop is given twice, as a jump."""
+    parts = []
+    for loop_start, *span_ns in _loops(loop_ns, start_ns, end_ns):
+        if loop_ns and loop_start > start_ns:
+            parts.append(np.array([loop_start, loop_start]))
+        parts.append(loop_start + _between(times_ns, *span_ns))
+    return np.concatenate(parts)
+
+
+def _loops(loop_ns: int | None, start_ns: int, end_ns: int) -> list[tuple[int, int, int]]:
+    """When each loop that a window touches starts, and the window's part of it in stage time."""
+    if not loop_ns:
+        return [(0, start_ns, end_ns)]
+    starts_ns = range(start_ns - start_ns % loop_ns, end_ns + 1, loop_ns)
+    return [(first, max(start_ns - first, 0), min(end_ns - first, loop_ns - 1)) for first in starts_ns]
+
+
+def _between(times_ns: NDArray[np.int64], start_ns: int, end_ns: int) -> NDArray[np.int64]:
+    return times_ns[times_ns.searchsorted(start_ns, "right") : times_ns.searchsorted(end_ns, "right")]
+
+
+def _levels(parents: NDArray[np.integer]) -> list[NDArray[np.intp]]:
+    """The nodes at each depth, from the roots down."""
+    levels, reached = [], parents < 0
+    while reached.any():
+        levels.append(np.flatnonzero(reached))
+        reached = reached[parents] & (parents >= 0)
+    return levels

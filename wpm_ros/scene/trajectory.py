@@ -1,0 +1,139 @@
+"""Timestamped poses: the one form that animation, `set_pose`, TF and trajectory files all take."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from wpm_ros.core.rotations import matrix_from_quaternion, slerp, split_stretch
+
+_AROUND = np.array([[-1], [0]])
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectory:
+    """Keys joined by straight lines and slerp, and held before the first and after the last.
+
+    Two keys with one time are a jump, and the later one holds from that time on.
+    """
+
+    times_ns: NDArray[np.int64]
+    positions: NDArray[np.float64]
+    """[keys, 3] metres."""
+    rotations: NDArray[np.float64]
+    """[keys, 4] unit quaternions, xyzw."""
+    stretches: NDArray[np.float64] | None = None
+    """[keys, 3, 3] scale, shear and mirroring, applied before the rotation. None for a rigid body."""
+
+    @classmethod
+    def from_matrices(cls, times_ns: ArrayLike, matrices: NDArray[np.float64]) -> "Trajectory":
+        rotations, stretches = split_stretch(matrices[:, :3, :3])
+        rigid = np.allclose(stretches, np.eye(3), rtol=0, atol=1e-9)
+        return cls(np.asarray(times_ns, np.int64), matrices[:, :3, 3].copy(), rotations, None if rigid else stretches)
+
+    @classmethod
+    def from_keys(cls, keys: Sequence[tuple[int, ArrayLike, ArrayLike]]) -> "Trajectory":
+        """The rigid trajectory through keys of a time, a position and a quaternion."""
+        times_ns, positions, rotations = zip(*keys, strict=True)
+        return cls(np.array(times_ns, np.int64), np.array(positions, np.float64), np.array(rotations, np.float64))
+
+    @classmethod
+    def joined(cls, *parts: "Trajectory") -> "Trajectory":
+        """Rigid trajectories, one after the other."""
+        return cls(
+            np.concatenate([part.times_ns for part in parts]),
+            np.concatenate([part.positions for part in parts]),
+            np.concatenate([part.rotations for part in parts]),
+        )
+
+    def part(self, first: int, end: int | None = None) -> "Trajectory":
+        """The keys of a rigid trajectory from number `first` up to `end`."""
+        return Trajectory(self.times_ns[first:end], self.positions[first:end], self.rotations[first:end])
+
+    def jumps_at(self, time_ns: int) -> bool:
+        first, end = self.times_ns.searchsorted([time_ns, time_ns + 1])
+        return bool(end - first > 1)
+
+    def matrices(self, times_ns: ArrayLike) -> NDArray[np.float64]:
+        """The [times, 4, 4] transforms."""
+        matrices: NDArray[np.float64] = evaluate([self], np.asarray(times_ns, np.int64))[0]
+        return matrices
+
+
+class Bundle:
+    """Many trajectories end to end, so that no loop runs over them."""
+
+    def __init__(self, trajectories: Sequence[Trajectory]) -> None:
+        counts = np.array([len(item.times_ns) for item in trajectories], np.int64)
+        self._firsts, self._lasts = np.cumsum(counts) - counts, np.cumsum(counts) - 1
+        self._times_ns = np.concatenate([np.empty(0, np.int64), *(item.times_ns for item in trajectories)])
+        self._positions = np.concatenate([np.empty((0, 3)), *(item.positions for item in trajectories)])
+        self._rotations = np.concatenate([np.empty((0, 4)), *(item.rotations for item in trajectories)])
+        stretches = [item.stretches for item in trajectories if item.stretches is not None]
+        self._stretches = np.concatenate([np.empty((0, 3, 3)), *stretches])
+        self._is_stretched = np.array([item.stretches is not None for item in trajectories], bool)
+        self._rigid_keys_before = np.cumsum(counts * ~self._is_stretched)
+        # With times as ranks, a row and a time make one sorted integer that cannot overflow.
+        self._distinct_ns, ranks = np.unique(self._times_ns, return_inverse=True)
+        self._sort_keys = np.repeat(np.arange(len(counts)), counts) * len(self._distinct_ns) + ranks
+
+    def matrices(self, rows: NDArray[np.intp], times_ns: NDArray[np.int64]) -> NDArray[np.float64]:
+        """The [rows, times, 4, 4] transforms."""
+        keys = self._keys_after(rows, times_ns)[:, None] + _AROUND
+        keys = keys.clip(self._firsts[rows, None, None], self._lasts[rows, None, None])
+        stretched = np.flatnonzero(self._is_stretched[rows])
+        stretches = self._stretches[keys[stretched] - self._rigid_keys_before[rows[stretched], None, None]]
+        ends = self._times_ns[keys], self._positions.take(keys, 0), self._rotations.take(keys, 0)
+        return _blend(times_ns, *ends, stretched, stretches)
+
+    def key_times(self, rows: NDArray[np.intp], start_ns: int, end_ns: int) -> tuple[NDArray[np.int64], ...]:
+        """The times of the keys in (start, end], and of the jumps among them. Both may repeat."""
+        firsts, ends = self._keys_after(rows, np.array([start_ns, end_ns])).T
+        counts = ends - firsts
+        keys = np.repeat(ends - np.cumsum(counts), counts) + np.arange(counts.sum())
+        sort_keys = self._sort_keys[keys]
+        return self._times_ns[keys], self._times_ns[keys[1:][sort_keys[1:] == sort_keys[:-1]]]
+
+    def _keys_after(self, rows: NDArray[np.intp], times_ns: NDArray[np.int64]) -> NDArray[np.intp]:
+        ranks = self._distinct_ns.searchsorted(times_ns, "right")
+        return self._sort_keys.searchsorted(rows[:, None] * len(self._distinct_ns) + ranks)
+
+
+def evaluate(trajectories: Sequence[Trajectory], times_ns: NDArray[np.int64]) -> NDArray[np.float64]:
+    """The [trajectories, times, 4, 4] transforms of those that change too often to be worth a `Bundle`."""
+    key_times = np.empty((len(trajectories), 2, len(times_ns)), np.int64)
+    positions, rotations = np.empty((*key_times.shape, 3)), np.empty((*key_times.shape, 4))
+    stretches = {}
+    for row, trajectory in enumerate(trajectories):
+        keys = trajectory.times_ns.searchsorted(times_ns, "right") + _AROUND
+        trajectory.times_ns.take(keys, 0, key_times[row], "clip")
+        trajectory.positions.take(keys, 0, positions[row], "clip")
+        trajectory.rotations.take(keys, 0, rotations[row], "clip")
+        if trajectory.stretches is not None:
+            stretches[row] = trajectory.stretches.take(keys, 0, mode="clip")
+    return _blend(times_ns, key_times, positions, rotations, np.array([*stretches]), np.array([*stretches.values()]))
+
+
+def _blend(
+    times_ns: NDArray[np.int64],
+    key_times: NDArray[np.int64],
+    positions: NDArray[np.float64],
+    rotations: NDArray[np.float64],
+    stretched: NDArray[np.intp],
+    stretches: NDArray[np.float64],
+) -> NDArray[np.float64]:
+    """The transforms between pairs of keys, which come as [trajectories, (before, after), times].
+
+    `stretches` are those of the rows in `stretched`.
+    """
+    spans = key_times[:, 1] - key_times[:, 0]
+    shares = np.where(spans > 0, (times_ns - key_times[:, 0]) / np.maximum(spans, 1), 0.0)[..., None]
+    matrices = np.zeros((*spans.shape, 4, 4))
+    linear = matrix_from_quaternion(slerp(rotations[:, 0], rotations[:, 1], shares))
+    if len(stretched):
+        linear[stretched] @= stretches[:, 0] + shares[stretched, ..., None] * (stretches[:, 1] - stretches[:, 0])
+    matrices[..., :3, :3] = linear
+    matrices[..., :3, 3] = positions[:, 0] + shares * (positions[:, 1] - positions[:, 0])
+    matrices[..., 3, 3] = 1
+    return matrices

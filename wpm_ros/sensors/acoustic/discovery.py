@@ -1,0 +1,27 @@
+"""Finding the ultrasonic sensors of a scene."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from wpm_ros.scene.data import PrimData
+from wpm_ros.sensors.acoustic.config import AcousticConfig, InstanceSpellings
+from wpm_ros.sensors.base.kind import Search
+from wpm_ros.sensors.base.model import Definition
+from wpm_ros.sensors.base.prim_reader import read_values
+
+
+def acoustic_sensors(search: Search) -> Iterator[Definition]:
+    for path, prim in search.scene.prims.items():
+        if prim.type_name == "OmniAcoustic":
+            yield Definition(path, (path,), read_values(_spelt_alike(prim), AcousticConfig, search.problems))
+
+
+def _spelt_alike(prim: PrimData) -> PrimData:
+    """The prim with one spelling of each instance name, in its schemas and its attributes."""
+    spellings, prefix = InstanceSpellings(), AcousticConfig.usd_prefix
+    schemas = tuple(map(spellings.schema, prim.schemas))
+    attributes = {
+        prefix + spellings.attribute(name.removeprefix(prefix), ":") if name.startswith(prefix) else name: value
+        for name, value in prim.attributes.items()
+    }
+    return replace(prim, schemas=schemas, attributes=attributes)

@@ -1,0 +1,1 @@
+"""What the sensors' `ros` modules share. It needs the messages, but no node."""

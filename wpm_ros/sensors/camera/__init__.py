@@ -1,0 +1,1 @@
+"""The colour and the thermal camera."""

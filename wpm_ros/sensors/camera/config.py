@@ -1,0 +1,47 @@
+"""The attributes of the colour and the thermal camera."""
+
+from pydantic import model_validator
+
+from wpm_ros.attributes.fields import Bool, Double, Float, Int, StringArray, attribute, setting
+from wpm_ros.core.constants import ZERO_CELSIUS_K
+from wpm_ros.sensors.vehicle.configs import NexusSensorConfig, rate_attribute
+
+MAX_PIXELS = 2**25
+
+
+class ImagerConfig(NexusSensorConfig):
+    """What both cameras have."""
+
+    rate: Float = rate_attribute(24.0, "Images")
+    width: Int = attribute(1280, "Columns in the image.", unit="px", ge=1)
+    height: Int = attribute(720, "Rows in the image.", unit="px", ge=1)
+    horizontal_fov: Double = setting(
+        0.0, "Field of view from left to right; 0 takes it from the prim's optics.", unit="deg", ge=0, le=175
+    )
+    ignore_prims: StringArray = setting((), "Prims that this sensor does not see, with all that is under them.")
+
+    @model_validator(mode="after")
+    def _within_the_pixel_limit(self) -> "ImagerConfig":
+        if self.width * self.height > MAX_PIXELS:
+            raise ValueError(f"width x height should be at most {MAX_PIXELS} pixels, not {self.width} x {self.height}")
+        return self
+
+
+class CameraConfig(ImagerConfig):
+    api_schema = "NexusCameraAPI"
+
+    sun_azimuth: Float = setting(140.0, "The sun's bearing, clockwise from north (+X).", unit="deg", ge=-360, le=360)
+    sun_elevation: Float = setting(50.0, "The sun's height over the horizon.", unit="deg", ge=-90, le=90)
+    shadows: Bool = setting(True, "Whether surfaces shade each other from the sun, at one more ray a pixel.")
+    pixel_noise: Float = setting(0.0, "Gaussian noise (1 sigma) in each 8-bit colour value.", ge=0, le=255)
+
+
+class ThermalCameraConfig(ImagerConfig):
+    api_schema = "NexusThermalCameraAPI"
+
+    width: Int = attribute(1280, "Twice the columns in the image.", unit="px", ge=2)
+    height: Int = attribute(1024, "Twice the rows in the image.", unit="px", ge=2)
+    sky_temperature: Float = setting(
+        -20.0, "Apparent temperature of the sky overhead.", unit="degC", gt=-ZERO_CELSIUS_K, le=100
+    )
+    temperature_noise: Float = setting(0.0, "Gaussian noise (1 sigma) in each pixel.", unit="K", ge=0, le=100)

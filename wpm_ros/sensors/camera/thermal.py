@@ -1,0 +1,125 @@
+"""A long-wave infrared camera: grey bodies between 8 and 14 µm, in air that absorbs nothing."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import warp as wp
+from numpy.typing import ArrayLike, NDArray
+
+from wpm_ros.core.constants import ZERO_CELSIUS_K
+from wpm_ros.core.errors import ConfigError
+from wpm_ros.core.rotations import Floats
+from wpm_ros.scene import material_ids
+from wpm_ros.scene.data import Material
+from wpm_ros.sensors.base.model import Definition
+from wpm_ros.sensors.camera.config import ThermalCameraConfig
+from wpm_ros.sensors.camera.imager import Imager
+from wpm_ros.sensors.camera.kernels import Heat, Surroundings, gather_radiance, radiate
+from wpm_ros.sensors.vehicle.site import read_site
+from wpm_ros.tracing.device import Mirror, struct_rows
+from wpm_ros.tracing.pipeline.batch import Batch
+
+if TYPE_CHECKING:
+    from wpm_ros.tracing.world.world import World
+
+_BAND_M = (8e-6, 14e-6)
+_FIRST_RADIATION_W_M2_SR, _SECOND_RADIATION_M_K = 1.191042972e-16, 1.438776877e-2
+_HOTTEST_C = 6000.0
+_SKIN_C = 33.0
+
+# All emissivities are estimates.
+_EMISSIVITY = 0.95
+_SMOOTH_EMISSIVITIES = {
+    "aluminum": 0.08,
+    "steel": 0.2,
+    "iron": 0.25,
+    "silver": 0.03,
+    "brass": 0.06,
+    "bronze": 0.1,
+    "tin": 0.06,
+    **dict.fromkeys(("clear_glass", "one_way_mirror", "mirror", "ceramic_glass", "plexiglass"), 0.87),
+    "marble": 0.94,
+    "water": 0.98,
+    "salt_water": 0.98,
+    "ice": 0.97,
+}
+_MATT_EMISSIVITIES = {
+    **dict.fromkeys(("oxidized_steel", "oxidized_iron", "oxidized_Bronze_Patina"), 0.75),
+    **dict.fromkeys(("skin", "leaf_grass", "snow"), 0.98),
+    "frosted_glass": 0.9,
+    "wood": 0.9,
+    "concrete": 0.93,
+    "brick": 0.93,
+    "gravel": 0.92,
+}
+
+
+class ThermalCamera(Imager[ThermalCameraConfig]):
+    """Channels: `radiance` in W/(m^2 sr), and the `temperature` in degrees Celsius of a black body that has it."""
+
+    binning = 2
+
+    def __init__(self, config: ThermalCameraConfig, definition: Definition, world: "World") -> None:
+        super().__init__(config, definition, world)
+        air_c = read_site(world.scene).temperature
+        self._around = Surroundings()
+        self._around.air, self._around.zenith = band_radiance([air_c, config.sky_temperature]).tolist()
+        self._heats = Mirror.of(world.device, Heat, _heats(world.scene.materials, air_c))
+        self._radiances = Mirror(world.device, float, (self.pinhole.height, self.pinhole.width))
+
+    def record_shading(self, batch: Batch, rays: Any, hits: Any) -> None:
+        parts, mirrored = batch.array(wp.vec2), batch.counter()
+        work = self._heats.array, self._around, hits, rays, parts
+        batch.launch("scatter", radiate, batch.count, batch.view, *work, mirrored)
+        batch.intersect(rays, hits, mirrored)
+        pixels = batch.first, batch.count, batch.view, self._film
+        batch.launch("pack", gather_radiance, *pixels, *work, self._radiances.array)
+
+    def channels(self, random_key: int) -> dict[str, NDArray[Any]]:
+        radiances = self._radiances.pull()
+        temperatures = np.interp(radiances, *_planck_table()[::-1])
+        if self.config.temperature_noise:
+            temperatures += np.random.default_rng(random_key).normal(0, self.config.temperature_noise, radiances.shape)
+            radiances = band_radiance(temperatures)
+        return {"radiance": radiances.astype(np.float32), "temperature": temperatures.astype(np.float32)}
+
+
+def band_radiance(celsius: ArrayLike) -> Floats:
+    """Of a black body."""
+    return np.interp(np.asarray(celsius, np.float64), *_planck_table())
+
+
+@cache
+def _planck_table() -> tuple[Floats, Floats]:
+    """Degrees Celsius, and Planck's law integrated over the band."""
+    kelvins = np.geomspace(20, _HOTTEST_C + ZERO_CELSIUS_K, 4096)
+    points, weights = np.polynomial.legendre.leggauss(16)
+    half_band = (_BAND_M[1] - _BAND_M[0]) / 2
+    wavelengths = _BAND_M[0] + half_band * (1 + points)
+    spectra = (
+        _FIRST_RADIATION_W_M2_SR / wavelengths**5 / np.expm1(_SECOND_RADIATION_M_K / wavelengths / kelvins[:, None])
+    )
+    return kelvins - ZERO_CELSIUS_K, half_band * (spectra * weights).sum(1)
+
+
+def _heats(materials: Sequence[Material], air_c: float) -> NDArray[Any]:
+    heats, temperatures = struct_rows(Heat, len(materials)), []
+    for row, material in enumerate(materials):
+        base, coating, _ = material_ids.unpack(material.material_id)
+        bare = base if coating == "none" else "none"
+        usual = _SMOOTH_EMISSIVITIES.get(bare) or _MATT_EMISSIVITIES.get(bare, _EMISSIVITY)
+        heats["emissivity"][row] = _authored(material, "emissivity", usual, 0, 1)
+        heats["smooth"][row] = bare in _SMOOTH_EMISSIVITIES or coating.endswith("clearcoat")
+        usual = _SKIN_C if base == "skin" else air_c
+        temperatures.append(_authored(material, "temperature", usual, -ZERO_CELSIUS_K, _HOTTEST_C))
+    heats["blackbody"] = band_radiance(temperatures)
+    return heats
+
+
+def _authored(material: Material, name: str, default: float, lowest: float, highest: float) -> float:
+    value = material.settings.get(name, default)
+    if not isinstance(value, int | float) or not lowest <= value <= highest:
+        raise ConfigError(f"{material.path}: wpm:{name} should be from {lowest:g} to {highest:g}, not {value!r}")
+    return value

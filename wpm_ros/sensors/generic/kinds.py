@@ -1,0 +1,24 @@
+"""The generic model's entry in the registry."""
+
+from wpm_ros.sensors.base.kind import OmniPrim, SensorKind
+from wpm_ros.sensors.generic.config import GenericConfig
+from wpm_ros.sensors.generic.discovery import generic_sensors
+from wpm_ros.sensors.generic.model import GenericModel
+
+KINDS = (
+    SensorKind(
+        "generic",
+        GenericConfig,
+        GenericModel,
+        generic_sensors,
+        ros=f"{__package__}.ros:GenericOutput",
+        plot=f"{__package__}.plot:draw",
+        omni_prim=OmniPrim(
+            "OmniGeneralSensor",
+            "Contributions",
+            "generic.md",
+            "Generic sensor attributes",
+            "Transmitters and receivers of any wave.",
+        ),
+    ),
+)

@@ -1,0 +1,1 @@
+"""From a lidar's returns to bytes."""

@@ -1,0 +1,1 @@
+"""From a lidar's attributes to its firing table."""

@@ -1,0 +1,264 @@
+"""The attributes of the WPM lidar, and the rules that tie them together."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated, ClassVar, Literal, Self
+
+from annotated_types import Len
+from pydantic import model_validator
+
+from wpm_ros.attributes.config import Group
+from wpm_ros.attributes.fields import Bool, Float, FloatArray, Int, String, UInt, UIntArray, attribute, setting
+from wpm_ros.core.timing import Timing
+from wpm_ros.sensors.base.scheduling import OmniConfig, fraction
+from wpm_ros.sensors.lidar.profile import schedule
+from wpm_ros.sensors.lidar.profile.limits import MAX_PATTERNS, MAX_TOF_BINS
+from wpm_ros.sensors.lidar.profile.schedule_table import ScheduleTable
+
+DEFAULT_AZIMUTHS_DEG = tuple(-3.0 + 2 * (row // 32) for row in range(128))
+DEFAULT_ELEVATIONS_DEG = tuple(round(-15 + 25 * (row % 32) / 31, 2) for row in range(128))
+DEFAULT_FIRE_TIMES_NS = tuple(3500 * (row // 16) for row in range(128))
+DEFAULT_CHANNELS = tuple(range(1, 129))
+
+MAX_DIRECT_RETURNS = 8
+FWHM_PER_SIGMA = 2.354820045
+
+
+def check_row_counts(group: Group, required: tuple[str, ...], optional: tuple[str, ...]) -> None:
+    """Parallel arrays have one length, which is not zero. Optional ones may be empty instead."""
+    counts = {name: len(getattr(group, name)) for name in required}
+    counts |= {name: len(getattr(group, name)) for name in optional if getattr(group, name)}
+    if len(set(counts.values())) > 1:
+        listed = ", ".join(f"{name} has {count}" for name, count in counts.items())
+        raise ValueError(f"the arrays should have the same length, but {listed}")
+    if not counts[required[0]]:
+        raise ValueError("the arrays should have at least one row")
+
+
+class FiringPattern(Group):
+    """The rows that fire in one tick."""
+
+    api_schema: ClassVar[str] = "OmniSensorGenericLidarWpmFiringPatternAPI"
+
+    azimuthDeg: FloatArray = attribute(
+        DEFAULT_AZIMUTHS_DEG, "Each row's azimuth from that of its tick, positive to the left.", unit="deg"
+    )
+    elevationDeg: FloatArray = attribute(DEFAULT_ELEVATIONS_DEG, "Each row's elevation, positive up.", unit="deg")
+    fireTimeNs: UIntArray = attribute(DEFAULT_FIRE_TIMES_NS, "When each row fires after its tick starts.", unit="ns")
+    channelId: UIntArray = attribute(DEFAULT_CHANNELS, "Each row's label, which its points carry as `ChannelId`.")
+    rangeId: UIntArray = attribute((), "Empty, or one entry a row. It has no effect on the output.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        check_row_counts(self, ("azimuthDeg", "elevationDeg", "fireTimeNs", "channelId"), ("rangeId",))
+        return self
+
+
+class LidarProfile(OmniConfig):
+    """What the WPM and Core schemas share: our own settings, and attributes with one name and meaning in both."""
+
+    waveLengthNm: Float = attribute(903.0, "Wavelength of the laser, which materials respond to.", unit="nm", gt=0)
+    focusDistM: Float = attribute(0.15, "Range from which the detector collects the whole spot.", unit="m", gt=0)
+    effectiveApertureSizeM: Float = attribute(0.01, "Diameter of the receiver's aperture.", unit="m", gt=0)
+    quantumEfficiency: Float = attribute(0.9, "Share of arriving photons that are counted.", ge=0, le=1)
+    pixelPitch: Float = attribute(40.0, "Size of a detector pixel.", unit="um", gt=0)
+    calibrationGain: Float = attribute(40.0, "Factor on the received signal.", ge=0)
+    bitDepthResolution: Float = attribute(65536.0, "Counts at which the detector saturates.", gt=0)
+
+    elementsCoordsType: Literal["CARTESIAN", "SPHERICAL"] = attribute(
+        "SPHERICAL",
+        "Whether `Coordinates` holds x, y and z, or azimuth, elevation and range. ROS clouds always have x, y and z.",
+        presentation=True,
+    )
+    outputFrameOfReference: Literal["SENSOR", "WORLD", "CUSTOM"] = attribute(
+        "SENSOR", "The frame that points are given in.", presentation=True
+    )
+    customFrameOfReferenceTrafo: Annotated[FloatArray, Len(6, 6)] = attribute(
+        (0.0,) * 6,
+        "x, y, z, roll, pitch and yaw that take a point from the sensor frame to `CUSTOM`. No effect otherwise.",
+        unit="m, rad",
+        presentation=True,
+    )
+    includeInvalidPoints: Bool = attribute(False, "Whether slots with no return stay in the output.")
+    partialOutputs: Bool = attribute(False, "Whether each step delivers its slice of the scan.")
+    instantLidar: Bool = attribute(False, "Whether all rows fire at one moment, when the scan's period ends.")
+    intensityMappingEncoding: FloatArray = attribute(
+        (), "Lookup table of the mappings that encode. No effect with the others.", presentation=True
+    )
+
+    point_layout: Literal["default", "full", "labels", "velodyne", "ouster", "hesai", "livox", "autoware"] = setting(
+        "default", "The fields of the cloud on `~/points`. No effect on frames in Python.", presentation=True
+    )
+    scan_ring: Int = setting(
+        -1,
+        "The ring that `~/scan` shows. With -1 there is a scan only if all rows lie in one plane.",
+        presentation=True,
+        ge=-1,
+    )
+
+    def timing(self) -> Timing:
+        return replace(super().timing(), instant=self.instantLidar, partial=self.partialOutputs)
+
+    @abstractmethod
+    def compile(self, tile_count: int = 1) -> tuple["LidarConfig", ScheduleTable]:
+        """The optics, processing and output as WPM attributes, and the schedule.
+
+        Raises ConfigError, before allocating, where that many tiles would exceed a limit.
+        """
+
+
+class LidarConfig(LidarProfile):
+    usd_prefix: ClassVar[str] = "omni:sensor:LidarWpm:"
+    api_schema: ClassVar[str] = "OmniSensorGenericLidarWpmAPI"
+
+    modelName: String = attribute("LidarWpm", "Selects the model.", scope="shared", read_only=True)
+
+    scanType: Literal["rotary", "solidState"] = attribute(
+        "rotary", "Whether a pattern is stepped around an azimuth window, or fired once a scan."
+    )
+    nearRangeM: Float = attribute(0.3, "Returns nearer than this are not reported.", unit="m", ge=0)
+    farRangeM: Float = attribute(200.0, "Returns farther than this are not reported.", unit="m", gt=0)
+    startAzimuthOffsetDeg: Float = attribute(0.0, "Turns the whole window to the left. Rotary only.", unit="deg")
+    validStartAzimuthDeg: Float = attribute(0.0, "Where the azimuth window starts. Rotary only.", unit="deg")
+    validEndAzimuthDeg: Float = attribute(
+        360.0, "Where the azimuth window ends; at or below its start, it wraps through 360. Rotary only.", unit="deg"
+    )
+    rotPatternFiringResDeg: Float = attribute(
+        0.1, "The window divided by this, rounded up, is the number of ticks. Rotary only.", unit="deg", gt=0
+    )
+    firingPatternDwellTicks: UInt = attribute(
+        1, "Ticks, or solid-state scans, that fire one pattern before the next takes over.", gt=0
+    )
+    maxReturns: UInt = attribute(2, "Most returns from one firing; at most 8 in the direct modes.", ge=1, le=255)
+    tiledSubSampling: UInt = attribute(0, "Keeps one row in this many. 0 and 1 keep them all.")
+    firingPattern: dict[str, FiringPattern] = {"p001": FiringPattern()}  # noqa: RUF012
+
+    rayType: Literal["idealized", "gaussianBeam"] = attribute(
+        "idealized", "A thin ray, or a beam that an edge can split. Beams need the `waveform` mode."
+    )
+    peakPowerW: Float = attribute(5.35, "Peak power of a pulse. No effect in `directMaterial`.", unit="W", gt=0)
+    pulseTimeNs: UInt = attribute(
+        2, "Width of a pulse at half its peak. No effect in `directMaterial`.", unit="ns", gt=0
+    )
+    Msquared: Float = attribute(1.4, "Beam quality, which sets the waist of a `gaussianBeam`; 1 is ideal.", gt=0)
+    beamDivergenceHorDeg: Float = attribute(
+        0.024, "Horizontal half-angle of the beam. Acts on `gaussianBeam` and `directMaterial`.", unit="deg", gt=0
+    )
+    beamDivergenceVerDeg: Float = attribute(
+        0.018, "Vertical half-angle of the beam. Acts on `gaussianBeam` and `directMaterial`.", unit="deg", gt=0
+    )
+
+    jitterAzimuthMeanDeg: Float = attribute(0.0, "Mean of each ray's azimuth jitter.", unit="deg")
+    jitterAzimuthStdDevDeg: Float = attribute(0.005, "Spread of each ray's azimuth jitter.", unit="deg", ge=0)
+    jitterElevationMeanDeg: Float = attribute(0.0, "Mean of each ray's elevation jitter.", unit="deg")
+    jitterElevationStdDevDeg: Float = attribute(0.0, "Spread of each ray's elevation jitter.", unit="deg", ge=0)
+    offsetAzimuthMeanDeg: Float = attribute(0.0, "Mean of a second azimuth error, added to the jitter.", unit="deg")
+    offsetAzimuthStdDevDeg: Float = attribute(0.0, "Spread of the second azimuth error.", unit="deg", ge=0)
+    offsetElevationMeanDeg: Float = attribute(0.0, "Mean of a second elevation error, added to the jitter.", unit="deg")
+    offsetElevationStdDevDeg: Float = attribute(0.0, "Spread of the second elevation error.", unit="deg", ge=0)
+
+    detectorNoiseVariance: Float = attribute(
+        0.135, "Variance of the shot noise for each count of signal. No effect in `directMaterial`.", ge=0
+    )
+    tofBinWidthNs: Float = attribute(
+        0.0, "Width of a time-of-flight bin; 0 is half the pulse's. `waveform` only.", unit="ns", ge=0
+    )
+    sparseTofBinCapacity: UInt = attribute(
+        32, "Time-of-flight bins that one firing may fill. `waveform` only.", gt=0, le=MAX_TOF_BINS
+    )
+    pulseDepositSupportSigma: Float = attribute(
+        3.0, "Standard deviations of a pulse that are spread into bins, each way. `waveform` only.", gt=0
+    )
+    pulseDepositWeightEpsilon: Float = attribute(
+        0.0001, "A smaller share of a pulse than this opens no bin. `waveform` only.", ge=0
+    )
+    peakPhotonThreshold: Float = attribute(
+        0.0, "Counts that a bin, or a `directDetector` return, has to exceed. No effect in `directMaterial`.", ge=0
+    )
+    peakSumThresholdScale: Float = attribute(
+        1.0, "Factor on the calibration target's signal, which a lobe has to reach. `waveform` only.", gt=0
+    )
+    detectorFovHorizontalDeg: Float = attribute(
+        1.5, "Full width of the detector's view, at whose edge it is blind.", unit="deg", gt=0, lt=180
+    )
+    detectorFovVerticalDeg: Float = attribute(
+        1.5, "Full height of the detector's view, at whose edge it is blind.", unit="deg", gt=0, lt=180
+    )
+    minDetectableReflectance: Float = attribute(
+        0.1, "Reflectance of the matte calibration target that is just detected. 0 lifts that threshold.", ge=0, le=1
+    )
+    minDetectableReflectanceRangeM: Float = attribute(200.0, "Range of the calibration target.", unit="m", gt=0)
+    minDistBetweenReturnsM: Float = attribute(0.4, "Least distance between two returns of a firing.", unit="m", ge=0)
+
+    returnProcessingMode: Literal["waveform", "directDetector", "directMaterial"] = attribute(
+        "waveform", "Finds returns in a time-of-flight histogram, or judges each hit by its photons or its material."
+    )
+    directMaterialReferenceDistanceM: Float = attribute(
+        1.0, "Range beyond which the signal falls with its square. `directMaterial` only.", unit="m", gt=0
+    )
+    directMaterialIntensityThreshold: Float = attribute(
+        0.0, "Raw intensity that a return has to exceed. `directMaterial` only.", ge=0, le=1
+    )
+    useVisualMaterialInputs: Bool = attribute(False, "Whether a surface's colour, roughness and shading normal count.")
+
+    outputMotionCompensationState: Bool = attribute(
+        False, "Whether points are deskewed to the pose at the start of the scan.", presentation=True
+    )
+    intensityProcessing: Literal["rangeNormalized", "raw"] = attribute(
+        "rangeNormalized", "Whether intensity is apparent reflectivity or the detector's response.", presentation=True
+    )
+    intensityMappingType: Literal["linear", "nonlinear", "nonlinearEncodingOnly", "nonlinearDecodingOnly"] = attribute(
+        "linear", "`nonlinear` and `nonlinearEncodingOnly` look intensity up in the encoding table.", presentation=True
+    )
+    intensityScale: Float = attribute(2.55, "Intensity at full scale.", presentation=True, ge=0)
+
+    spin_direction: Literal["counterclockwise", "clockwise"] = setting(
+        "counterclockwise", "Seen from above. A clockwise sweep runs from the window's end to its start. Rotary only."
+    )
+    sweep: Literal["spread", "turn"] = setting(
+        "spread",
+        "`spread` stretches the ticks over the window and the period. `turn` makes one revolution a scan in steps of "
+        "exactly `rotPatternFiringResDeg`, fires only inside the window, and repeats no direction. Rotary only.",
+    )
+    nod_amplitude_deg: Float = setting(
+        0.0, "How far every row swings up and down as the head turns. Rotary only.", unit="deg", ge=0, le=90
+    )
+    nod_rate_hz: Float = setting(0.0, "Swings a second. No effect without `nod_amplitude_deg`.", unit="Hz", ge=0)
+    nod_scans: UInt = setting(
+        1, "Scans after which the swing starts over. No effect without `nod_amplitude_deg`.", ge=1, le=MAX_PATTERNS
+    )
+    range_noise_m: Float = setting(0.0, "Standard deviation of Gaussian noise on each range.", unit="m", ge=0)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if faults := list(self._faults()):
+            raise ValueError("; ".join(faults))
+        self.timing()
+        schedule.check_wpm(self, tile_count=1)
+        return self
+
+    def _faults(self) -> Iterator[str]:
+        mode = self.returnProcessingMode
+        if fraction(self.frameRate) <= 0:
+            yield "frameRate: should be positive"
+        if self.farRangeM <= self.nearRangeM:
+            yield f"farRangeM: should be greater than nearRangeM ({self.nearRangeM:g}), not {self.farRangeM:g}"
+        if not 1 <= len(self.firingPattern) <= MAX_PATTERNS:
+            yield f"firingPattern: there should be 1 to {MAX_PATTERNS} patterns, not {len(self.firingPattern)}"
+        if mode != "waveform" and self.rayType != "idealized":
+            yield f"rayType: should be idealized when returnProcessingMode is {mode}"
+        if mode != "waveform" and self.maxReturns > MAX_DIRECT_RETURNS:
+            yield f"maxReturns: should be at most {MAX_DIRECT_RETURNS} when returnProcessingMode is {mode}"
+        if self.intensityMappingType in ("nonlinear", "nonlinearEncodingOnly") and not self.intensityMappingEncoding:
+            yield f"intensityMappingEncoding: should not be empty with the mapping {self.intensityMappingType}"
+        support_ns = 2 * self.pulseDepositSupportSigma * self.pulseTimeNs / FWHM_PER_SIGMA
+        if mode == "waveform" and support_ns > MAX_TOF_BINS * (self.tofBinWidthNs or self.pulseTimeNs / 2):
+            yield (
+                f"one pulse covers more than the limit of {MAX_TOF_BINS} bins: "
+                "raise tofBinWidthNs, or lower pulseDepositSupportSigma or pulseTimeNs"
+            )
+
+    def compile(self, tile_count: int = 1) -> tuple["LidarConfig", ScheduleTable]:
+        schedule.check_wpm(self, tile_count)
+        return self, schedule.compile_wpm(self)

@@ -1,0 +1,1 @@
+"""From a lidar's firings to its returns."""

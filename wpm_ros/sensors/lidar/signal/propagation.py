@@ -1,0 +1,349 @@
+"""Emit and scatter: from a capture's firings to the arrivals at each firing's detector."""
+
+import itertools
+import math
+from typing import Any
+
+import warp as wp
+
+from wpm_ros.core.noise import mix, normal
+from wpm_ros.sensors.lidar.signal.firings import (
+    Firings,
+    Row,
+    direction_of,
+    left_of,
+    origin_of,
+    tile_and_row,
+    time_of,
+    up_of,
+)
+from wpm_ros.sensors.lidar.signal.optics import WAVEFORM, Optics, falloff
+from wpm_ros.tracing.device import configure_module
+from wpm_ros.tracing.intersect.connections import connection_ray
+from wpm_ros.tracing.materials.scatter import Response, backscatter, continuation, scattered
+from wpm_ros.tracing.pipeline.batch import Batch
+from wpm_ros.tracing.pipeline.poses import SensorPoses, sensor_pose
+from wpm_ros.tracing.surface import Surface, departure, shading_normal, surface_at
+from wpm_ros.tracing.types import MISS, Hit, Ray, SceneView
+
+configure_module(__name__)
+
+_HALF_PI = wp.constant(math.pi / 2)
+
+
+@wp.struct
+class Arrival:
+    range: float
+    """Half the path out and back."""
+    signal: float
+    depth: float
+    """How far the patch that a beam's ray stands for spreads in range: one standard deviation."""
+    material: int
+    instance: int
+    normal: wp.vec3
+
+
+@wp.struct
+class Arrivals:
+    """What reaches the detector from each emitted ray of a chunk, in the order of the ray's hits."""
+
+    counts: wp.array[int]
+    items: wp.array2d[Arrival]
+    """[arrival, ray], so that the first arrivals, which are nearly all, lie together."""
+
+
+@wp.struct
+class _Path:
+    ray: int
+    """The emitted ray that it comes from."""
+    length: float
+    share: float
+    """Of the emitted ray's power."""
+    crossings: int
+    mirrored: bool
+    refracted: bool
+
+
+@wp.struct
+class _Paths:
+    count: wp.array[int]
+    rays: wp.array[Ray]
+    paths: wp.array[_Path]
+
+
+@wp.struct
+class _Connections:
+    count: wp.array[int]
+    rays: wp.array[Ray]
+    shares: wp.array[float]
+    arrivals: wp.array[wp.vec2i]
+
+
+@wp.func
+def firing_key(firings: Firings, tile: int, row: int) -> wp.uint32:
+    return mix(firings.window[0].random_key, tile * firings.rows.shape[0] + row)
+
+
+@wp.func
+def _cos_sin(angle: float) -> wp.vec2:
+    """Angular noise is nearly always small enough for a short series, which is several times faster."""
+    if wp.abs(angle) > 0.25:
+        return wp.vec2(wp.cos(angle), wp.sin(angle))
+    square = angle * angle
+    cosine = 1.0 + square * (-0.5 + square * (1.0 / 24.0 - square * (1.0 / 720.0)))
+    return wp.vec2(cosine, angle * (1.0 + square * (-1.0 / 6.0 + square * (1.0 / 120.0))))
+
+
+@wp.func
+def _sensitivity(optics: Optics, horizontal: float, vertical: float) -> float:
+    """Of the detector, at angles from its boresight."""
+    across, upward = wp.abs(horizontal) * optics.taper_scales[0], wp.abs(vertical) * optics.taper_scales[1]
+    if across >= _HALF_PI or upward >= _HALF_PI:
+        return 0.0
+    amplitude = _cos_sin(across)[0] * _cos_sin(upward)[0]
+    return amplitude * amplitude
+
+
+@wp.func
+def _turned(row: Row, azimuth: float, elevation: float) -> Row:
+    turn, tilt = _cos_sin(azimuth), _cos_sin(elevation)
+    return Row(
+        row.cos_azimuth * turn[0] - row.sin_azimuth * turn[1],
+        row.sin_azimuth * turn[0] + row.cos_azimuth * turn[1],
+        row.cos_elevation * tilt[0] - row.sin_elevation * tilt[1],
+        row.sin_elevation * tilt[0] + row.cos_elevation * tilt[1],
+        row.time_ns,
+    )
+
+
+@wp.kernel
+def _emit(
+    first: wp.array[int],
+    count: wp.array[int],
+    firings: Firings,
+    optics: Optics,
+    poses: SensorPoses,
+    rays: wp.array[Ray],
+    sensitivities: wp.array[float],
+    ray_count: wp.array[int],
+) -> None:
+    index = wp.tid()
+    if index >= count[0]:
+        return
+    if index == 0:
+        ray_count[0] = count[0] << optics.beam_shift
+    place = tile_and_row(firings, first[0] + index)
+    if place[1] < 0:
+        for part in range(optics.beam.shape[0]):
+            rays[(index << optics.beam_shift) + part] = Ray()
+        return
+    nominal = firings.rows[place[1]]
+    key = firing_key(firings, place[0], place[1])
+    azimuth = optics.angle_means[0]
+    elevation = optics.angle_means[1]
+    if optics.angle_deviations[0] > 0.0:
+        azimuth += optics.angle_deviations[0] * normal(optics.quantiles, key, 0)
+    if optics.angle_deviations[1] > 0.0:
+        elevation += optics.angle_deviations[1] * normal(optics.quantiles, key, 1)
+    row = _turned(nominal, azimuth, elevation)
+    across = azimuth * nominal.cos_elevation
+
+    pose = sensor_pose(poses, place[0], time_of(row))
+    origin, direction = wp.transform_get_translation(pose), wp.transform_vector(pose, direction_of(row))
+    if firings.origins.shape[0] > 0:
+        origin = wp.transform_point(pose, origin_of(firings, place[1]))
+    if optics.beam_shift == 0:
+        rays[index] = Ray(origin, direction, optics.start_m, optics.reach_m, time_of(row))
+        sensitivities[index] = _sensitivity(optics, across, elevation)
+        return
+    left, up = wp.transform_vector(pose, left_of(row)), wp.transform_vector(pose, up_of(row))
+    for part in range(optics.beam.shape[0]):
+        beam = optics.beam[part]
+        start = origin + left * beam.offset[0] + up * beam.offset[1]
+        aim = direction + left * beam.slope[0] + up * beam.slope[1]
+        ray = (index << optics.beam_shift) + part
+        rays[ray] = Ray(start, aim * (1.0 / wp.length(aim)), optics.start_m, optics.reach_m, time_of(row))
+        sensitivities[ray] = _sensitivity(optics, across + beam.slope[0], elevation + beam.slope[1])
+
+
+@wp.func
+def _shaded(view: SceneView, optics: Optics, ray: Ray, hit: Hit) -> Surface:
+    surface = surface_at(view, ray, hit)
+    if optics.smooth_normals:
+        surface.normal = shading_normal(view, ray, hit, surface)
+        surface.cos_incidence = -wp.dot(surface.normal, ray.direction)
+    return surface
+
+
+@wp.func
+def _arrival(optics: Optics, surface: Surface, ray: int, out: float, back: float, per_steradian: float) -> Arrival:
+    """`back` is the distance over which the light spreads, and `per_steradian` its share toward the detector."""
+    signal = optics.gain * wp.pi * per_steradian * falloff(optics, back)
+    depth = 0.0
+    if optics.beam_shift > 0:
+        signal *= optics.beam[ray & (optics.beam.shape[0] - 1)].weight
+        cosine = wp.max(surface.cos_incidence, 1.0e-3)
+        depth = optics.footprint * out * wp.sqrt(wp.max(1.0 - cosine * cosine, 0.0)) / cosine
+    return Arrival(0.5 * (out + back), signal, depth, surface.material, surface.instance, surface.normal)
+
+
+@wp.func
+def _go_on(optics: Optics, response: Response, ray: Ray, surface: Surface, path: _Path, onward: _Paths) -> None:
+    if response.grazing_reflectance == 0.0 and response.transmission == 0.0:
+        return
+    direction, share, through = continuation(response, ray.direction, surface.normal, surface.front_face)
+    remaining = 2.0 * optics.reach_m - path.length
+    if path.share * share < optics.faintest_share or remaining <= 0.0:
+        return
+    entry = wp.atomic_add(onward.count, 0, 1)
+    start = departure(surface, direction)
+    length = path.length + wp.dot(start - surface.position, direction)
+    onward.rays[entry] = Ray(start, wp.normalize(direction), 0.0, remaining, ray.time)
+    refracted = path.refracted or (through and response.refractive_index != 1.0)
+    crossings = path.crossings + wp.where(through, 1, 0)
+    onward.paths[entry] = _Path(
+        path.ray, length, path.share * share, crossings, path.mirrored or not through, refracted
+    )
+
+
+@wp.kernel
+def _scatter_first(
+    count: wp.array[int],
+    view: SceneView,
+    optics: Optics,
+    responses: wp.array[Response],
+    rays: wp.array[Ray],
+    hits: wp.array[Hit],
+    sensitivities: wp.array[float],
+    arrivals: Arrivals,
+    onward: _Paths,
+) -> None:
+    """Emitter and detector are coaxial, so the way back from a first hit is clear and needs no ray."""
+    index = wp.tid()
+    if index >= count[0]:
+        return
+    hit = hits[index]
+    if hit.placement == MISS:
+        arrivals.counts[index] = 0
+        return
+    ray = rays[index]
+    surface = _shaded(view, optics, ray, hit)
+    response = responses[surface.material]
+    returned = backscatter(response, surface.cos_incidence) * surface.cos_incidence * sensitivities[index]
+    arrivals.items[0, index] = _arrival(optics, surface, index, hit.distance, hit.distance, returned)
+    arrivals.counts[index] = 1
+    if onward.rays.shape[0] > 0:
+        _go_on(optics, response, ray, surface, _Path(index, hit.distance, 1.0, 0, False, False), onward)
+
+
+@wp.kernel
+def _scatter_later(
+    first: wp.array[int],
+    view: SceneView,
+    optics: Optics,
+    firings: Firings,
+    poses: SensorPoses,
+    responses: wp.array[Response],
+    sensitivities: wp.array[float],
+    incoming: _Paths,
+    hits: wp.array[Hit],
+    arrivals: Arrivals,
+    connections: _Connections,
+    onward: _Paths,
+) -> None:
+    index = wp.tid()
+    if index >= incoming.count[0]:
+        return
+    ray = incoming.rays[index]
+    hit = hits[index]
+    path = incoming.paths[index]
+    if hit.placement == MISS:
+        return
+    path.length += hit.distance
+    surface = _shaded(view, optics, ray, hit)
+    response = responses[surface.material]
+    count = arrivals.counts[path.ray]
+
+    # Back the way it came: through one pane, or by the mirrors that give a ghost at the summed distance.
+    if optics.mode == WAVEFORM and path.crossings <= 1 and (path.mirrored or not path.refracted):
+        returned = backscatter(response, surface.cos_incidence) * surface.cos_incidence * sensitivities[path.ray]
+        returned *= path.share * path.share
+        arrivals.items[count, path.ray] = _arrival(optics, surface, path.ray, path.length, path.length, returned)
+        count += 1
+
+    # Straight back, where that is another way and the detector looks there.
+    if path.mirrored or path.refracted:
+        place = tile_and_row(firings, first[0] + (path.ray >> optics.beam_shift))
+        row = firings.rows[place[1]]
+        pose = sensor_pose(poses, place[0], ray.time)
+        line = connection_ray(wp.transform_point(pose, origin_of(firings, place[1])), surface, optics.start_m, ray.time)
+        seen = wp.quat_rotate_inv(wp.transform_get_rotation(pose), line.direction)
+        horizontal = wp.atan2(wp.dot(seen, left_of(row)), wp.dot(seen, direction_of(row)))
+        sensitivity = _sensitivity(optics, horizontal, wp.asin(wp.dot(seen, up_of(row))))
+        if sensitivity > 0.0:
+            returned = scattered(response, ray.direction, surface.normal, -line.direction) * sensitivity * path.share
+            if returned > 0.0:
+                distance = wp.length(surface.position - line.origin)
+                arrivals.items[count, path.ray] = _arrival(optics, surface, path.ray, path.length, distance, returned)
+                entry = wp.atomic_add(connections.count, 0, 1)
+                connections.rays[entry] = line
+                connections.shares[entry] = 1.0
+                connections.arrivals[entry] = wp.vec2i(count, path.ray)
+                count += 1
+
+    arrivals.counts[path.ray] = count
+    if onward.rays.shape[0] > 0:
+        _go_on(optics, response, ray, surface, path, onward)
+
+
+@wp.kernel
+def _weaken(connections: _Connections, arrivals: Arrivals) -> None:
+    index = wp.tid()
+    if index < connections.count[0]:
+        place = connections.arrivals[index]
+        arrivals.items[place[0], place[1]].signal = (
+            arrivals.items[place[0], place[1]].signal * connections.shares[index]
+        )
+
+
+def record_propagation(batch: Batch, firings: Any, optics: Any, responses: Any, depth: int) -> Any:
+    """Records the stages up to the detector, for chains of up to `depth` hits, and returns the `Arrivals`."""
+    size = batch.size * len(optics.beam)
+    rays, hits, sensitivities = batch.array(Ray, size), batch.array(Hit, size), batch.array(float, size)
+    arrivals = Arrivals()
+    arrivals.counts, arrivals.items = batch.array(int, size), batch.array(Arrival, (2 * depth - 1, size))
+    storage = [(batch.array(Ray, size), batch.array(_Path, size)) for _ in range(min(depth - 1, 2))]
+    queues = [_Paths() for _ in range(depth)]
+    for bounce, queue in enumerate(queues[:-1]):
+        queue.count, (queue.rays, queue.paths) = batch.counter(), storage[bounce % 2]
+
+    ray_count = batch.counter()
+    batch.launch("emit", _emit, batch.first, batch.count, firings, optics, batch.poses, rays, sensitivities, ray_count)
+    batch.intersect(rays, hits, ray_count)
+    arguments: tuple[Any, ...] = (
+        ray_count,
+        batch.view,
+        optics,
+        responses,
+        rays,
+        hits,
+        sensitivities,
+        arrivals,
+        queues[0],
+    )
+    batch.launch("scatter", _scatter_first, *arguments, count=ray_count, threads=size)
+    if depth == 1:
+        return arrivals
+
+    connections, most = _Connections(), size * (depth - 1)
+    connections.count, connections.rays = batch.counter(), batch.array(Ray, most)
+    connections.shares, connections.arrivals = batch.array(float, most), batch.array(wp.vec2i, most)
+    for incoming, onward in itertools.pairwise(queues):
+        batch.intersect(incoming.rays, hits, incoming.count)
+        arguments = batch.first, batch.view, optics, firings, batch.poses, responses, sensitivities
+        arguments += incoming, hits, arrivals, connections, onward
+        batch.launch("scatter", _scatter_later, *arguments, count=incoming.count, threads=size)
+    crossings = int(optics.mode == WAVEFORM)
+    batch.connect(connections.rays, batch.array(Hit, most), connections.shares, responses, crossings, connections.count)
+    batch.launch("connect", _weaken, connections, arrivals, count=connections.count, threads=most)
+    return arrivals

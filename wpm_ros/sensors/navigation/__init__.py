@@ -1,0 +1,1 @@
+"""The IMU, the magnetometer, the barometer and the GPS."""

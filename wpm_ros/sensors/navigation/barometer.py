@@ -1,0 +1,64 @@
+"""Pressure and temperature through the International Standard Atmosphere."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wpm_ros.core.constants import STANDARD_GRAVITY_MPS2
+from wpm_ros.core.rotations import Floats
+from wpm_ros.sensors.base.model import Definition
+from wpm_ros.sensors.navigation.config import BarometerConfig
+from wpm_ros.sensors.navigation.kinematics import Times
+from wpm_ros.sensors.navigation.sampled import SampledSensor
+from wpm_ros.sensors.vehicle.site import read_site
+
+if TYPE_CHECKING:
+    from wpm_ros.tracing.world.world import World
+
+PASCAL_PER_HECTOPASCAL = 100.0
+
+_EARTH_RADIUS_M = 6_356_766.0
+_HYDROSTATIC_K_PER_M = STANDARD_GRAVITY_MPS2 / 287.05287
+"""Standard gravity over the gas constant of dry air."""
+_SEA_LEVEL_K = 288.15
+_ALTITUDES_M = (-20_000.0, 86_000.0)
+"""Readings hold beyond these."""
+_BOTTOMS_M = np.array([0.0, 11e3, 20e3, 32e3, 47e3, 51e3, 71e3])
+"""Geopotential heights at which the layers start. The lowest also reaches down."""
+_LAPSES_K_PER_M = np.array([-6.5, 0.0, 1.0, 2.8, 0.0, -2.8, -2.0]) / 1000
+
+
+class Barometer(SampledSensor[BarometerConfig]):
+    """Channels: `pressure` in pascals and `temperature` in degrees Celsius, both scalars."""
+
+    noise_count = 1
+
+    def __init__(self, config: BarometerConfig, definition: Definition, world: "World") -> None:
+        super().__init__(config, definition, world)
+        site = read_site(world.scene)
+        self._origin_altitude = (config.geodetic_origin or site.geodeticOrigin or (0.0, 0.0, 0.0))[2]
+        self._sea_level_pa = site.seaLevelPressure * PASCAL_PER_HECTOPASCAL
+        self._kelvin_to_reading = site.temperature - standard_atmosphere(np.array([self._origin_altitude]))[1]
+        self.sigma = config.noise * PASCAL_PER_HECTOPASCAL
+
+    def truths(self, times_ns: Times) -> Floats:
+        shares, kelvins = standard_atmosphere(self._origin_altitude + self.poses(times_ns)[0, :, 2, 3])
+        return np.column_stack([self._sea_level_pa * shares, kelvins + self._kelvin_to_reading])
+
+    def channels(self, truth: Floats, deviates: list[float]) -> dict[str, NDArray[Any]]:
+        pressure, temperature = truth.tolist()
+        return {"pressure": np.array(pressure + self.sigma * deviates[0]), "temperature": np.array(temperature)}
+
+
+def standard_atmosphere(altitudes_m: Floats) -> tuple[Floats, Floats]:
+    """Pressure as a share of that at sea level, and temperature in kelvin."""
+    altitudes_m = altitudes_m.clip(*_ALTITUDES_M)
+    heights = _EARTH_RADIUS_M * altitudes_m / (_EARTH_RADIUS_M + altitudes_m)
+    climbs = (heights[:, None] - _BOTTOMS_M).clip([-np.inf, 0, 0, 0, 0, 0, 0], np.diff(_BOTTOMS_M, append=np.inf))
+    changes = climbs * _LAPSES_K_PER_M
+    tops = _SEA_LEVEL_K + changes.cumsum(1)
+    isothermal = _LAPSES_K_PER_M == 0
+    # The integral of height over temperature through each layer.
+    integrals = np.where(isothermal, climbs / tops, np.log(tops / (tops - changes)) / (_LAPSES_K_PER_M + isothermal))
+    return np.exp(-_HYDROSTATIC_K_PER_M * integrals.sum(1)), tops[:, -1]

@@ -1,0 +1,69 @@
+"""The attributes of the IMU, the magnetometer, the barometer and the GPS."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from wpm_ros.attributes.fields import Double, Float, Float3, Int, attribute, setting
+from wpm_ros.sensors.vehicle.configs import LocatedConfig, MountedConfig
+
+
+def _not_negative(values: tuple[float, ...]) -> tuple[float, ...]:
+    if min(values) < 0:
+        raise ValueError(f"should be 0 or more on every axis, not {values}")
+    return values
+
+
+class SmoothedConfig(MountedConfig):
+    smoothing: Double = setting(
+        0.1,
+        "How far each side of a sample the poses are averaged before they are differentiated. "
+        "It should be at least the time between two poses.",
+        unit="s",
+        ge=0.002,
+        le=1.0,
+    )
+
+
+class ImuConfig(SmoothedConfig):
+    api_schema = "NexusImuAPI"
+
+    accNoise: Float = attribute(0.02, "Gaussian noise (1 sigma) in one accelerometer sample.", unit="m/s^2", ge=0)
+    gyroNoise: Float = attribute(0.02, "Gaussian noise (1 sigma) in one gyroscope sample.", unit="rad/s", ge=0)
+
+
+class MagnetometerConfig(LocatedConfig):
+    api_schema = "NexusMagAPI"
+
+    noise: Annotated[Float3, AfterValidator(_not_negative)] = attribute(
+        (0.02, 0.02, 0.03), "Gaussian noise (1 sigma) in one sample, by axis; none may be negative.", unit="gauss"
+    )
+    offset: Float3 = attribute((0.0, 0.0, 0.0), "Hard-iron bias, by axis.", unit="gauss")
+    magnetic_year: Double = setting(
+        2027.0,
+        "Date for the World Magnetic Model. It has no effect where the scene authors `nexus:magneticField`.",
+        unit="year",
+        ge=2025,
+        le=2030,
+    )
+
+
+class BarometerConfig(LocatedConfig):
+    api_schema = "NexusBaroAPI"
+
+    noise: Float = attribute(0.02, "Gaussian noise (1 sigma) in one pressure sample.", unit="hPa", ge=0)
+
+
+class GpsConfig(LocatedConfig, SmoothedConfig):
+    api_schema = "NexusGpsAPI"
+
+    fixType: Int = attribute(
+        3, "Reported quality, as MAVLink's GPS_FIX_TYPE: 0 and 1 are no fix, 3 is 3D, 6 is RTK fixed.", ge=0, le=8
+    )
+    position_noise: Annotated[Float3, AfterValidator(_not_negative)] = setting(
+        (0.0, 0.0, 0.0), "Gaussian noise (1 sigma) in one fix: east, north and up.", unit="m"
+    )
+    velocity_noise: Float = setting(0.0, "Gaussian noise (1 sigma) in each velocity component.", unit="m/s", ge=0)
+    geoid_height: Double = setting(
+        0.0, "Height of mean sea level over the WGS84 ellipsoid at the origin.", unit="m", ge=-200, le=200
+    )

@@ -1,0 +1,51 @@
+"""Position on WGS84 and velocity. The world is the plane that touches the ellipsoid under its origin."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pymap3d
+from numpy.typing import NDArray
+from pymap3d import rcurve
+
+from wpm_ros.core.rotations import Floats
+from wpm_ros.sensors.base.model import Definition
+from wpm_ros.sensors.navigation.config import GpsConfig
+from wpm_ros.sensors.navigation.kinematics import Differentiator, Times
+from wpm_ros.sensors.navigation.sampled import SampledSensor
+from wpm_ros.sensors.vehicle.site import ENU_FROM_WORLD, read_site, required_origin
+
+if TYPE_CHECKING:
+    from wpm_ros.tracing.world.world import World
+
+
+class Gps(SampledSensor[GpsConfig]):
+    """Channels: `latitude` and `longitude` in degrees, `altitude` over the ellipsoid, and `velocity` east-north-up."""
+
+    noise_count = 6
+    differentiator: Differentiator
+
+    def __init__(self, config: GpsConfig, definition: Definition, world: "World") -> None:
+        super().__init__(config, definition, world)
+        latitude, longitude, altitude = required_origin(config, read_site(world.scene))
+        self._origin = latitude, longitude, altitude + config.geoid_height
+        self.differentiator = Differentiator(world.motion, self.nodes[0], self.axes, config.smoothing)
+
+    def truths(self, times_ns: Times) -> Floats:
+        """The fix, the velocity, and the noise of latitude and longitude in degrees."""
+        state = self.differentiator.at(times_ns)
+        east, north, up = ENU_FROM_WORLD @ state.poses[:, :3, 3].T
+        fixes = np.column_stack(pymap3d.enu2geodetic(east, north, up, *self._origin))
+        latitudes = np.ascontiguousarray(fixes[:, 0])
+        radii = np.column_stack([rcurve.meridian(latitudes), np.maximum(rcurve.parallel(latitudes), 1)])
+        sigmas = np.degrees(self.config.position_noise[1::-1] / radii)
+        return np.hstack([fixes, state.velocities @ ENU_FROM_WORLD.T, sigmas])
+
+    def channels(self, truth: Floats, deviates: list[float]) -> dict[str, NDArray[Any]]:
+        latitude, longitude, altitude, *_, latitude_sigma, longitude_sigma = truth.tolist()
+        longitude += longitude_sigma * deviates[1]
+        return {
+            "latitude": np.array(min(max(latitude + latitude_sigma * deviates[0], -90.0), 90.0)),
+            "longitude": np.array(longitude - 360 * round(longitude / 360)),
+            "altitude": np.array(altitude + self.config.position_noise[2] * deviates[2]),
+            "velocity": truth[3:6] + np.multiply(self.config.velocity_noise, deviates[3:]),
+        }

@@ -1,0 +1,69 @@
+"""An accelerometer and a gyroscope, with the true orientation beside them."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wpm_ros.core.rotations import Floats, quaternion_from_matrix
+from wpm_ros.scene.data import PrimData, Problem
+from wpm_ros.sensors.base.kind import Search
+from wpm_ros.sensors.base.model import Definition
+from wpm_ros.sensors.base.prim_reader import read_values
+from wpm_ros.sensors.navigation.config import ImuConfig
+from wpm_ros.sensors.navigation.kinematics import Differentiator, Times
+from wpm_ros.sensors.navigation.sampled import SampledSensor
+from wpm_ros.sensors.vehicle.discovery import schema_sensors
+from wpm_ros.sensors.vehicle.site import ENU_FROM_WORLD
+
+if TYPE_CHECKING:
+    from wpm_ros.tracing.world.world import World
+
+_ISAAC_FILTERS = ("linearAccelerationFilterWidth", "angularVelocityFilterWidth", "orientationFilterWidth")
+
+
+class Imu(SampledSensor[ImuConfig]):
+    """Channels: `linear_acceleration` (specific force), `angular_velocity`, and `orientation` in east-north-up."""
+
+    noise_count = 6
+    differentiator: Differentiator
+
+    def __init__(self, config: ImuConfig, definition: Definition, world: "World") -> None:
+        super().__init__(config, definition, world)
+        self.differentiator = Differentiator(world.motion, self.nodes[0], self.axes, config.smoothing)
+        self._sigmas = np.repeat([config.accNoise, config.gyroNoise], 3)
+
+    def truths(self, times_ns: Times) -> Floats:
+        state = self.differentiator.at(times_ns)
+        orientations = quaternion_from_matrix(ENU_FROM_WORLD @ state.poses[:, :3, :3])
+        return np.hstack([state.specific_forces, state.angular_velocities, orientations])
+
+    def channels(self, truth: Floats, deviates: list[float]) -> dict[str, NDArray[Any]]:
+        rates = truth[:6] + self._sigmas * deviates
+        return {"linear_acceleration": rates[:3], "angular_velocity": rates[3:], "orientation": truth[6:]}
+
+
+def find_imus(search: Search) -> Iterator[Definition]:
+    """The prims that apply the Nexus schema, and Isaac Sim's IMUs."""
+    yield from schema_sensors(ImuConfig, search)
+    for prim in search.scene.prims.values():
+        if prim.type_name == "IsaacImuSensor":
+            if prim.attributes.get("enabled", True):
+                yield Definition(prim.path, (prim.path,), _isaac_values(prim, search.problems))
+            else:
+                search.problems.append(Problem("note", prim.path, "skipped, since `enabled` is false", prim.layer))
+
+
+def _isaac_values(prim: PrimData, problems: list[Problem]) -> dict[str, Any]:
+    """Isaac Sim's IMU has no noise, and a period that is not positive means every step."""
+    values: dict[str, Any] = {"accNoise": 0.0, "gyroNoise": 0.0}
+    period_s = prim.attributes.get("sensorPeriod", 0)
+    if not isinstance(period_s, int | float) or not np.isfinite(period_s):
+        problems.append(Problem("error", prim.path, f"sensorPeriod should be a number, not {period_s!r}", prim.layer))
+    elif period_s > 0:
+        values["rate"] = float(f"{1 / period_s:.6g}")
+    if filters := [name for name in _ISAAC_FILTERS if prim.attributes.get(name, 1) != 1]:
+        message = f"{', '.join(filters)} has no effect: wpm:smoothing sets the filter"
+        problems.append(Problem("warning", prim.path, message, prim.layer))
+    return values | read_values(prim, ImuConfig, problems)

@@ -1,0 +1,130 @@
+"""Velocity and acceleration from a motion that is only piecewise linear.
+
+Differentiating that twice gives an impulse at every key. So the poses are sampled on a fixed grid and averaged
+under a Hann window, and all rates are derivatives of that one smooth trajectory, which they integrate back to.
+The average is taken of the body that moves and the lever arm is added afterwards, so a turn loses nothing.
+
+Every step works sample by sample, so that a result has the same bytes whichever batch it is part of.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from wpm_ros.core.constants import SCENE_GRAVITY_MPS2
+from wpm_ros.core.rotations import Floats, matrix_from_quaternion, quaternion_from_matrix, rigid_transform
+from wpm_ros.core.timing import NS_PER_S
+from wpm_ros.scene.motion import Motion
+
+Times = NDArray[np.int64]
+
+_GRAVITY = np.array([0.0, 0.0, -SCENE_GRAVITY_MPS2])
+_CELLS = 25
+"""Grid cells from the middle of the window to its end."""
+_WEIGHTS = np.hanning(2 * _CELLS + 1)[1:-1] / _CELLS
+_SEAMLESS = 1e-3
+"""A jump of less than this many metres and radians, as where an animation loops, is ordinary motion."""
+
+
+@dataclass(frozen=True)
+class Kinematics:
+    """One row for each time."""
+
+    poses: Floats
+    """[times, 4, 4] sensor to world, exactly as rays and TF see it."""
+    velocities: Floats
+    """In world axes."""
+    specific_forces: Floats
+    """In the sensor's axes."""
+    angular_velocities: Floats
+    """In the sensor's axes."""
+
+
+class Differentiator:
+    def __init__(self, motion: Motion, node: int, axes: Floats, smoothing_s: float) -> None:
+        self._motion, self._node, self._axes = motion, node, axes
+        self.cell_ns = round(smoothing_s * NS_PER_S / _CELLS)
+        self.reach_ns = (_CELLS + 1) * self.cell_ns
+        """How far ahead of a sample the motion bears on it."""
+
+    def at(self, times_ns: Times) -> Kinematics:
+        """`times_ns` increase, and are not negative."""
+        nodes = [int(self._motion.anchoring.anchors[self._node]), self._node]
+        cuts = self._cuts(int(times_ns[0]) - 2 * self.reach_ns, int(times_ns[-1]) + self.reach_ns)
+        stretches = cuts.searchsorted(times_ns, "right")
+        parts = [
+            self._between_cuts(nodes, times_ns[stretches == after], int(cuts[after - 1]), int(cuts[after]) - 1)
+            for after in sorted(set(stretches.tolist()))
+        ]
+        return Kinematics(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _cuts(self, start_ns: int, end_ns: int) -> Times:
+        """Zero, the teleports in (start, end], and a time beyond. No average reaches across one."""
+        jumps = self._motion.jump_times([self._node], max(start_ns, 0), end_ns)
+        if len(jumps):
+            before, after = np.split(self._motion.poses([self._node], np.concatenate([jumps - 1, jumps]))[0], 2)
+            jumps = jumps[np.abs(after - before).max((1, 2)) > _SEAMLESS]
+        return np.concatenate([[0], jumps, [end_ns + self.reach_ns]]).astype(np.int64)
+
+    def _between_cuts(self, nodes: list[int], times_ns: Times, first_ns: int, last_ns: int) -> tuple[Floats, ...]:
+        cells, remainders = np.divmod(times_ns, self.cell_ns)
+        grid_ns = np.arange(cells[0] - _CELLS, cells[-1] + _CELLS + 2) * self.cell_ns
+        bodies, mounts = self._motion.poses(
+            nodes, np.concatenate([times_ns, grid_ns.clip(first_ns, last_ns)]), self._axes
+        )
+        poses, bodies, mounts = mounts[: len(times_ns)], bodies[len(times_ns) :], mounts[len(times_ns) :]
+        origins, rotations = bodies[:, :3, 3], mounts[:, :3, :3]
+        levers = _unrotate(rotations, mounts[:, :3, 3] - origins)
+
+        span_ns = min(_CELLS * self.cell_ns, last_ns - first_ns) // 2
+        for edge_ns, inward, outside in ((first_ns, 1, grid_ns < first_ns), (last_ns, -1, grid_ns > last_ns)):
+            if span_ns and outside.any():
+                bodies, mounts = self._motion.poses(nodes, edge_ns + inward * span_ns * np.arange(3), self._axes)
+                known = rigid_transform(bodies[:, :3, 3], mounts[:, :3, :3])
+                origins[outside], rotations[outside] = _extrapolate(
+                    known, inward * (grid_ns[outside] - edge_ns) / span_ns
+                )
+
+        rates = self._rates(origins, rotations, levers)
+        rows, shares = cells - cells[0], (remainders / self.cell_ns)[:, None]
+        return poses, *np.split((1 - shares) * rates[rows] + shares * rates[rows + 1], 3, axis=1)
+
+    def _rates(self, origins: Floats, rotations: Floats, levers: Floats) -> Floats:
+        """Velocity, specific force and angular velocity side by side, for all but `_CELLS` points at each end."""
+        quaternions = quaternion_from_matrix(rotations)
+        flips = np.where((quaternions[1:] * quaternions[:-1]).sum(-1) < 0, -1.0, 1.0)
+        quaternions[1:] *= flips.cumprod()[:, None]
+        windows = sliding_window_view(np.hstack([origins, levers, quaternions]), len(_WEIGHTS), axis=0)
+        origins, levers, quaternions = np.split(np.multiply(windows, _WEIGHTS, order="C").sum(-1), [3, 6], axis=1)
+        rotations = matrix_from_quaternion(quaternions / np.sqrt((quaternions**2).sum(-1, keepdims=True)))
+
+        cell_s = self.cell_ns / NS_PER_S
+        steps = (np.diff(origins, axis=0) + np.diff((rotations * levers[:, None]).sum(-1), axis=0)) / cell_s
+        forces = _unrotate(rotations[1:-1], np.diff(steps, axis=0) / cell_s - _GRAVITY)
+        return np.hstack([(steps[1:] + steps[:-1]) / 2, forces, _turn(rotations[:-2], rotations[2:]) / (2 * cell_s)])
+
+
+def _unrotate(rotations: Floats, vectors: Floats) -> Floats:
+    unrotated: Floats = (rotations * vectors[:, :, None]).sum(1)
+    return unrotated
+
+
+def _turn(starts: Floats, ends: Floats) -> Floats:
+    """The rotation vectors from `starts` to `ends`, in their own axes."""
+    quaternions = quaternion_from_matrix(np.swapaxes(starts, -1, -2) @ ends)
+    vectors, cosines = quaternions[:, :3], quaternions[:, 3:]
+    halves = np.arctan2(np.sqrt((vectors**2).sum(-1, keepdims=True)), cosines)
+    turns: Floats = 2 * vectors / np.sinc(halves / np.pi)
+    return turns
+
+
+def _extrapolate(poses: Floats, steps: Floats) -> tuple[Floats, Floats]:
+    """Positions and rotations at constant acceleration through three poses, which are at steps 0, 1 and 2."""
+    rotations, steps = poses[:, :3, :3], steps[:, None]
+    first, second = np.hstack([np.diff(poses[:, :3, 3], axis=0), _turn(rotations[:-1], rotations[1:])])
+    moves, turns = np.split(steps * first + steps * (steps - 1) / 2 * (second - first), 2, axis=1)
+    halves = np.sqrt((turns**2).sum(-1, keepdims=True)) / 2
+    quaternions = np.hstack([turns / 2 * np.sinc(halves / np.pi), np.cos(halves)])
+    return poses[0, :3, 3] + moves, rotations[0] @ matrix_from_quaternion(quaternions)

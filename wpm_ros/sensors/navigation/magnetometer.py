@@ -1,0 +1,51 @@
+"""Earth's field, which is the same throughout the scene, in the mount's axes."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pygeomag import GeoMag
+
+from wpm_ros.core.errors import ConfigError
+from wpm_ros.core.rotations import Floats
+from wpm_ros.sensors.base.model import Definition
+from wpm_ros.sensors.navigation.config import MagnetometerConfig
+from wpm_ros.sensors.navigation.kinematics import Times
+from wpm_ros.sensors.navigation.sampled import SampledSensor
+from wpm_ros.sensors.vehicle.site import read_site, required_origin
+
+if TYPE_CHECKING:
+    from wpm_ros.tracing.world.world import World
+
+TESLA_PER_GAUSS = 1e-4
+
+
+class Magnetometer(SampledSensor[MagnetometerConfig]):
+    """Channel: `magnetic_field`."""
+
+    noise_count = 3
+
+    def __init__(self, config: MagnetometerConfig, definition: Definition, world: "World") -> None:
+        super().__init__(config, definition, world)
+        site = read_site(world.scene)
+        if site.magneticField:
+            self._field = np.multiply(site.magneticField, TESLA_PER_GAUSS)
+        else:
+            self._field = _model_field(required_origin(config, site), config.magnetic_year)
+        self.sigmas = np.multiply(config.noise, TESLA_PER_GAUSS)
+
+    def truths(self, times_ns: Times) -> Floats:
+        fields: Floats = (self.poses(times_ns)[0, :, :3, :3] * self._field[:, None]).sum(1)
+        return fields + np.multiply(self.config.offset, TESLA_PER_GAUSS)
+
+    def channels(self, truth: Floats, deviates: list[float]) -> dict[str, NDArray[Any]]:
+        return {"magnetic_field": truth + self.sigmas * deviates}
+
+
+def _model_field(origin: tuple[float, ...], year: float) -> Floats:
+    """Tesla to the north, west and up."""
+    latitude, longitude, altitude = origin
+    if not -12e3 <= altitude <= 850e3:
+        raise ConfigError(f"the World Magnetic Model does not reach {altitude:g} m: author nexus:magneticField")
+    field = GeoMag(coefficients_file="wmm/WMM_2025.COF").calculate(latitude, longitude, altitude / 1000, year)
+    return np.array([field.x, -field.y, -field.z]) * 1e-9

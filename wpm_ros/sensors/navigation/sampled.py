@@ -1,0 +1,93 @@
+"""What the IMU, magnetometer, barometer and GPS share: small samples at a high rate, computed in batches."""
+
+import hashlib
+import struct
+from abc import abstractmethod
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wpm_ros.core.frame import Frame
+from wpm_ros.core.rotations import Floats
+from wpm_ros.core.timing import NS_PER_S, Timing
+from wpm_ros.scene.motion import Anchoring
+from wpm_ros.sensors.base.model import Capture, Model
+from wpm_ros.sensors.navigation.kinematics import Differentiator, Times
+from wpm_ros.sensors.vehicle.configs import MountedConfig
+
+ConfigT = TypeVar("ConfigT", bound=MountedConfig)
+
+_BATCH, _DRIVEN_BATCH = 256, 32
+"""At most so many samples, over so many cells of the smoothing grid. Poses from outside soon outdate a batch."""
+_SPARE_CELLS = 4
+"""A driven sensor waits this much longer than it must, so that a batch serves several samples."""
+_normal_quantile = NormalDist().inv_cdf
+
+
+@dataclass(frozen=True, eq=False)
+class _Batch:
+    first_index: int
+    rows: Floats
+    anchoring: Anchoring
+    revision: int
+    settled_ns: float
+    """Poses that arrive later change no sample up to this time."""
+
+
+class SampledSensor(Model[ConfigT]):
+    """A subclass gives the noise-free values of many samples at once, and makes channels of one sample's."""
+
+    uses_device = False
+    noise_count: ClassVar[int]
+    """How many normal deviates `channels` takes."""
+    differentiator: Differentiator | None = None
+    """Set by the sensors that measure rates."""
+    _batch: _Batch | None = None
+
+    @abstractmethod
+    def truths(self, times_ns: Times) -> Floats:
+        """[times, values]. A row depends on its own time alone."""
+
+    @abstractmethod
+    def channels(self, truth: Floats, deviates: list[float]) -> dict[str, NDArray[Any]]:
+        """New arrays, in SI units."""
+
+    def timing(self) -> Timing:
+        smoother = self.differentiator
+        lookahead_ns = smoother.reach_ns + _SPARE_CELLS * smoother.cell_ns if smoother else 0
+        return Timing(self.config.rate_hz, instant=True, lookahead_ns=lookahead_ns)
+
+    def trace(self, capture: Capture) -> Frame:
+        batch, motion = self._batch, self.world.motion
+        if not (
+            batch
+            and 0 <= capture.index - batch.first_index < len(batch.rows)
+            and batch.anchoring is motion.anchoring
+            and (batch.revision == motion.revision or capture.end_ns <= batch.settled_ns)
+        ):
+            batch = self._batch = self._compute_from(capture)
+        # Rounding can leave a zero of either sign, depending on where the batch began.
+        channels = self.channels(batch.rows[capture.index - batch.first_index] + 0.0, self._deviates(capture))
+        return Frame(self.definition.path, capture.index, capture.start_ns, capture.end_ns, {}, channels)
+
+    def _compute_from(self, capture: Capture) -> _Batch:
+        motion, timing, smoother = self.world.motion, self.timing(), self.differentiator
+        anchoring, revision, known_ns = motion.anchoring, motion.revision, motion.known_until_ns(self.nodes[0])
+        count, settled_ns = _BATCH, float("inf")
+        if known_ns is not None:
+            count = _DRIVEN_BATCH
+            # A window stops just short of its reach, while the pose at a sample's own time may yet be replaced.
+            settled_ns = min(known_ns, capture.end_ns + timing.lookahead_ns) - (smoother.reach_ns if smoother else 1)
+        if smoother:
+            count = min(count, 1 + int(count * smoother.cell_ns * timing.rate / NS_PER_S))
+        times_ns = np.array([timing.start_ns(capture.index + 1 + ahead) for ahead in range(count)])
+        return _Batch(capture.index, self.truths(times_ns), anchoring, revision, settled_ns)
+
+    def _deviates(self, capture: Capture) -> list[float]:
+        """From a hash, since seeding a NumPy generator would cost more than the rest of the sample."""
+        key = struct.pack("<Iq", capture.random_key, capture.index)
+        words = struct.unpack_from(f"<{self.noise_count}I", hashlib.blake2s(key).digest())
+        return [_normal_quantile((word + 0.5) / 2**32) for word in words]

@@ -1,0 +1,1 @@
+"""The rules of the Nexus schemas, which describe a vehicle and its scene."""

@@ -1,0 +1,1 @@
+"""How surfaces respond to a wave."""

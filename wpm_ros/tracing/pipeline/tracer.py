@@ -1,0 +1,119 @@
+"""Runs one sensor's work for a capture: in phases, each cut into chunks that the workers share."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import wait
+from weakref import WeakMethod
+
+import numpy as np
+import warp as wp
+from numpy.typing import NDArray
+
+from wpm_ros.core.errors import ConfigError
+from wpm_ros.tracing.device import Mirror
+from wpm_ros.tracing.pipeline.batch import Batch
+from wpm_ros.tracing.pipeline.poses import PoseTable
+from wpm_ros.tracing.world.world import World
+
+_GPU_CHUNK_FACTOR = 128
+
+
+class Phase:
+    """Work on `items` things that do not depend on each other. A phase starts when the one before has ended.
+
+    `record` is a method that states the launches for one chunk. It is called again whenever `batch.view` or
+    `batch.poses` is replaced. Chunks do not depend on the number of workers, so neither does the output.
+    """
+
+    def __init__(self, items: int, record: Callable[[Batch], None], cpu_chunk: int = 8192) -> None:
+        self.items, self.cpu_chunk = items, cpu_chunk
+        # The method's owner holds the phase. In a cycle, its arrays would outlast an edit until a full collection.
+        self._record = WeakMethod(record)
+
+    def record(self, batch: Batch) -> None:
+        if record := self._record():
+            record(batch)
+
+
+class Tracer:
+    """The constructor compiles and builds nothing, and raises ConfigError for an unknown prim to ignore."""
+
+    def __init__(
+        self, world: World, nodes: Sequence[int], axes: NDArray[np.float64], ignore_prims: Sequence[str] = ()
+    ) -> None:
+        self._world = world
+        self._pose_table = PoseTable(world.motion, world.device, nodes, axes)
+        self._hidden = Mirror.of(world.device, wp.uint8, _hidden_instances(world, ignore_prims))
+        self._batches: dict[Phase, list[Batch]] = {}
+
+    @property
+    def origin(self) -> NDArray[np.float64]:
+        """The world position that kernels' positions are relative to, since the last `prepare`."""
+        return self._pose_table.origin
+
+    @property
+    def end_poses(self) -> NDArray[np.float64]:
+        """[tiles, 2, 4, 4] sensor frame to world at the start and the end of the window."""
+        return self._pose_table.ends
+
+    def prepare(self, start_ns: int, end_ns: int) -> None:
+        """Poses the sensor and the scene for a window. Kernels count time from its start."""
+        self._pose_table.update(start_ns, end_ns)
+        self._view = self._world.view(start_ns, end_ns, self.origin)
+
+    def run(self, phase: Phase, span: range | None = None) -> None:
+        """Works through the phase's items, or through `span` of them."""
+        span = range(phase.items) if span is None else span
+        if not span:
+            return
+        batches = self._recorded(phase)
+        size = batches[0].size
+        firsts = iter(span[::size])
+
+        def work(batch: Batch, firsts: Iterator[int] = firsts) -> None:
+            for first in firsts:
+                batch.run(first, min(size, span.stop - first))
+
+        helpers = [self._world.workers.submit(work, batch) for batch in batches[1 : len(span[::size])]]
+        try:
+            work(batches[0])
+        finally:
+            wait(helpers)
+        for helper in helpers:
+            helper.result()
+
+    def stage_seconds(self) -> Counter[str]:
+        """CPU time in each stage so far, summed over the workers."""
+        return sum((Counter(batch.stage_seconds) for batches in self._batches.values() for batch in batches), Counter())
+
+    def _recorded(self, phase: Phase) -> list[Batch]:
+        device = self._world.device
+        if phase not in self._batches:
+            size = min(phase.items, phase.cpu_chunk * (_GPU_CHUNK_FACTOR if device.is_cuda else 1))
+            workers = min(self._world.worker_count, -(-phase.items // size))
+            self._batches[phase] = [Batch(device, size, worker) for worker in range(workers)]
+        for batch in self._batches[phase]:
+            if batch.view is not self._view or batch.poses is not self._pose_table.poses:
+                batch.begin(self._view, self._pose_table.poses, self._hidden.array)
+                try:
+                    phase.record(batch)
+                except BaseException:
+                    batch.begin(None, None, None)
+                    raise
+        return self._batches[phase]
+
+
+def _hidden_instances(world: World, paths: Sequence[str]) -> NDArray[np.uint8]:
+    """A flag for each instance under one of `paths`, or nothing if there are none."""
+    hierarchy = world.scene.hierarchy
+    if unknown := [path for path in paths if path not in hierarchy.nodes]:
+        raise ConfigError(f"ignore_prims: the scene has no prim {', '.join(unknown)}")
+    if not paths:
+        return np.empty(0, np.uint8)
+    # By path, since a prim that resets the transform stack has no parent; then down to the point instances.
+    prefixes = tuple(f"{path}/" for path in paths)
+    hidden = np.zeros(len(hierarchy.parents) + 1, bool)
+    hidden[[node for path, node in hierarchy.nodes.items() if f"{path}/".startswith(prefixes)]] = True
+    while (inherited := hidden[hierarchy.parents] & ~hidden[:-1]).any():
+        hidden[:-1] |= inherited
+    return hidden[world.scene.instances.nodes].astype(np.uint8)

@@ -1,0 +1,54 @@
+"""The tables that describe a scene's surfaces, held once on the device for all its sensors."""
+
+from functools import cached_property
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+import warp as wp
+
+from wpm_ros.scene import material_ids
+from wpm_ros.scene.data import Scene
+from wpm_ros.tracing.device import Mirror
+from wpm_ros.tracing.materials.responses import Wave, responses
+from wpm_ros.tracing.materials.scatter import Response
+
+
+class SurfaceTables:
+    """Material responses by wave, and labels. Each table is made when a sensor first asks for it."""
+
+    def __init__(self, scene: Scene, device: Any) -> None:
+        self._scene = scene
+        self._device = device
+        self._responses: WeakValueDictionary[bytes, Mirror] = WeakValueDictionary()
+
+    def responses(self, wave: Wave, *, use_visual_inputs: bool = False, table_path: str = "") -> Mirror:
+        """A `Response` for each material, kept while some model holds it. Raises ConfigError for a bad table."""
+        rows = responses(self._scene.materials, wave, use_visual_inputs=use_visual_inputs, table_path=table_path)
+        # Keyed by content, since the user's table may have been saved again since it was last read.
+        key = rows.tobytes()
+        table = self._responses.get(key)
+        if table is None:
+            table = self._responses[key] = Mirror.of(self._device, Response, rows)
+        return table
+
+    @cached_property
+    def material_ids(self) -> Mirror:
+        """The packed id of each material."""
+        ids = np.array([material.material_id for material in self._scene.materials])
+        return Mirror.of(self._device, wp.uint32, ids)
+
+    @cached_property
+    def classes(self) -> Mirror:
+        """The semantic class of each instance."""
+        return Mirror.of(self._device, int, self._scene.instances.classes)
+
+    def label_names(self) -> dict[str, dict[int, Any]]:
+        """What each `instance`, `class` and `material` id stands for."""
+        scene = self._scene
+        used_ids = sorted({material.material_id for material in scene.materials})
+        return {
+            "instance": {row + 1: scene.instances.name_of(row) for row in range(len(scene.instances.meshes))},
+            "class": dict(enumerate(scene.class_names)),
+            "material": {material_id: material_ids.unpack(material_id) for material_id in used_ids},
+        }

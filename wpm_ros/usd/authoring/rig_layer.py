@@ -1,0 +1,101 @@
+"""Authors a rig's prims in a stage's in-memory session layer. Matrices are in metres, Z up, as a `Scene` has them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from pxr import Gf, Sdf, Tf, Usd, UsdGeom
+
+from wpm_ros.core.errors import SceneError
+from wpm_ros.core.rotations import Floats
+from wpm_ros.usd.stage.report import BAD_DATA, reason
+from wpm_ros.usd.stage.units import Units
+from wpm_ros.usd.stage.values import is_transformable
+
+_MOUNT_OP = "xformOp:transform:rig"
+
+
+class RigLayer:
+    def __init__(self, stage: Usd.Stage) -> None:
+        self._stage = stage
+        self._units = Units.of_stage(stage)
+        stage.SetEditTarget(stage.GetSessionLayer())
+
+    @property
+    def meters_per_unit(self) -> float:
+        return self._units.meters_per_unit
+
+    def has(self, path: str) -> bool:
+        prim = Sdf.Path.IsValidPathString(path) and self._stage.GetPrimAtPath(path)
+        return bool(prim and prim.IsActive() and prim.IsDefined() and not prim.IsAbstract())
+
+    def names(self) -> Iterator[tuple[str, str, str]]:
+        """The path, name and `wpm:frame_id` of every prim."""
+        for prim in self._stage.Traverse(Usd.TraverseInstanceProxies()):
+            frame_id = prim.GetAttribute("wpm:frame_id")
+            yield str(prim.GetPath()), prim.GetName(), (frame_id and frame_id.Get()) or ""
+
+    def world_matrix(self, path: str) -> Floats:
+        """At time zero."""
+        matrix, prim = np.eye(4), self._stage.GetPrimAtPath(path)
+        while not prim.IsPseudoRoot():
+            if is_transformable(prim.GetTypeName()):
+                xformable = UsdGeom.Xformable(prim)
+                try:
+                    matrix = np.array(xformable.GetLocalTransformation(0.0)).T @ matrix
+                except BAD_DATA as error:
+                    raise SceneError(f"{prim.GetPath()}: {reason(error)}") from None
+                if xformable.GetResetXformStack():
+                    break
+            prim = prim.GetParent()
+        return self._units.conjugate(matrix)
+
+    def add_xform(self, parent: str, name: str, matrix: Floats) -> str:
+        """A new prim with this matrix to its parent. Gives its path."""
+        prim = self._define(parent, name, "Xform")
+        self._place(prim, matrix @ self._units.to_world)
+        return str(prim.GetPath())
+
+    def add_reference(self, parent: str, name: str, file: str, matrix: Floats) -> str:
+        """A new prim for the file's default prim. `matrix` starts from that prim's own units and axes."""
+        prim = self._define(parent, name, "")
+        prim.GetReferences().AddReference(file)
+        if not is_transformable(prim.GetTypeName()):
+            prim.SetTypeName("Xform")
+        self._place(prim, matrix)
+        return str(prim.GetPath())
+
+    def author(self, path: str, name: str, usd_type: str, value: Any) -> None:
+        """Vector arrays are given flat."""
+        value_type = Sdf.ValueTypeNames.Find(usd_type)
+        if value_type.isArray and (width := getattr(value_type.scalarType.defaultValue, "dimension", 0)):
+            value = list(map(tuple, np.reshape(value, (-1, width)).tolist()))
+        # As a spec, since Usd would convert to whatever type a weaker layer has, a mistaken one too.
+        spec = Sdf.CreatePrimInLayer(self._stage.GetSessionLayer(), self._editable(path).GetPath())
+        if name in spec.properties:
+            spec.RemoveProperty(spec.properties[name])
+        Sdf.AttributeSpec(spec, name, value_type).default = list(value) if value_type.isArray else value
+
+    def apply_schema(self, path: str, schema: str) -> None:
+        self._editable(path).AddAppliedSchema(schema)
+
+    def _editable(self, path: str) -> Usd.Prim:
+        """Nothing inside an instance can be edited, so the instances on the way become ordinary prims."""
+        for prefix in Sdf.Path(path).GetPrefixes():
+            if (prim := self._stage.GetPrimAtPath(prefix)).IsInstance():
+                prim.SetInstanceable(False)
+        return self._stage.GetPrimAtPath(path)
+
+    def _define(self, parent: str, name: str, type_name: str) -> Usd.Prim:
+        """The prim takes `name`, with a number after it if that is taken."""
+        stem = self._editable(parent).GetPath().AppendChild(Tf.MakeValidIdentifier(name))
+        path, number = stem, 1
+        while self._stage.GetPrimAtPath(path):
+            number += 1
+            path = Sdf.Path(f"{stem}_{number}")
+        return self._stage.DefinePrim(path, type_name)
+
+    def _place(self, prim: Usd.Prim, matrix: Floats) -> None:
+        local = np.linalg.inv(self._units.to_world) @ matrix
+        prim.CreateAttribute(_MOUNT_OP, Sdf.ValueTypeNames.Matrix4d).Set(Gf.Matrix4d(local.T.tolist()))
+        UsdGeom.Xformable(prim).CreateXformOpOrderAttr().Set([_MOUNT_OP])

@@ -1,0 +1,1 @@
+"""Advice about a stage, which changes nothing that is read."""

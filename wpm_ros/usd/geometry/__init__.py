@@ -1,0 +1,1 @@
+"""Turning gprims into triangles."""

@@ -1,0 +1,18 @@
+"""What reading one gprim gives."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from wpm_ros.core.rotations import Floats
+from wpm_ros.scene.data import Mesh, Visibility
+from wpm_ros.usd.stage.time_codes import ALWAYS
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    mesh: Mesh
+    matrix: Floats = field(default_factory=lambda: np.eye(4))
+    """Mesh to prim."""
+    visibility: Visibility = ALWAYS
+    """A mesh whose faces change over time is a series of shapes, each visible in its turn."""

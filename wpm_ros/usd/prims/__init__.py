@@ -1,0 +1,1 @@
+"""What prims say: their tree, what they inherit, their labels and their materials."""

@@ -1,0 +1,106 @@
+"""Material prims as the sensors see them: non-visual labels, and the surface shader's constants."""
+
+import difflib
+import math
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+from pxr import Sdf, Usd, UsdShade
+
+from wpm_ros.scene import material_ids
+from wpm_ros.scene.data import Material
+from wpm_ros.usd.stage.report import Report
+from wpm_ros.usd.stage.values import Color, mean_color, names_in, to_python
+
+LABEL_PREFIXES = ("omni:simready:nonvisual:", "inputs:nonvisual:")
+"""The current spelling, which wins, and the older one."""
+
+# UsdPreviewSurface, OmniPBR, and the MaterialX surfaces.
+_COLOR_INPUTS = ("diffuseColor", "diffuse_color_constant", "base_color")
+_ROUGHNESS_INPUTS = ("roughness", "reflection_roughness_constant", "specular_roughness")
+
+
+class MaterialTable:
+    def __init__(self, stage: Usd.Stage, report: Report) -> None:
+        self.materials = [Material()]
+        self._stage = stage
+        self._report = report
+        self._read: dict[Sdf.Path | None, Material] = {None: Material()}
+        self._rows: dict[tuple[Sdf.Path | None, Color | None], int] = {(None, None): 0}
+
+    def row(self, path: Sdf.Path | None, display_color: Color | None, user: str) -> int:
+        """The row for a surface of the prim `user`."""
+        if (row := self._rows.get((path, display_color))) is not None:
+            return row
+        if path not in self._read:
+            self._read[path] = self._read_material(path, user)
+        material = self._read[path]
+        if display_color is not None and material.diffuse_color is not None:
+            row = self.row(path, None, user)
+        elif not material.path and path is not None:
+            row = self.row(None, display_color, user)
+        else:
+            row = len(self.materials)
+            self.materials.append(replace(material, display_color=display_color))
+        self._rows[path, display_color] = row
+        return row
+
+    def _read_material(self, path: Sdf.Path, user: str) -> Material:
+        prim = self._stage.GetPrimAtPath(path)
+        if not prim or not prim.IsActive():
+            self._report.add("warning", user, "its bound material does not exist, so it counts as unlabelled")
+            return Material()
+        settings = {
+            attribute.GetName().removeprefix("wpm:"): to_python(value, attribute)
+            for attribute in prim.GetAuthoredAttributes()
+            if attribute.GetName().startswith("wpm:") and (value := attribute.Get(0.0)) is not None
+        }
+        shaders = _surface_shaders(prim)
+        roughness = _constant(shaders, _ROUGHNESS_INPUTS)
+        return Material(
+            str(path),
+            self._material_id(prim),
+            mean_color(_constant(shaders, _COLOR_INPUTS)),
+            float(roughness) if isinstance(roughness, int | float) and math.isfinite(roughness) else None,
+            settings=settings,
+        )
+
+    def _material_id(self, prim: Usd.Prim) -> int:
+        bases = self._labels(prim, "base", (*material_ids.BASES, *material_ids.BASE_ALIASES))
+        coatings = self._labels(prim, "coating", material_ids.COATINGS)
+        flags = self._labels(prim, "attributes", material_ids.FLAGS)
+        return material_ids.pack(bases[0] if bases else "none", coatings[0] if coatings else "none", flags)
+
+    def _labels(self, prim: Usd.Prim, field: str, known: Collection[str]) -> list[str]:
+        for prefix in LABEL_PREFIXES:
+            labels = names_in(prim.GetAttribute(prefix + field))
+            for label in labels:
+                if label not in known:
+                    close = difflib.get_close_matches(label.lower(), known, 1)
+                    hint = f'did you mean "{close[0]}"?' if close else f"use one of {', '.join(known)}"
+                    message = f'{prefix}{field}: "{label}" is unknown and counts as none; {hint}'
+                    self._report.add("warning", prim.GetPath(), message)
+            if labels:
+                return [label for label in labels if label in known]
+        return []
+
+
+def _surface_shaders(prim: Usd.Prim) -> list[UsdShade.Shader]:
+    """Their inputs are plain attributes, so no MDL or MaterialX file has to resolve."""
+    material = UsdShade.Material(prim)
+    if not material:
+        return []
+    sources = (material.ComputeSurfaceSource(context)[0] for context in ("", "mdl", "mtlx"))
+    return [shader for shader in sources if shader]
+
+
+def _constant(shaders: list[UsdShade.Shader], names: tuple[str, ...]) -> Any:
+    """The first of these inputs that a value, and not a texture, drives."""
+    for shader in shaders:
+        for name in names:
+            if shader_input := shader.GetInput(name):
+                for source in shader_input.GetValueProducingAttributes():
+                    if UsdShade.Input.IsInput(source):
+                        return source.Get(0.0)
+    return None

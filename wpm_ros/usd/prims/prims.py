@@ -1,0 +1,62 @@
+"""The prims that define sensors or ask for their output, as plain data."""
+
+from pxr import Sdf, Usd, UsdGeom, Vt
+
+from wpm_ros.scene.data import PrimData, Product, RenderVar, SensorPatterns
+from wpm_ros.usd.prims.inheritance import Site
+from wpm_ros.usd.prims.prim_tree import SENSOR_PREFIXES
+from wpm_ros.usd.stage.report import Report, defining_layer
+from wpm_ros.usd.stage.values import names_in, to_python, value_of
+
+
+def read_prims(stage: Usd.Stage, sites: list[Site], patterns: SensorPatterns, report: Report) -> dict[str, PrimData]:
+    prims = {}
+    for site in sites:
+        if site.inherited.in_instancer and patterns.sensor_type.search(site.entry.type_name):
+            report.add("warning", site.path, "a PointInstancer does not copy sensors; this one runs once, where it is")
+        for prefix in Sdf.Path(site.path).GetPrefixes():
+            if str(prefix) not in prims:
+                prims[str(prefix)] = _read_prim(stage.GetPrimAtPath(prefix), report)
+    return prims
+
+
+def _read_prim(prim: Usd.Prim, report: Report) -> PrimData:
+    attributes, types = {}, {}
+    has_bulk_arrays = prim.IsA(UsdGeom.PointBased) or prim.IsA(UsdGeom.PointInstancer)
+    for attribute in prim.GetAuthoredAttributes():
+        name = attribute.GetName()
+        is_setting = name.startswith(SENSOR_PREFIXES)
+        if not attribute.HasAuthoredValue() or (has_bulk_arrays and attribute.GetTypeName().isArray and not is_setting):
+            continue
+        if (value := attribute.Get(0.0)) is None:
+            continue
+        attributes[name] = to_python(value, attribute)
+        specs = attribute.GetPropertyStack(0.0)
+        types[name] = str(next((spec for spec in specs if spec.HasDefaultValue()), specs[0]).typeName)
+        if is_setting and attribute.ValueMightBeTimeVarying():
+            report.add("warning", prim.GetPath(), f"{name} is animated, but only its value at time zero is used")
+    relationships = {each.GetName(): _targets(each) for each in prim.GetAuthoredRelationships()}
+    schemas = tuple(prim.GetPrimTypeInfo().GetAppliedAPISchemas())
+    return PrimData(
+        str(prim.GetPath()), prim.GetTypeName(), schemas, attributes, types, relationships, defining_layer(prim)
+    )
+
+
+def _targets(relationship: Usd.Relationship) -> tuple[str, ...]:
+    return tuple(map(str, relationship.GetForwardedTargets())) if relationship else ()
+
+
+def read_product(prim: Usd.Prim, report: Report) -> Product:
+    stage, path = prim.GetStage(), str(prim.GetPath())
+    sensors = _targets(prim.GetRelationship("camera"))
+    variables = []
+    for target in _targets(prim.GetRelationship("orderedVars")):
+        variable = stage.GetPrimAtPath(target)
+        if not variable:
+            report.add("warning", path, f"orderedVars names {target}, which does not exist")
+        elif variable.IsActive():
+            if isinstance(value_of(variable, "channels"), str | Vt.StringArray):
+                report.add("note", target, "channels is read here, but other runtimes need it to be a token[]")
+            channels = tuple(names_in(variable.GetAttribute("channels")))
+            variables.append(RenderVar(target, str(value_of(variable, "sourceName") or ""), channels))
+    return Product(path, sensors, tuple(variables))

@@ -1,0 +1,1 @@
+"""Opening a stage, and reading values from it."""

@@ -1,0 +1,1 @@
+"""Where prims are, over time."""
