@@ -1,0 +1,85 @@
+"""The demo's sensors give the same results through the CUDA branch as on the CPU."""
+
+import numpy as np
+import pytest
+
+from wpm_ros import Simulation
+from wpm_ros.resources import resource_path
+
+DEMO = resource_path("demo", "demo.usda")
+DOOR_Y_M = -20
+RANGE_TOLERANCE_M = 1e-4
+"""The two devices find hits with different code, and so round differently."""
+
+
+@pytest.fixture(scope="module")
+def pairs(stand_in):
+    """A function from a sensor's name to its (CPU, CUDA) frames, over one second in which the robot drives."""
+    frames = {}
+    for device in ("cpu", "cuda"):
+        with Simulation(DEMO, device=device) as simulation:
+            simulation.reset(time=7)
+            frames[device] = simulation.step(1)
+
+    def pairs_of(name):
+        found = [pair for pair in zip(*frames.values(), strict=True) if pair[0].sensor == f"/World/Robot/{name}"]
+        assert found
+        for cpu, cuda in found:
+            assert (cuda.sensor, cuda.index, cuda.channels) == (cpu.sensor, cpu.index, cpu.channels)
+        return found
+
+    return pairs_of
+
+
+def assert_alike(cpu, cuda, rows=..., unchecked=(), **tolerances):
+    """Compares every channel, exactly unless it is given a tolerance."""
+    for channel in set(cpu.channels).difference(unchecked):
+        expected, actual = cpu[channel][rows], cuda[channel][rows]
+        np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerances.get(channel, 0), err_msg=channel)
+
+
+def test_the_lidar(pairs):
+    for cpu, cuda in pairs("Lidar"):
+        assert cpu["Counts"][0] > 30_000
+        assert_alike(cpu, cuda, Coordinates=RANGE_TOLERANCE_M, Intensity=1e-5)
+
+
+def test_the_ultrasonic_bumper(pairs):
+    for cpu, cuda in pairs("Bumper"):
+        assert cpu["Amplitudes"].any()
+        assert_alike(cpu, cuda, Amplitudes=1e-5)
+
+
+def test_the_camera(pairs):
+    for cpu, cuda in pairs("Camera"):
+        assert np.isfinite(cpu["depth"]).mean() > 0.5
+        assert_alike(cpu, cuda, depth=RANGE_TOLERANCE_M, image=1.0)
+
+
+def test_the_thermal_camera(pairs):
+    for cpu, cuda in pairs("ThermalCamera"):
+        assert_alike(cpu, cuda, radiance=1e-4, temperature=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("bounces", "tolerance_m"),
+    # A curved surface magnifies the rounding of the first hit, by as much as the second one is far and oblique.
+    [(1, RANGE_TOLERANCE_M), (2, 1e-3)],
+)
+def test_the_radar(pairs, bounces, tolerance_m):
+    lengths = dict.fromkeys(["HitPosWorld", "HitPosSensorM", "RxRelativePosM", "RoundTripDistanceM"], tolerance_m)
+    others = {"RoundTripVelocityMps": 1e-4, "CosAngle": 1e-4, "AccumBeamRangeDivergenceM": 1e-6, "Power": 1e-5}
+    for cpu, cuda in pairs("Radar"):
+        np.testing.assert_array_equal(cuda["Valid"], cpu["Valid"])
+        rows = (cpu["Valid"] > 0) & (cpu["NumBounces"] == bounces)
+        # The back of a door lies exactly in the plane of a wall, so there a path may end on either material.
+        either = np.abs(cpu["HitPosWorld"][:, 1] - DOOR_Y_M) < 1e-3
+        assert (rows & ~either).sum() > 10_000
+        assert_alike(cpu, cuda, rows & ~either, **lengths, **others)
+        assert_alike(cpu, cuda, rows & either, unchecked=["MaterialId", "Power"], **lengths, **others)
+
+
+@pytest.mark.parametrize("name", ["Imu", "Magnetometer", "Barometer", "Gps"])
+def test_a_sensor_that_casts_no_rays(pairs, name):
+    for cpu, cuda in pairs(name):
+        assert_alike(cpu, cuda)
