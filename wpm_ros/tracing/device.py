@@ -1,7 +1,13 @@
 """Choosing a device, compiling for it, and arrays that exist on both it and the host."""
 
 import inspect
+import json
+import re
 import sys
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +16,61 @@ import warp as wp
 from numpy.typing import NDArray
 
 from wpm_ros.core.errors import ConfigError
+
+_locks: dict[str, AbstractContextManager[object]] = {}
+_FAILED_ALLOCATION = re.compile(r"Failed to allocate (\d+) bytes on device '(.+?)'")
+
+
+class KernelCacheError(OSError):
+    """Warp cannot write to, or load from, the folder in which it keeps compiled kernels."""
+
+    @classmethod
+    def caused_by(cls, error: Exception) -> "KernelCacheError":
+        folder = wp.config.kernel_cache_dir
+        if isinstance(error, OSError):
+            fault, remedy = "cannot be used", "Make it writable"
+        else:
+            fault, remedy = "is damaged", "Delete it, and the kernels will be compiled again"
+        return cls(f"the kernel cache {folder} {fault} ({error}). {remedy}, or set WARP_CACHE_PATH to another folder.")
+
+
+def device_lock(device: wp.Device) -> AbstractContextManager[object]:
+    """The lock that a thread holds while it uses `device`. The CPU needs none.
+
+    A GPU has one for the whole process, since CUDA would record another thread's work into a graph.
+    """
+    return _locks.setdefault(device.alias, threading.RLock()) if device.is_cuda else nullcontext()
+
+
+@contextmanager
+def allocating(device: wp.Device) -> Iterator[None]:
+    """Holds the device's lock, and raises MemoryError in place of Warp's error for memory that has run out."""
+    try:
+        with device_lock(device):
+            yield
+    except RuntimeError as error:
+        failure = _FAILED_ALLOCATION.match(str(error))
+        if not failure:
+            raise
+        # The traceback would keep all that was allocated so far, for as long as the caller keeps the error.
+        traceback.clear_frames(error.__traceback__)
+        size, alias = failure.groups()
+        raise MemoryError(f"{alias} has no room for another {int(size):,} bytes") from error
+
+
+@contextmanager
+def loading_kernels() -> Iterator[None]:
+    """Raises KernelCacheError in place of Warp's errors for a kernel cache that is read-only or damaged."""
+    try:
+        yield
+    except Exception as error:
+        frames = traceback.walk_tb(error.__traceback__)
+        is_loading = any(frame.f_code is wp.Module.load.__code__ for frame, _ in frames)
+        is_about_a_file = isinstance(error, OSError | UnicodeDecodeError | json.JSONDecodeError)
+        # Warp raises a bare Exception for compiled code that it cannot read.
+        if is_loading and (is_about_a_file or str(error).startswith("Failed to load")):
+            raise KernelCacheError.caused_by(error) from error
+        raise
 
 
 def pick_device(name: str) -> Any:
