@@ -15,10 +15,10 @@ BUILD_INPUTS := CMakeLists.txt package.xml pyproject.toml setup.py scripts/drive
 install = $(1)/bin/uv pip install --quiet --python $(1)/bin/python --constraints $(2) --build-constraints $(2)
 
 .PHONY: help setup demo test lint bench soak generate lock test-core bench-core test-noble clean
-.PHONY: test-environments ros-prerequisites
+.PHONY: test-stand-in test-environments ros-prerequisites
 
 help:
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15
 
 setup: .venv/wpm_ros.stamp ## Install wpm_ros and ROS 2 into .venv
 
@@ -27,6 +27,9 @@ demo: setup ## Run the bundled scene, and save wpm_demo.png
 
 test: setup .venv/test.stamp ## Run every test, cut off from the network
 	scripts/isolated .venv/bin/python $(PYTEST) $(ARGS)
+
+test-stand-in: setup .venv/test.stamp ## Run the tests' CUDA cases on a stand-in for a GPU, which uses the CPU
+	scripts/isolated .venv/bin/python $(PYTEST) -p stand_in_gpu.plugin $(ARGS)
 
 lint: .venv-core/core.stamp .venv-core/test.stamp .venv-core/lint.stamp ## Run ruff, mypy and import-linter
 	.venv-core/bin/ruff check .

@@ -1,13 +1,11 @@
 """The ROS driver, in its own process, on the CUDA branch."""
 
 import numpy as np
-import pytest
 
 from lidars import add_lidar, flash
 from stages import add_sheet, new_stage
 from stand_in_gpu import subprocess_path
-
-testing = pytest.importorskip("wpm_ros.ros.testing", reason="needs ROS 2 and the generated messages")
+from wpm_ros.ros.testing import DriverProcess
 
 
 def forward_distances(cloud):
@@ -22,7 +20,7 @@ def test_the_driver_publishes_a_receding_wall_before_and_after_an_edit(stand_in,
     stage.Save()
     monkeypatch.setenv("PYTHONPATH", subprocess_path(), prepend=":")
 
-    with testing.DriverProcess(tmp_path / "scene.usda", device="cuda") as driver:
+    with DriverProcess(tmp_path / "scene.usda", device="cuda") as driver:
         clouds = driver.subscribe("/lidar/points")
         driver.step(0.3)
         driver.set("lidar", {"ignore_prims": ["/World/Wall"]})

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from wpm_ros import Simulation
-from wpm_ros.resources import resource_path
+from wpm_ros.core.resources import resource_path
 
 DEMO = resource_path("demo", "demo.usda")
 DOOR_Y_M = -20

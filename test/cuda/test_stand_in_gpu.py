@@ -66,7 +66,9 @@ def test_changing_an_upload_without_waiting_is_a_fault():
     values, host = zeros(), pinned_zeros()
     wp.copy(values, host)
     host.numpy()[0] = 1
-    assert the_fault().startswith("pinned memory changed before its copy to the device had run, at test_stand_in_gpu.py")
+    assert the_fault().startswith(
+        "pinned memory changed before its copy to the device had run, at test_stand_in_gpu.py"
+    )
 
 
 def test_ordinary_memory_may_change_once_its_upload_is_queued():
