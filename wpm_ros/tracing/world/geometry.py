@@ -77,6 +77,7 @@ class Geometry:
             wp.mat33, lambda mesh: None if mesh.deformation else mesh.normals
         )
         self.slot_materials = Mirror.of(device, int, scene.instances.slot_materials)
+        wp.synchronize_device(device)  # `deform` rewrites rows that may still be on their way.
 
     def deform(self, row: int, start_ns: int, end_ns: int) -> NDArray[np.int64]:
         """Writes a deforming mesh's shapes during a window, refits its tree to all of them, and gives their times."""

@@ -104,7 +104,7 @@ class Placements:
         self._keys = Mirror(self._device, Key, count + 8 * len(self._moving))
         bounds = self._geometry.bounds[self._scene.instances.meshes[rows]]
         nodes, order = bvh.build_tree(bvh.place(np.zeros(1), rebase, spans, to_world, bounds, self._keys.host_array), 1)
-        self._keys.push()
+        self._keys.push(0, count)
         self._moving_root = len(nodes)
         self._top_nodes = Mirror.of(self._device, Node, nodes)
         self._placements = Mirror.of(self._device, Placement, records[order])
