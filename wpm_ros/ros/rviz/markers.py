@@ -1,4 +1,4 @@
-"""The scene as markers for rviz2."""
+"""Publishes the scene's geometry as markers for rviz2."""
 
 import logging
 from collections import defaultdict
@@ -30,7 +30,10 @@ _PLACEHOLDER = b"\xfe\xff\xfd\xfc\xfb\xfa\xe9\x7f"
 
 
 class Scenery:
-    """Publishes `~/scene`. Moving prims that have no TF frame get one, for as long as anyone is subscribed."""
+    """The publisher of the scene's markers, on `~/scene`.
+
+    A moving prim that has no TF frame is given one, which is published only while the markers have a subscriber.
+    """
 
     def __init__(self, node: Node, engine: Engine, tree: FrameTree, tf: Tf) -> None:
         self._motion, self._world, self._tf = engine.motion, tree.world, tf
@@ -54,9 +57,14 @@ class Scenery:
         self._outlet = Outlet(node, MarkerArray, "~/scene", latched())
         self._outlet.publish(_serialized(markers, vertices))
 
+    def restart(self) -> None:
+        """Notes that the clock has started or gone back, which empties rviz2's store of transforms."""
+        self._tick = -1
+
     def advance(self, now_ns: int, origin_ns: int) -> None:
-        tick, previous = now_ns // _SCENERY_PERIOD_NS, self._tick
-        if self._frames and tick != previous and self._outlet.subscribers():
+        """Publishes the markers' own frames, ten times in each second of scene time."""
+        tick = now_ns // _SCENERY_PERIOD_NS
+        if self._frames and tick != self._tick and self._outlet.subscribers():
             self._tick = tick
             poses = self._motion.poses(list(self._frames), now_ns)[:, 0]
             links = zip(self._frames.values(), poses[:, :3, 3], quaternion_from_matrix(poses[:, :3, :3]), strict=True)
@@ -66,7 +74,7 @@ class Scenery:
 
 
 def _triangles(scene: Scene, motion: Motion) -> dict[tuple[int, tuple[float, ...]], Floats]:
-    """The [vertices, 3] world corners at time zero, by anchor and colour."""
+    """Returns the triangles' [vertices, 3] world positions at time zero, by the node that moves them and by colour."""
     instances = scene.instances
     shown = np.ones(len(instances.meshes), bool)
     for row, visibility in instances.visibility.items():
@@ -113,8 +121,9 @@ def _marker(number: int, frame_id: str, linear_color: tuple[float, ...], *, stat
 
 
 def _serialized(markers: list[Marker], vertices: list[Floats]) -> bytes:
-    """Puts each marker's vertices in place of its one point, since a Point object for each would take seconds.
+    """Returns the serialized MarkerArray, with each marker's vertices in place of its one placeholder point.
 
+    Making a Point object for each vertex would take seconds.
     In CDR the points directly follow their count, and any number of them leaves the rest aligned as it was.
     """
     *heads, tail = serialize_message(MarkerArray(markers=markers)).split(_PLACEHOLDER * 3)

@@ -1,4 +1,4 @@
-"""Fitting the saved rviz2 view to a scene's topics. It needs no ROS."""
+"""Fits the saved rviz2 view to a scene's topics. This module needs no ROS."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +11,7 @@ _PER_TOPIC = ("PointCloud2", "LaserScan", "Range", "Image")
 
 
 def fitted_view(topics: Mapping[str, str], namespace: str, world_frame: str) -> dict[str, Any]:
-    """The view with a display for each topic that it can draw. `topics` has message types by full name."""
+    """Returns the view, with a display for each topic that it can draw. `topics` has message types by full name."""
     view = read_yaml(config_path("view.rviz"))
     manager = view["Visualization Manager"]
     saved = {display["Class"].rpartition("/")[2]: display for display in manager["Displays"]}
