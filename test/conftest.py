@@ -1,3 +1,5 @@
+"""What every test gets: the `device` parameter, the driver's plugin, and a failure for any capture that failed."""
+
 import importlib.util
 import logging
 import re
@@ -20,14 +22,16 @@ def pytest_ignore_collect(collection_path):
 
 
 def pytest_generate_tests(metafunc):
-    """A test that takes `device` runs on the CPU, and on CUDA where there is a GPU."""
+    """A test that takes `device` runs on the CPU, and on CUDA where there is a GPU or a stand-in for one."""
     if "device" in metafunc.fixturenames:
         import warp as wp
 
         metafunc.parametrize("device", ["cpu", "cuda"] if wp.is_cuda_available() else ["cpu"], scope="session")
 
 
-class _Failures(logging.Handler):
+class _LoggedExceptions(logging.Handler):
+    """A log handler that collects the exceptions that are logged."""
+
     def __init__(self):
         super().__init__()
         self.errors = []
@@ -39,8 +43,9 @@ class _Failures(logging.Handler):
 
 @pytest.fixture(autouse=True)
 def capture_failures():
-    """A capture that fails is only logged, so this fails the test, unless it empties the list."""
-    handler, logger = _Failures(), logging.getLogger("wpm_ros")
+    """The list of exceptions that the product only logged. The first fails the test, unless the test empties it."""
+    handler = _LoggedExceptions()
+    logger = logging.getLogger("wpm_ros")
     logger.addHandler(handler)
     yield handler.errors
     logger.removeHandler(handler)

@@ -9,66 +9,86 @@ from numpy.typing import NDArray
 
 from wpm_ros.tracing.device import Mirror
 
-_POOLED = 3
+_POOL_SIZE = 3
+
+_Bytes = NDArray[np.uint8]
 
 
 class OutputBuffer:
-    """Kernels write through the address in `address[0]`, so that recorded launches can fill a new buffer each time.
+    """The bytes that one capture's kernels write, between `begin` and `finish`. Bytes that they never write are zero.
 
-    Bytes that they never write are zero.
+    Kernels write through the address in `address[0]`, so that recorded launches can fill new memory each time.
     """
 
-    def __init__(self, device: Any, size: int) -> None:
-        self._device, self._size = device, size
+    def __init__(self, device: wp.Device, size: int) -> None:
+        self._device = device
+        self._size = size
         self._address = Mirror(device, wp.uint64, 1)
         self.address = self._address.array
         self._staging = wp.zeros(size, wp.uint8, device=device) if device.is_cuda else None
-        self._pool: list[tuple[NDArray[np.uint8], Any]] = []
-        self._lease()  # Now, so that a configuration which cannot be allocated is refused.
+        self._pool = _HostPool(size, pinned=device.is_cuda)
 
     def begin(self, *, on_device: bool) -> None:
+        """Chooses the memory for the next capture. With `on_device`, it is a new array that stays on the device."""
         self._on_device = on_device
         if on_device:
             self._target = wp.zeros(self._size, wp.uint8, device=self._device)
         else:
-            self._host = self._lease()
-            self._target = self._staging if self._device.is_cuda else _as_warp(self._host)
+            self._host = self._pool.borrow()
+            self._target = _as_warp(self._host) if self._staging is None else self._staging
         self._address.host[0] = self._target.ptr
         self._address.push()
 
-    def finish(self, header_size: int) -> NDArray[np.uint8]:
-        """Waits for the kernels. Returns the bytes, of which only the header if they stay on the device."""
+    def finish(self, header_size: int) -> _Bytes:
+        """Waits for the kernels, and returns the bytes. If they stay on the device, it returns only the header."""
         if self._on_device:
-            header: NDArray[np.uint8] = self._target[:header_size].numpy()
-            return header
+            return self._target[:header_size].numpy()
         host = self._host
         if self._device.is_cuda:
             wp.copy(_as_warp(host), self._target, stream=self._device.stream)
             wp.synchronize_device(self._device)
+        # The pool can lend the memory again only once the caller is the last to refer to it.
         del self._host, self._target
         return host
 
-    def device_array(self, offset: int, dtype: str, shape: tuple[int, ...]) -> Any:
-        """Part of a buffer that stays on the device, which it keeps alive."""
-        owner, scalar = self._target, wp.dtype_from_numpy(np.dtype(dtype))
+    def device_array(self, offset: int, dtype: str, shape: tuple[int, ...]) -> wp.array[Any]:
+        """A view of part of the bytes that stayed on the device. It keeps them alive."""
+        owner = self._target
+        scalar = wp.dtype_from_numpy(np.dtype(dtype))
+        # The deleter frees nothing. It is there to hold `owner` for as long as the view lives.
         return wp.array(
             ptr=owner.ptr + offset, dtype=scalar, shape=shape, device=self._device, deleter=lambda *_: owner
         )
 
-    def _lease(self) -> NDArray[np.uint8]:
-        free = next((number for number, (_, user) in enumerate(self._pool) if user() is None), None)
-        if free is not None:
-            storage, _ = self._pool.pop(free)
-        elif len(self._pool) < _POOLED and self._device.is_cuda:
-            storage = wp.zeros(self._size, wp.uint8, device="cpu", pinned=True).numpy()
-        else:
-            storage = np.zeros(self._size, np.uint8)
+
+class _HostPool:
+    """A few blocks of host memory to lend. While all are lent, each further borrower gets a new block to keep."""
+
+    def __init__(self, size: int, *, pinned: bool) -> None:
+        self._size = size
+        self._pinned = pinned
+        self._loans: list[tuple[_Bytes, weakref.ref[_Bytes]]] = []
+        """Each block, and the array as which it was last lent."""
+        self.borrow()  # This allocates the first block now, so that a configuration that does not fit is refused.
+
+    def borrow(self) -> _Bytes:
+        """An array that is the caller's until neither it nor any view of it is left."""
+        block = self._take_free_block()
         # Made from a memoryview, this is the base of every view of it, and so lives as long as the last of them.
-        lease = np.frombuffer(storage.data, np.uint8)
-        if len(self._pool) < _POOLED:
-            self._pool.append((storage, weakref.ref(lease)))
-        return lease
+        loan = np.frombuffer(block.data, np.uint8)
+        if len(self._loans) < _POOL_SIZE:
+            self._loans.append((block, weakref.ref(loan)))
+        return loan
+
+    def _take_free_block(self) -> _Bytes:
+        for place, (block, loan) in enumerate(self._loans):
+            if loan() is None:
+                del self._loans[place]
+                return block
+        if self._pinned and len(self._loans) < _POOL_SIZE:
+            return wp.zeros(self._size, wp.uint8, device="cpu", pinned=True).numpy()
+        return np.zeros(self._size, np.uint8)
 
 
-def _as_warp(values: NDArray[np.uint8]) -> Any:
+def _as_warp(values: _Bytes) -> wp.array[wp.uint8]:
     return wp.array(ptr=values.ctypes.data, dtype=wp.uint8, shape=values.shape, device="cpu")

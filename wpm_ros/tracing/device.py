@@ -73,7 +73,7 @@ def loading_kernels() -> Iterator[None]:
         raise
 
 
-def pick_device(name: str) -> Any:
+def pick_device(name: str) -> wp.Device:
     # Warp otherwise prints a banner, and a line for each module that it loads.
     if wp.config.log_level == wp.LOG_INFO:
         wp.config.log_level = wp.LOG_WARNING
@@ -85,33 +85,39 @@ def pick_device(name: str) -> Any:
     return wp.get_device(name)
 
 
-def configure_module(name: str, *, cpu_header: str = "", **options: Any) -> None:
-    """Call it at the top of each module of kernels. `cpu_header` is C++ beside that module, for the CPU only."""
+def configure_module(name: str, *, cpu_header: str = "", **options: object) -> None:
+    """Sets how a module of kernels is compiled. Each such module calls it at its top, with its `__name__`.
+
+    `cpu_header` names a C++ file beside that module, which only its CPU build includes. `options` are Warp's.
+    """
     if cpu_header:
-        source = Path(inspect.getfile(sys.modules[name])).with_name(cpu_header).read_text(encoding="utf-8")
+        module_path = Path(inspect.getfile(sys.modules[name]))
+        source = module_path.with_name(cpu_header).read_text(encoding="utf-8")
         options["extra_build_options"] = wp.ModuleBuildOptions(extra_cpu_preamble=source)
     wp.set_module_options({"enable_backward": False, **options}, wp.get_module(name))
 
 
-def launch_on_host(kernel: Any, count: int, *arguments: Any) -> None:
+def launch_on_host(kernel: wp.Kernel, count: int, *arguments: object) -> None:
+    """Runs `count` threads of a kernel on the CPU, whichever device traces."""
     wp.launch(kernel, count, arguments, device="cpu")
 
 
-def on_host(values: NDArray[Any], dtype: Any) -> Any:
+def on_host(values: NDArray[Any], dtype: type) -> wp.array[Any]:
     """A Warp view of a NumPy array, for a kernel that runs on the host."""
     return wp.array(np.ascontiguousarray(values), dtype=dtype, device="cpu", copy=False)
 
 
 class Mirror:
-    """A zeroed array for kernels (`array`) with a NumPy twin (`host`). On the CPU the two are one memory."""
+    """An array for kernels (`array`) with a NumPy twin (`host`), both zero at first. On the CPU they are one memory."""
 
-    def __init__(self, device: Any, dtype: Any, shape: int | tuple[int, ...]) -> None:
-        self.host_array = wp.zeros(shape, dtype, device="cpu", pinned=device.is_cuda)
+    def __init__(self, device: wp.Device, dtype: type, shape: int | tuple[int, ...]) -> None:
+        self.host_array: wp.array[Any] = wp.zeros(shape, dtype, device="cpu", pinned=device.is_cuda)
+        """The memory of `host`, for kernels that run on the host."""
         self.host: NDArray[Any] = self.host_array.numpy()
-        self.array = wp.zeros(shape, dtype, device=device) if device.is_cuda else self.host_array
+        self.array: wp.array[Any] = wp.zeros(shape, dtype, device=device) if device.is_cuda else self.host_array
 
     @classmethod
-    def of(cls, device: Any, dtype: Any, values: NDArray[Any]) -> "Mirror":
+    def of(cls, device: wp.Device, dtype: type, values: NDArray[Any]) -> "Mirror":
         """A one-dimensional copy of `values`."""
         mirror = cls(device, dtype, len(values))
         mirror.host[:] = values
@@ -119,22 +125,22 @@ class Mirror:
         return mirror
 
     def push(self, start: int = 0, stop: int | None = None) -> None:
-        """Sends rows to the device. Leave them unchanged on the host until the next `pull`."""
+        """Starts to send rows to the device. Leave them unchanged on the host until the device has been waited for."""
         self._copy(self.array, self.host_array, start, stop)
 
     def pull(self, stop: int | None = None) -> NDArray[Any]:
-        """The first rows once the device is done. It is a view that the next capture overwrites."""
+        """Waits for the device, and returns the rows up to `stop`, as a view that the next capture overwrites."""
         if self.array is not self.host_array:
             self._copy(self.host_array, self.array, 0, stop)
             wp.synchronize_device(self.array.device)
         return self.host[:stop]
 
-    def _copy(self, target: Any, source: Any, start: int, stop: int | None) -> None:
+    def _copy(self, target: wp.array[Any], source: wp.array[Any], start: int, stop: int | None) -> None:
         stop = len(self.host) if stop is None else stop
         if target is not source and stop > start:
             wp.copy(target[start:stop], source[start:stop], stream=self.array.device.stream)
 
 
-def struct_rows(struct: Any, count: int) -> NDArray[Any]:
+def struct_rows(struct: Any, count: int) -> NDArray[np.void]:
     """Zeroed NumPy records with the layout of a Warp struct."""
     return np.zeros(count, struct.numpy_dtype())
