@@ -24,6 +24,7 @@ from driver_kit import (
     wall_stage,
     xyz,
 )
+from wpm_ros import Simulation
 from wpm_ros.ros.testing import DriverProcess
 from wpm_ros.sensors.base.ros.messages import vector3
 
@@ -71,6 +72,27 @@ def test_a_bases_motion_does_not_depend_on_the_steps(bases):
         runs.append([bytes(cloud.data) for cloud in clouds])
     assert len(set(runs[0])) == 6
     assert runs[0] == runs[1]
+
+
+def test_the_driver_and_the_simulation_move_a_base_alike(bases):
+    bases.reset()
+    clouds = bases.subscribe("/lidar/points")
+    simulation, frames = Simulation(bases.get("wpm", "scene"), device="cpu"), []
+    simulation.update("/World/Robot/Lidar", {"elementsCoordsType": "CARTESIAN"})
+    for forward, yaw_rate, seconds in ((1, 0.5, 0.255), (0.2, -1, 0.345)):
+        bases.publish("/cmd_vel", twist(forward, yaw_rate))
+        bases.step(seconds)
+        simulation.drive("/World/Robot", forward, yaw_rate)
+        frames += simulation.step(seconds)
+        for path, axes in (("/World/Robot", "prim"), ("/World/Robot/Lidar", "ros")):
+            theirs, ours = bases.pose(path, axes=axes), simulation.pose(path, axes=axes)
+            assert np.concatenate(theirs).tolist() == np.concatenate(ours).tolist()
+    assert len(frames) == 6
+    assert [points(cloud)["x"].tolist() for cloud in clouds] == [
+        frame["Coordinates"][:, 0].tolist() for frame in frames
+    ]
+    with pytest.raises(RuntimeError, match="did you mean /World/Robot"):
+        bases.pose("/World/Robt")
 
 
 def test_odom_is_left_without_a_parent_and_bases_share_it(bases):

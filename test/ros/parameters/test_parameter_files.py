@@ -1,24 +1,9 @@
-"""Names and parameter files, which need no ROS."""
+"""Parameter files, which need no ROS."""
 
 import pytest
 
 from wpm_ros import ConfigError
 from wpm_ros.ros.parameters.parameter_files import interpret, read_sections, values_for
-from wpm_ros.ros.rviz.rviz_view import fitted_view
-from wpm_ros.ros.transport.naming import snake_case, unique_names
-
-
-def test_prim_names_become_legal_snake_case():
-    names = ["FrontLidar", "IMUFront", "Lidar2D", "OS1_64", "_Left__Cam_", "Größe", "_3D", "雷达"]
-    expected = ["front_lidar", "imu_front", "lidar2d", "os1_64", "left_cam", "gr_e", "prim_3d", "prim"]
-    assert list(map(snake_case, names)) == expected
-
-
-def test_clashing_names_take_their_parents_with_a_warning():
-    wanted = {"/W/A/Mast/L": "l", "/W/B/Mast/L": "l", "/W/Imu": "imu", "/Wpm": "wpm"}
-    problems = []
-    assert list(unique_names(wanted, ["wpm"], problems).values()) == ["a_mast_l", "b_mast_l", "imu", "wpm_2"]
-    assert [problem.prim for problem in problems] == ["/W/A/Mast/L", "/W/B/Mast/L", "/Wpm"]
 
 
 def test_sections_match_as_in_ros_and_later_ones_win(tmp_path):
@@ -72,12 +57,3 @@ def test_text_is_read_by_the_parameters_type(typed, as_text, value):
 def test_a_broken_list_is_refused(typed):
     with pytest.raises(ConfigError, match=r"^a: "):
         interpret("a", typed, as_text=False, as_list=True)
-
-
-def test_the_rviz_view_gets_a_display_for_each_topic_that_it_can_draw():
-    types = {"/r/a/points": "PointCloud2", "/r/b/points": "PointCloud2", "/r/c/image": "Image", "/r/d/imu": "Imu"}
-    view = fitted_view({topic: f"sensor_msgs/msg/{kind}" for topic, kind in types.items()}, "/r", "odom")
-    manager = view["Visualization Manager"]
-    shown = {item["Topic"]["Value"]: item["Enabled"] for item in manager["Displays"] if "Topic" in item}
-    assert shown == {"/r/wpm/scene": True, "/r/a/points": True, "/r/b/points": True, "/r/c/image": False}
-    assert manager["Global Options"]["Fixed Frame"] == "odom"
