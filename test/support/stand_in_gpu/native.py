@@ -9,6 +9,7 @@ from stand_in_gpu.memory import GARBAGE, Blocks
 from stand_in_gpu.stream import Graph
 
 _CONTEXT = 1
+_SCAN_SCRATCH_BYTES = 1024
 
 _WITHOUT_EFFECT = {
     "wp_cuda_context_pop_current",
@@ -148,10 +149,20 @@ class NativeLibrary:
         self._submit(f"the kernel {kernel.name}", spans, lambda: kernel.run(parameters))
         return 0  # This call alone returns an error code.
 
-    def wp_array_scan_int_device(self, source, target, count, source_stride, target_stride, length, inclusive, *_):
-        arguments = source, target, count, source_stride, target_stride, length, inclusive
+    def wp_array_scan_int_device_temp_storage_size(self, context, count, size_out):
+        size_out._obj.value = _SCAN_SCRATCH_BYTES
+        return True
+
+    def wp_array_scan_int_device(self, source, target, *arguments):
+        *options, scratch, _ = arguments
+        if not scratch:
+            # Warp then allocates scratch for this one call, and fails if there is no room.
+            scratch = self.wp_alloc_device_async(_CONTEXT, _SCAN_SCRATCH_BYTES)
+            if not scratch:
+                return False
+            self.wp_free_device_async(_CONTEXT, scratch)
         spans = [(source, 1), (target, 1)]
-        return self._submit("a scan", spans, lambda: self._real.wp_array_scan_int_host(*arguments))
+        return self._submit("a scan", spans, lambda: self._real.wp_array_scan_int_host(source, target, *options))
 
     # Graphs
 
