@@ -1,4 +1,4 @@
-"""A stage's triangles in the world, twice: from USD's own computations, and from a loaded scene."""
+"""Builds stages from text, and computes their triangles both with USD's own functions and from a loaded scene."""
 
 import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom
@@ -8,6 +8,7 @@ from wpm_ros.sensors.kinds import SENSOR_PATTERNS
 from wpm_ros.usd import open_stage, read_scene
 
 HEADER = 'metersPerUnit = 1\nupAxis = "Z"\ntimeCodesPerSecond = 1'
+CENTIMETRES = 'metersPerUnit = 0.01\nupAxis = "Y"\ntimeCodesPerSecond = 24'
 WEDGE = """
     point3f[] points = [(0, 0, 0), (1, 0, 0), (0, 2, 0), (0, 0, 3)]
     int[] faceVertexCounts = [3, 3]
@@ -17,43 +18,54 @@ WEDGE = """
 
 
 def usda(body, header=HEADER):
-    """`WEDGE` in the body stands for the attributes of a small lopsided mesh."""
+    """Returns a file's text. `WEDGE` in the body stands for the attributes of a small lopsided mesh."""
     return f"#usda 1.0\n(\n{header}\n)\n{body.replace('WEDGE', WEDGE)}\n"
 
 
+def write(path, body, header=HEADER, newline=None):
+    """Writes a stage's text to a file, and returns the file's path."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(usda(body, header), "utf-8", newline=newline)
+    return path
+
+
 def ops(**values):
-    """Text for transform ops, in order. A dict holds time samples."""
+    """Returns the text of transform ops, in order. A dict holds time samples."""
     types = {"transform": "matrix4d", "orient": "quatd"}
     lines = []
     for name, value in values.items():
         kind = types.get(name, "double" if name in ("rotateX", "rotateY", "rotateZ") else "double3")
-        lines.append(f"{kind} xformOp:{name}{'.timeSamples' * isinstance(value, dict)} = {value}")
+        suffix = ".timeSamples" if isinstance(value, dict) else ""
+        lines.append(f"{kind} xformOp:{name}{suffix} = {value}")
     return "\n".join(["", *lines, f"uniform token[] xformOpOrder = {[f'xformOp:{name}' for name in values]}", ""])
 
 
 def stage_of(body, header=HEADER):
+    """Returns a stage in memory with this body."""
     layer = Sdf.Layer.CreateAnonymous(".usda")
     layer.ImportFromString(usda(body, header))
     return Usd.Stage.Open(layer)
 
 
 def load(source, header=HEADER):
-    """`source` is whatever `open_stage` takes, but a string is the body of a stage."""
+    """Reads a scene from whatever `open_stage` takes, except that a string is the body of a stage."""
     return read_scene(
         open_stage(stage_of(source, header) if isinstance(source, str) else source), "test", SENSOR_PATTERNS
     )
 
 
 def problems(scene, severity):
+    """Returns the prim and the message of each problem of one severity."""
     return [(problem.prim, problem.message) for problem in scene.problems if problem.severity == severity]
 
 
 def names(scene):
+    """Returns the name of each instance."""
     return [scene.instances.name_of(row) for row in range(len(scene.instances.meshes))]
 
 
 def flatten(stage, code):
-    """[triangles, 3, 3] of the visible Mesh prims, whose faces must be convex."""
+    """Returns the [triangles, 3, 3] corners of the visible Mesh prims, by USD. Their faces must be convex."""
     transforms = UsdGeom.XformCache(code)
 
     def gather(root, above):
@@ -99,7 +111,7 @@ def _moved(triangles, matrix):
 
 
 def placed(scene, seconds=0.0):
-    """[triangles, 3, 3] of the instances that are visible at a time."""
+    """Returns the [triangles, 3, 3] corners of the scene's instances that are visible at a time."""
     time_ns, instances, parts = round(seconds * 1e9), scene.instances, [np.empty((0, 3, 3))]
     if not len(instances.nodes):
         return parts[0]
@@ -117,6 +129,7 @@ def placed(scene, seconds=0.0):
 
 
 def assert_same_triangles(found, expected, tolerance_m=1e-5):
+    """Checks that two sets of triangles are the same, in any order."""
     assert len(found) == len(expected)
     if len(found):
         gaps = np.abs(found[:, None] - expected).max((2, 3))
@@ -124,6 +137,7 @@ def assert_same_triangles(found, expected, tolerance_m=1e-5):
 
 
 def assert_flattens_alike(stage, codes=(0.0,), tolerance_m=1e-5):
+    """Checks that the loaded scene has USD's triangles at each time code, and returns the scene."""
     scene = load(stage)
     assert not problems(scene, "error"), scene.problems
     assert any(len(flatten(stage, code)) for code in codes)
@@ -133,4 +147,5 @@ def assert_flattens_alike(stage, codes=(0.0,), tolerance_m=1e-5):
 
 
 def area_vectors(triangles):
+    """Returns each triangle's normal, with its area as its length."""
     return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2

@@ -29,12 +29,13 @@ _CAMERA_BASED = {
 
 
 def unsupported_problems(scene: Scene, running: set[str]) -> Iterator[Problem]:
-    """What the scene asks for and does not get. `running` holds the prims on which some sensor was found."""
+    """Yields what the scene asks for and does not get. `running` holds the prims on which a sensor was found."""
     for prim in scene.prims.values():
         if prim.path in running or prim.type_name in SOURCE_NAMES:
             continue
         if foreign := _FOREIGN_TYPES.get(prim.type_name) or _camera_based(prim):
-            yield Problem("warning", prim.path, f"is {foreign[0]}, which is not run; {foreign[1]}", prim.layer)
+            description, advice = foreign
+            yield Problem("warning", prim.path, f"is {description}, which is not run; {advice}", prim.layer)
         elif _looks_like_a_sensor(prim):
             message = (
                 f"is not run: its type is {prim.type_name or 'missing'}{suggest(prim.type_name, SOURCE_NAMES)}, "
@@ -45,8 +46,11 @@ def unsupported_problems(scene: Scene, running: set[str]) -> Iterator[Problem]:
 
 
 def _camera_based(prim: PrimData) -> tuple[str, str] | None:
-    by_schema = (kind for kind in _CAMERA_BASED if any(fold(s).startswith(f"isaacrtx{kind}") for s in prim.schemas))
-    return _CAMERA_BASED.get(next(by_schema, fold(prim.attributes.get("cameraSensorType"))))
+    """Returns the description and the advice for a sensor that older Isaac Sim releases model as a camera."""
+    for kind, found in _CAMERA_BASED.items():
+        if any(fold(schema).startswith(f"isaacrtx{kind}") for schema in prim.schemas):
+            return found
+    return _CAMERA_BASED.get(fold(prim.attributes.get("cameraSensorType")))
 
 
 def _looks_like_a_sensor(prim: PrimData) -> bool:
@@ -58,6 +62,7 @@ def _looks_like_a_sensor(prim: PrimData) -> bool:
 
 
 def _product_problems(scene: Scene) -> Iterator[Problem]:
+    """Yields the faults of the RenderProducts that concern our sensors."""
     all_products = Products(scene, SOURCE_NAMES)
     tilings: dict[str, dict[tuple[str, ...], str]] = {}
     for product in scene.products:

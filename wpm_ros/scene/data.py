@@ -1,4 +1,4 @@
-"""A loaded scene as plain data: what `usd` hands to everything else.
+"""These classes hold a loaded scene as plain data, which `usd` hands to everything else.
 
 Matrices are float64, act on column vectors, and are in metres with Z up whatever the stage uses.
 Times are integer nanoseconds, with zero at time code zero.
@@ -17,23 +17,23 @@ from wpm_ros.scene.trajectory import Trajectory
 
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
-    """Every active prim, and every instance of a point instancer, as a node. Parents come first.
+    """The hierarchy has a node for every active prim and every point instance. Parents come before their children.
 
     A node's matrix is its prim's transform conjugated into metres and Z up, so an untransformed prim
     has the identity on any stage. `Scene.stage_axes` leads from there to the prim's own axes.
     """
 
     nodes: Mapping[str, int]
-    """Prim path to node. The instances of a point instancer have no path."""
+    """The node of each prim path. The instances of a point instancer have no path."""
     parents: NDArray[np.int32]
-    """[nodes]; -1 at a root, and where a prim resets the transform stack."""
+    """[nodes] parent of each node, which is -1 at a root and where a prim resets the transform stack."""
     matrices: NDArray[np.float64]
-    """[nodes, 4, 4] node to parent, at time zero."""
+    """[nodes, 4, 4] transforms from node to parent, at time zero."""
     animations: Mapping[int, Trajectory] = field(default_factory=dict)
-    """Node to parent over time, for the nodes whose own transform is animated."""
+    """The transform from node to parent over time, for the nodes whose own transform is animated."""
 
     def world_matrix(self, path: str) -> NDArray[np.float64]:
-        """A prim's [4, 4] transform to the world as authored at time zero, scale included."""
+        """Returns a prim's [4, 4] transform to the world as authored at time zero, scale included."""
         matrix, node = np.eye(4), self.nodes[path]
         while node >= 0:
             matrix, node = self.matrices[node] @ matrix, self.parents[node]
@@ -42,7 +42,7 @@ class Hierarchy:
 
 @dataclass(frozen=True, eq=False)
 class Deformation:
-    """Vertices that move linearly between keys, and hold still outside them."""
+    """A deformation moves a mesh's vertices linearly between keys, and holds them still outside the keys."""
 
     times_ns: NDArray[np.int64]
     points_at: Callable[[int], NDArray[np.float32]]
@@ -51,7 +51,7 @@ class Deformation:
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """Triangles that any number of instances share. There is at least one, and all are finite and well indexed."""
+    """A mesh is one or more triangles, all finite and well indexed, which any number of instances share."""
 
     points: NDArray[np.float32]
     """[vertices, 3], in the prim's own units and axes."""
@@ -66,7 +66,7 @@ class Mesh:
 
 @dataclass(frozen=True, eq=False)
 class Visibility:
-    """When an instance is visible: it starts as `initially`, and flips at each of `flips_ns`, which increase."""
+    """A visibility says when an instance shows. It starts as `initially`, and flips at each increasing `flips_ns`."""
 
     initially: bool
     flips_ns: NDArray[np.int64]
@@ -74,13 +74,13 @@ class Visibility:
 
 @dataclass(frozen=True, eq=False)
 class Instances:
-    """Every placed copy of a mesh that is ever visible. An instance's id is its row plus one."""
+    """This table has a row for every placed copy of a mesh that is ever visible. An id is its row plus one."""
 
     meshes: NDArray[np.int32]
     nodes: NDArray[np.int32]
     """The node that carries it: its own gprim's, or its point instance's."""
     matrices: NDArray[np.float64]
-    """[instances, 4, 4] mesh to node, which holds the stage's units and axes."""
+    """[instances, 4, 4] transforms from mesh to node, which hold the stage's units and axes."""
     first_slots: NDArray[np.int32]
     """Where its material slots start in `slot_materials`."""
     slot_materials: NDArray[np.int32]
@@ -90,12 +90,12 @@ class Instances:
     name_of: Callable[[int], str]
     """The prim path of a row, with the instance's index where a point instancer placed it."""
     visibility: Mapping[int, Visibility] = field(default_factory=dict)
-    """Only for the rows whose visibility is animated."""
+    """The visibility of the rows in which it is animated. The others are always visible."""
 
 
 @dataclass(frozen=True)
 class Material:
-    """What the sensors may know of a surface. Values that nobody authored are None."""
+    """A material is what the sensors may know of a surface. Values that nobody authored are None."""
 
     path: str = ""
     material_id: int = 0
@@ -111,7 +111,7 @@ class Material:
 
 @dataclass(frozen=True)
 class PrimData:
-    """A prim that may define or configure a sensor, with only what was authored on it."""
+    """This is what was authored on a prim that may define or configure a sensor. It holds no default values."""
 
     path: str
     type_name: str
@@ -128,7 +128,7 @@ class PrimData:
 
 @dataclass(frozen=True)
 class SensorPatterns:
-    """How the reader recognises the prims that belong in `Scene.prims`."""
+    """These patterns tell the reader which prims belong in `Scene.prims`."""
 
     sensor_type: re.Pattern[str]
     """Is found in the type name of a sensor of any vendor."""
@@ -140,7 +140,7 @@ class SensorPatterns:
 
 @dataclass(frozen=True)
 class PluginSchema:
-    """An applied API schema as a registered USD plugin defines it."""
+    """This is an applied API schema as a registered USD plugin defines it."""
 
     built_ins: tuple[str, ...]
     properties: tuple[str, ...]
@@ -148,7 +148,7 @@ class PluginSchema:
 
 @dataclass(frozen=True)
 class RenderVar:
-    """A request for one output of a sensor, and for some of its channels."""
+    """A RenderVar is a request for one output of a sensor, and for some of its channels."""
 
     path: str
     source_name: str
@@ -157,7 +157,7 @@ class RenderVar:
 
 @dataclass(frozen=True)
 class Product:
-    """A RenderProduct: its sensors in tile order, and what it asks of them."""
+    """A product is a RenderProduct prim: its sensors in tile order, and what it asks of them."""
 
     path: str
     sensors: tuple[str, ...]
@@ -166,7 +166,7 @@ class Product:
 
 @dataclass(frozen=True)
 class Problem:
-    """Something to tell the user. An error means that geometry or a sensor may be missing or wrong."""
+    """A problem is something to tell the user. An error means that geometry or a sensor may be missing or wrong."""
 
     severity: Literal["error", "warning", "note"]
     prim: str
@@ -179,7 +179,7 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """All that was read from a stage."""
+    """A scene is all that was read from a stage."""
 
     source: str
     """The file or files, as the user named them."""

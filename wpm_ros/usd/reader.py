@@ -13,19 +13,22 @@ from wpm_ros.usd.geometry.instances import InstanceTable
 from wpm_ros.usd.geometry.zero_scale import align_squashed
 from wpm_ros.usd.prims.inheritance import Expansion, Inherited, expand
 from wpm_ros.usd.prims.materials import MaterialTable
-from wpm_ros.usd.prims.prim_tree import Outline, plugin_schema
+from wpm_ros.usd.prims.prim_tree import PrimTree, plugin_schema
 from wpm_ros.usd.prims.prims import read_prims, read_product
 from wpm_ros.usd.stage.composition import report_composition
 from wpm_ros.usd.stage.report import Report, captured_diagnostics, reason
-from wpm_ros.usd.stage.time_codes import LOOP_KEY, Clock
+from wpm_ros.usd.stage.time_codes import LOOP_KEY, TimeCodes
 from wpm_ros.usd.stage.units import Units
-from wpm_ros.usd.transforms.hierarchy import Placer
+from wpm_ros.usd.transforms.hierarchy import HierarchyBuilder
 
 _QUOTED_DIAGNOSTICS = 3
 
 
 def read_scene(stage: Usd.Stage, source_name: str, patterns: SensorPatterns) -> Scene:
-    """The stage as plain data. Raises SceneError if it cannot be used at all; anything less is among its problems."""
+    """Reads a stage into plain data.
+
+    Raises SceneError if the stage cannot be used at all. Any lesser fault is listed in the scene's problems.
+    """
     report = Report(stage)
     try:
         with captured_diagnostics() as diagnostics:
@@ -37,24 +40,26 @@ def read_scene(stage: Usd.Stage, source_name: str, patterns: SensorPatterns) -> 
     except MemoryError:
         raise SceneError(f"{source_name}: there is not enough memory to load this scene") from None
     if diagnostics:
-        unquoted = len(diagnostics) - _QUOTED_DIAGNOSTICS
         quoted = " | ".join(diagnostics[:_QUOTED_DIAGNOSTICS])
-        report.add("warning", "", f"USD reports: {quoted}{f' (and {unquoted:,} more)' * (unquoted > 0)}")
+        if len(diagnostics) > _QUOTED_DIAGNOSTICS:
+            quoted += f" (and {len(diagnostics) - _QUOTED_DIAGNOSTICS:,} more)"
+        report.add("warning", "", f"USD reports: {quoted}")
     return replace(scene, problems=report.problems())
 
 
 def _read(stage: Usd.Stage, source_name: str, patterns: SensorPatterns, report: Report) -> Scene:
-    units, clock = Units.of_stage(stage), Clock(stage)
+    units = Units.of_stage(stage)
+    time_codes = TimeCodes(stage)
     _report_missing_units(stage, report)
     report_composition(stage, report)
 
-    outline = Outline(clock, patterns, report)
-    roots = outline.tree(stage.GetPseudoRoot()).children
+    prim_tree = PrimTree(time_codes, patterns, report)
+    roots = prim_tree.subtree(stage.GetPseudoRoot()).children
     prims = expand([(root, root.path) for root in roots], Inherited(), report)
-    hierarchy, scattered = Placer(outline, clock, units, report).place(prims)
+    hierarchy, scattered = HierarchyBuilder(prim_tree, time_codes, units, report).build(prims)
 
     materials = MaterialTable(stage, report)
-    geometry = Geometry(stage, [*prims.gprims, *(site for site, _ in scattered)], clock, report)
+    geometry = Geometry(stage, [*prims.gprims, *(site for site, _ in scattered)], time_codes, report)
     table = InstanceTable(geometry, materials)
     for site in prims.gprims:
         table.add(site)
@@ -67,8 +72,8 @@ def _read(stage: Usd.Stage, source_name: str, patterns: SensorPatterns, report: 
     meshes, instances = list(table.meshes), table.finish(units)
     align_squashed(hierarchy, meshes, instances)
 
-    noted = read_prims(stage, prims.noted, patterns, report)
-    applied = sorted({name for prim in noted.values() for name in prim.schemas})
+    prim_data = read_prims(stage, prims.with_settings, patterns, report)
+    applied = sorted({name for prim in prim_data.values() for name in prim.schemas})
     default_prim = stage.GetDefaultPrim()
     return Scene(
         source=source_name,
@@ -79,10 +84,10 @@ def _read(stage: Usd.Stage, source_name: str, patterns: SensorPatterns, report: 
         instances=instances,
         materials=tuple(materials.materials),
         class_names=tuple(table.classes),
-        prims=noted,
+        prims=prim_data,
         products=tuple(read_product(stage.GetPrimAtPath(site.path), report) for site in prims.products),
         default_prim=str(default_prim.GetPath()) if default_prim else "",
-        loop_ns=_loop_ns(stage, clock, report),
+        loop_ns=_loop_ns(stage, time_codes, report),
         plugin_schemas={name: schema for name in applied if (schema := plugin_schema(name))},
     )
 
@@ -100,6 +105,7 @@ def _report_missing_units(stage: Usd.Stage, report: Report) -> None:
 def _report_two_faced_glass(
     table: InstanceTable, materials: MaterialTable, prims: Expansion, units: Units, report: Report
 ) -> None:
+    """Warns of glass that rays would cross twice. Each mesh is examined once for each set of materials."""
     panes = {row for row, material in enumerate(materials.materials) if is_pane(material)}
     verdicts: dict[tuple[Mesh, tuple[int, ...]], bool] = {}
     for site, copies, shape, rows in table.runs:
@@ -114,11 +120,12 @@ def _report_two_faced_glass(
             report.add("warning", site.path, f"this glass has two faces, and each is traced as a whole pane; {advice}")
 
 
-def _loop_ns(stage: Usd.Stage, clock: Clock, report: Report) -> int | None:
+def _loop_ns(stage: Usd.Stage, time_codes: TimeCodes, report: Report) -> int | None:
+    """Returns the period with which the animation repeats, or None if the stage does not ask for that."""
     settings = stage.GetRootLayer().customLayerData
     if not settings.get(LOOP_KEY):
         return None
-    if not 1e-6 <= clock.end_code / clock.codes_per_second < 4e9:
+    if not 1e-6 <= time_codes.end_code / time_codes.codes_per_second < 4e9:
         report.add("warning", "", f"{LOOP_KEY} has no effect without a positive endTimeCode, which sets the period")
         return None
-    return int(clock.to_ns(clock.end_code))
+    return int(time_codes.to_ns(time_codes.end_code))

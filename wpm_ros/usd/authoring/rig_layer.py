@@ -16,6 +16,8 @@ _MOUNT_OP = "xformOp:transform:rig"
 
 
 class RigLayer:
+    """A rig layer adds prims and attributes to a stage through its session layer, so that no file changes."""
+
     def __init__(self, stage: Usd.Stage) -> None:
         self._stage = stage
         self._units = Units.of_stage(stage)
@@ -23,20 +25,23 @@ class RigLayer:
 
     @property
     def meters_per_unit(self) -> float:
+        """This is the stage's unit of length, in metres."""
         return self._units.meters_per_unit
 
     def has(self, path: str) -> bool:
+        """Says whether the stage has an active, defined prim at `path`."""
         prim = Sdf.Path.IsValidPathString(path) and self._stage.GetPrimAtPath(path)
         return bool(prim and prim.IsActive() and prim.IsDefined() and not prim.IsAbstract())
 
     def names(self) -> Iterator[tuple[str, str, str]]:
-        """The path, name and `wpm:frame_id` of every prim."""
+        """Yields the path, name and `wpm:frame_id` of every prim."""
         for prim in self._stage.Traverse(Usd.TraverseInstanceProxies()):
-            frame_id = prim.GetAttribute("wpm:frame_id")
-            yield str(prim.GetPath()), prim.GetName(), (frame_id and frame_id.Get()) or ""
+            attribute = prim.GetAttribute("wpm:frame_id")
+            frame_id = attribute.Get() if attribute else None
+            yield str(prim.GetPath()), prim.GetName(), frame_id or ""
 
     def world_matrix(self, path: str) -> Floats:
-        """At time zero."""
+        """Returns a prim's [4, 4] transform to the world at time zero."""
         matrix, prim = np.eye(4), self._stage.GetPrimAtPath(path)
         while not prim.IsPseudoRoot():
             if is_transformable(prim.GetTypeName()):
@@ -51,13 +56,16 @@ class RigLayer:
         return self._units.conjugate(matrix)
 
     def add_xform(self, parent: str, name: str, matrix: Floats) -> str:
-        """A new prim with this matrix to its parent. Gives its path."""
+        """Adds an Xform with this transform to its parent, and returns its path."""
         prim = self._define(parent, name, "Xform")
         self._place(prim, matrix @ self._units.to_world)
         return str(prim.GetPath())
 
     def add_reference(self, parent: str, name: str, file: str, matrix: Floats) -> str:
-        """A new prim for the file's default prim. `matrix` starts from that prim's own units and axes."""
+        """Adds a reference to a file's default prim, and returns its path.
+
+        `matrix` starts from that prim's own units and axes.
+        """
         prim = self._define(parent, name, "")
         prim.GetReferences().AddReference(file)
         if not is_transformable(prim.GetTypeName()):
@@ -66,7 +74,7 @@ class RigLayer:
         return str(prim.GetPath())
 
     def author(self, path: str, name: str, usd_type: str, value: Any) -> None:
-        """Vector arrays are given flat."""
+        """Sets an attribute of a prim. An array of vectors is given flat."""
         value_type = Sdf.ValueTypeNames.Find(usd_type)
         if value_type.isArray and (width := getattr(value_type.scalarType.defaultValue, "dimension", 0)):
             value = list(map(tuple, np.reshape(value, (-1, width)).tolist()))
@@ -77,17 +85,18 @@ class RigLayer:
         Sdf.AttributeSpec(spec, name, value_type).default = list(value) if value_type.isArray else value
 
     def apply_schema(self, path: str, schema: str) -> None:
+        """Applies an API schema to a prim, whether or not a plugin defines it."""
         self._editable(path).AddAppliedSchema(schema)
 
     def _editable(self, path: str) -> Usd.Prim:
-        """Nothing inside an instance can be edited, so the instances on the way become ordinary prims."""
+        """Returns a prim that can be edited, by making the instances above it ordinary prims."""
         for prefix in Sdf.Path(path).GetPrefixes():
             if (prim := self._stage.GetPrimAtPath(prefix)).IsInstance():
                 prim.SetInstanceable(False)
         return self._stage.GetPrimAtPath(path)
 
     def _define(self, parent: str, name: str, type_name: str) -> Usd.Prim:
-        """The prim takes `name`, with a number after it if that is taken."""
+        """Defines a prim called `name`, with a number after it if that name is taken."""
         stem = self._editable(parent).GetPath().AppendChild(Tf.MakeValidIdentifier(name))
         path, number = stem, 1
         while self._stage.GetPrimAtPath(path):

@@ -10,10 +10,12 @@ from wpm_ros.usd.stage.units import Units
 
 
 def report_mixed_units(stage: Usd.Stage, prims: Expansion, units: Units, report: Report) -> None:
+    """Warns of gprims from a layer in other units or axes, unless a transform above them makes up for it."""
     foreign = _foreign_layers(stage, units)
     if not foreign:
         return
-    for site in {site.entry: site for site in reversed(prims.gprims)}.values():
+    first_sites = {site.entry: site for site in reversed(prims.gprims)}
+    for site in first_sites.values():
         layer = next((spec.layer for spec in site.entry.prim.GetPrimStack() if spec.typeName), None)
         if layer is None or layer not in foreign:
             continue
@@ -21,7 +23,9 @@ def report_mixed_units(stage: Usd.Stage, prims: Expansion, units: Units, report:
         ratio = theirs.meters_per_unit / units.meters_per_unit
         # Any prim on the way down may be the one that converts it.
         scales = np.maximum(np.linalg.norm(linears, axis=1).max(1), 1e-30)
-        if abs(np.log(ratio)) > 0.1 and not (np.abs(np.log(scales / ratio)) < abs(np.log(ratio)) / 2).any():
+        mismatch = abs(np.log(ratio))
+        is_converted = (np.abs(np.log(scales / ratio)) < mismatch / 2).any()
+        if mismatch > 0.1 and not is_converted:
             size = f"{1 / ratio:g} times too big" if ratio < 1 else f"{ratio:g} times too small"
             message = f"{layer.identifier} has metersPerUnit = {theirs.meters_per_unit:g}, which USD does not convert"
             report.add("warning", site.path, f"it may be {size}: {message}; scale the referencing prim by {ratio:g}")
@@ -34,6 +38,7 @@ def report_mixed_units(stage: Usd.Stage, prims: Expansion, units: Units, report:
 
 
 def _foreign_layers(stage: Usd.Stage, units: Units) -> dict[Sdf.Layer, Units]:
+    """Returns the layers whose units are not the stage's, with their own."""
     foreign = {}
     for layer in stage.GetUsedLayers():
         try:

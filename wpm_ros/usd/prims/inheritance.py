@@ -1,4 +1,4 @@
-"""Expands an outline's instances, handing down what prims inherit."""
+"""Expands the instances of a prim tree, handing down what prims inherit."""
 
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -9,7 +9,7 @@ import numpy as np
 from wpm_ros.core.rotations import Floats
 from wpm_ros.scene.data import Visibility
 from wpm_ros.usd.prims.bindings import Bindings, read_bindings
-from wpm_ros.usd.prims.prim_tree import Entry
+from wpm_ros.usd.prims.prim_tree import PrimEntry
 from wpm_ros.usd.prims.semantics import Label
 from wpm_ros.usd.stage.report import Report
 from wpm_ros.usd.stage.time_codes import ALWAYS, NEVER, both_visible
@@ -17,17 +17,19 @@ from wpm_ros.usd.stage.values import Color
 
 
 class Inherited(NamedTuple):
+    """This is what holds for a prim once its ancestors have had their say."""
+
     visibility: Visibility = ALWAYS
     purpose: str = "default"
     bindings: tuple[Bindings, ...] = ()
-    """Nearest prim first."""
+    """The material bindings of the prim and its ancestors, nearest first."""
     label: Label | None = None
     color: Color | None = None
     skel_root: str = ""
     in_instancer: bool = False
 
-    def below(self, entry: Entry, path: str) -> "Inherited":
-        """What holds for a child, which is `entry` at `path`."""
+    def below(self, entry: PrimEntry, path: str) -> "Inherited":
+        """Returns what holds for a child, which is `entry` at `path`."""
         bindings, label = entry.bindings, entry.label
         if entry.collection_bindings:
             bindings = read_bindings(entry.prim.GetStage().GetPrimAtPath(path), entry.collection_bindings)
@@ -48,9 +50,9 @@ class Inherited(NamedTuple):
 
 
 class Site(NamedTuple):
-    """A prim at one place in the expanded tree."""
+    """A site is a prim at one place in the expanded tree. Instances have sites of their own, but share an entry."""
 
-    entry: Entry
+    entry: PrimEntry
     path: str
     node: int
     """Its row in the expansion."""
@@ -59,19 +61,23 @@ class Site(NamedTuple):
 
 @dataclass
 class Expansion:
-    """Prims in stage order, and those among them that need more reading."""
+    """An expansion lists prims in stage order, with instances written out, and picks those that need more reading."""
 
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[PrimEntry] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
     parents: list[int] = field(default_factory=list)
-    """-1 at the top, and where the transform stack is reset."""
+    """The row of each prim's parent, which is -1 at the top and where the transform stack is reset."""
     gprims: list[Site] = field(default_factory=list)
     instancers: list[Site] = field(default_factory=list)
-    noted: list[Site] = field(default_factory=list)
+    with_settings: list[Site] = field(default_factory=list)
+    """The prims that belong in `Scene.prims`."""
     products: list[Site] = field(default_factory=list)
 
     def linears(self, node: int) -> Floats:
-        """[depth, 3, 3] to the top at time zero: the identity, each ancestor's from the top down, then the node's."""
+        """Returns the [depth, 3, 3] linear maps to the top, at time zero.
+
+        The identity comes first, then the map of each ancestor from the top down, and the node's own is last.
+        """
         chain = []
         while node >= 0:
             chain.append(self.entries[node].matrix[:3, :3])
@@ -79,7 +85,8 @@ class Expansion:
         return np.array(list(accumulate(reversed(chain), np.matmul, initial=np.eye(3))))
 
 
-def expand(tops: list[tuple[Entry, str]], inherited: Inherited, report: Report) -> Expansion:
+def expand(tops: list[tuple[PrimEntry, str]], inherited: Inherited, report: Report) -> Expansion:
+    """Lists every prim at or below `tops`, which are entries with their paths, starting from `inherited`."""
     found = Expansion()
     stack = [(entry, path, -1, inherited) for entry, path in reversed(tops)]
     while stack:
@@ -95,8 +102,8 @@ def expand(tops: list[tuple[Entry, str]], inherited: Inherited, report: Report) 
                 report.add("note", path, f"not traced, since its purpose is {inherited.purpose}")
             else:
                 (found.instancers if is_instancer else found.gprims).append(Site(entry, path, index, inherited))
-        if entry.is_noted:
-            found.noted.append(Site(entry, path, index, inherited))
+        if entry.has_settings:
+            found.with_settings.append(Site(entry, path, index, inherited))
         if entry.type_name == "RenderProduct":
             found.products.append(Site(entry, path, index, inherited))
         if is_instancer:

@@ -1,4 +1,4 @@
-"""The stage as a tree of plain records. What instances share is read once, and shared here too."""
+"""Reads the stage as a tree of plain records. What instances share is read once, and shared here too."""
 
 import re
 from collections.abc import Iterator
@@ -15,49 +15,53 @@ from wpm_ros.usd.prims import semantics
 from wpm_ros.usd.prims.bindings import Bindings, read_bindings
 from wpm_ros.usd.stage import limits
 from wpm_ros.usd.stage.report import BAD_DATA, PrimError, Report, reason
-from wpm_ros.usd.stage.time_codes import ALWAYS, NEVER, Clock, read_visibility
+from wpm_ros.usd.stage.time_codes import ALWAYS, NEVER, TimeCodes, read_visibility
 from wpm_ros.usd.stage.values import Color, is_transformable, mean_color, value_of
 
 SENSOR_PREFIXES = ("omni:sensor:", "nexus:", "wpm:")
 
-_NOTED_TYPE = re.compile(r"Omni(?!Graph)|(Camera|PhysicsScene|PhysicsRevoluteJoint)$", re.IGNORECASE)
+_TYPE_WITH_SETTINGS = re.compile(r"Omni(?!Graph)|(Camera|PhysicsScene|PhysicsRevoluteJoint)$", re.IGNORECASE)
 # Not PrimIsDefined, since a point instancer's prototypes often sit under an `over` or a class.
 _CHILDREN = Usd.TraverseInstanceProxies(Usd.PrimIsActive & Usd.PrimHasDefiningSpecifier)
 _IDENTITY = np.eye(4)
 _ZERO = Usd.TimeCode(0.0)
 
 
-class _Kind(NamedTuple):
+class _TypeTraits(NamedTuple):
+    """These traits follow from a prim's type alone."""
+
     is_imageable: bool
     is_transformable: bool
     is_gprim: bool
-    is_noted: bool
+    has_settings: bool
 
 
 class _Properties(NamedTuple):
+    """These facts follow from the names of a prim's authored properties and applied schemas."""
+
     names: frozenset[str]
     bindings: tuple[str, ...]
     labels: tuple[str, ...]
-    is_noted: bool
+    has_settings: bool
     is_mount: bool
 
 
 @dataclass(eq=False, slots=True)
-class Entry:
-    """What one prim says by itself. Inside instances, `prim` and `path` are those of the first instance."""
+class PrimEntry:
+    """An entry holds what one prim says by itself. Inside instances, `prim` and `path` are those of the first."""
 
     prim: Usd.Prim
     path: str
     name: str
     type_name: str
     properties: frozenset[str]
-    """The authored ones."""
+    """The names of its authored properties."""
     is_gprim: bool
     """Whether it is geometry, and not just the marker of a sensor's mount."""
-    is_noted: bool
+    has_settings: bool
     """Whether it belongs in `Scene.prims`."""
     matrix: Floats = field(default_factory=lambda: _IDENTITY)
-    """To its parent at time zero, in the stage's units."""
+    """Its transform to its parent at time zero, in the stage's units."""
     is_animated: bool = False
     resets_transform: bool = False
     visibility: Visibility = ALWAYS
@@ -67,14 +71,17 @@ class Entry:
     """The names of all its bindings if any is to a collection, since those differ from instance to instance."""
     label: semantics.Label | None = None
     color: Color | None = None
-    children: "list[Entry]" = field(default_factory=list)
+    children: "list[PrimEntry]" = field(default_factory=list)
     size: int = 1
-    """Prims from here down, counting those inside instances."""
+    """The number of prims from here down, counting those inside instances."""
+
+
+Entry = PrimEntry
 
 
 @lru_cache(maxsize=1024)
 def plugin_schema(name: str) -> PluginSchema | None:
-    """The definition of an applied schema, if a plugin registers it and it is a nexus component."""
+    """Returns the definition of an applied schema, if a plugin registers it and it is a Nexus component."""
     definition = Usd.SchemaRegistry().FindAppliedAPIPrimDefinition(name)
     if not definition:
         return None
@@ -86,14 +93,14 @@ def plugin_schema(name: str) -> PluginSchema | None:
 
 
 @lru_cache(maxsize=1024)
-def _kind(type_name: str, patterns: SensorPatterns) -> _Kind:
+def _type_traits(type_name: str, patterns: SensorPatterns) -> _TypeTraits:
     schema = Usd.SchemaRegistry.GetTypeFromSchemaTypeName(type_name)
     is_unknown = bool(type_name) and schema.isUnknown  # Such as our own sensors, without the plugin.
-    return _Kind(
+    return _TypeTraits(
         is_unknown or schema.IsA(UsdGeom.Imageable),
         is_transformable(type_name),
         not schema.isUnknown and schema.IsA(UsdGeom.Gprim),
-        bool(_NOTED_TYPE.match(type_name) or patterns.sensor_type.search(type_name)),
+        bool(_TYPE_WITH_SETTINGS.match(type_name) or patterns.sensor_type.search(type_name)),
     )
 
 
@@ -111,19 +118,22 @@ def _classify(names: tuple[str, ...], schemas: tuple[str, ...], patterns: Sensor
     )
 
 
-class Outline:
-    def __init__(self, clock: Clock, patterns: SensorPatterns, report: Report) -> None:
-        self._patterns = patterns
-        self._clock = clock
-        self._report = report
-        self._trees: dict[str, Entry] = {}
-        self._first_instances: dict[Usd.Prim, Entry] = {}
+class PrimTree:
+    """The prim tree reads prims into entries. All instances of one prototype share the entries below them."""
 
-    def tree(self, root: Usd.Prim) -> Entry:
-        """The entry of `root`, with all that lies below it."""
+    def __init__(self, time_codes: TimeCodes, patterns: SensorPatterns, report: Report) -> None:
+        self._patterns = patterns
+        self._time_codes = time_codes
+        self._report = report
+        self._trees: dict[str, PrimEntry] = {}
+        self._first_instances: dict[Usd.Prim, PrimEntry] = {}
+
+    def subtree(self, root: Usd.Prim) -> PrimEntry:
+        """Returns the entry of `root`, with all that lies below it."""
         path = str(root.GetPath())
         if path not in self._trees:
-            self._trees[path] = top = self.entry(root, path)
+            top = self.entry(root, path)
+            self._trees[path] = top
             # A loop, since a hierarchy may be deeper than Python's stack.
             stack = [(top, self._unread_children(top))]
             while stack:
@@ -134,11 +144,12 @@ class Outline:
                     continue
                 stack.pop()
                 if stack:
-                    stack[-1][0].size += entry.size
-                    limits.PRIMS.check(stack[-1][0].size, entry.path)
+                    parent = stack[-1][0]
+                    parent.size += entry.size
+                    limits.PRIMS.check(parent.size, entry.path)
         return self._trees[path]
 
-    def _unread_children(self, entry: Entry) -> Iterator[Entry]:
+    def _unread_children(self, entry: PrimEntry) -> Iterator[PrimEntry]:
         if entry.prim.IsInstance():
             first = self._first_instances.setdefault(entry.prim.GetPrototype(), entry)
             if first is not entry:
@@ -149,22 +160,23 @@ class Outline:
             if not child.IsAbstract() or child.GetSpecifier() != Sdf.SpecifierClass:
                 yield self.entry(child, f"{prefix}/{child.GetName()}")
 
-    def entry(self, prim: Usd.Prim, path: str) -> Entry:
-        """The entry of one prim, without children."""
+    def entry(self, prim: Usd.Prim, path: str) -> PrimEntry:
+        """Reads the entry of one prim, without its children."""
         type_name = prim.GetTypeName()
-        kind = _kind(type_name, self._patterns)
+        traits = _type_traits(type_name, self._patterns)
         schemas = prim.GetPrimTypeInfo().GetAppliedAPISchemas()
         found = _classify(tuple(prim.GetAuthoredPropertyNames()), tuple(schemas), self._patterns)
-        is_gprim, is_noted = kind.is_gprim and not found.is_mount, kind.is_noted or found.is_noted
-        entry = Entry(prim, path, path.rpartition("/")[2], type_name, found.names, is_gprim, is_noted)
+        is_gprim = traits.is_gprim and not found.is_mount
+        has_settings = traits.has_settings or found.has_settings
+        entry = PrimEntry(prim, path, path.rpartition("/")[2], type_name, found.names, is_gprim, has_settings)
         if not prim.IsLoaded() and prim.HasAuthoredPayloads():
             self._report.add("note", path, "its payload is not loaded on the stage that was given, so it is not traced")
         try:
             if "xformOpOrder" in found.names:
-                self._read_transform(entry, kind)
-            if kind.is_imageable and "visibility" in found.names:
-                entry.visibility = read_visibility(prim.GetAttribute("visibility"), self._clock)
-            if kind.is_imageable and "purpose" in found.names and prim.GetAttribute("purpose").HasAuthoredValue():
+                self._read_transform(entry, traits)
+            if traits.is_imageable and "visibility" in found.names:
+                entry.visibility = read_visibility(prim.GetAttribute("visibility"), self._time_codes)
+            if traits.is_imageable and "purpose" in found.names and prim.GetAttribute("purpose").HasAuthoredValue():
                 entry.purpose = str(value_of(prim, "purpose"))
             if any(":collection:" in name for name in found.bindings):
                 entry.collection_bindings = found.bindings
@@ -179,14 +191,15 @@ class Outline:
             entry.visibility = NEVER
         return entry
 
-    def _read_transform(self, entry: Entry, kind: _Kind) -> None:
-        if not kind.is_transformable:
+    def _read_transform(self, entry: PrimEntry, traits: _TypeTraits) -> None:
+        if not traits.is_transformable:
             if entry.prim.GetFilteredChildren(_CHILDREN) and value_of(entry.prim, "xformOpOrder"):
                 message = "USD ignores the transform of a Scope or a prim without a type; make it an Xform"
                 self._report.add("warning", entry.path, message)
             return
         xformable = UsdGeom.Xformable(entry.prim)
         ops = xformable.GetOrderedXformOps()
+        # Going through bytes is much quicker than converting a Gf matrix entry by entry.
         raw = bytes(xformable.GetLocalTransformation(ops, _ZERO))
         matrix = np.frombuffer(raw).reshape(4, 4).T
         if not np.abs(matrix).max() < 1e15:

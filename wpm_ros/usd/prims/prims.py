@@ -1,4 +1,4 @@
-"""The prims that define sensors or ask for their output, as plain data."""
+"""Reads the prims that define sensors or ask for their output, as plain data."""
 
 from pxr import Sdf, Usd, UsdGeom, Vt
 
@@ -10,6 +10,7 @@ from wpm_ros.usd.stage.values import names_in, to_python, value_of
 
 
 def read_prims(stage: Usd.Stage, sites: list[Site], patterns: SensorPatterns, report: Report) -> dict[str, PrimData]:
+    """Reads what is authored on the prims at `sites` and on their ancestors, by path."""
     prims = {}
     for site in sites:
         if site.inherited.in_instancer and patterns.sensor_type.search(site.entry.type_name):
@@ -47,6 +48,7 @@ def _targets(relationship: Usd.Relationship) -> tuple[str, ...]:
 
 
 def read_product(prim: Usd.Prim, report: Report) -> Product:
+    """Reads a RenderProduct, with its sensors and its active RenderVars."""
     stage, path = prim.GetStage(), str(prim.GetPath())
     sensors = _targets(prim.GetRelationship("camera"))
     variables = []

@@ -1,4 +1,4 @@
-"""What USD could not compose, in words that say what may be missing and how to get it."""
+"""Reports what USD could not compose, in words that say what may be missing and how to get it."""
 
 import re
 
@@ -24,15 +24,18 @@ _LOSES_PRIMS = (
 
 
 def is_remote(asset: str) -> bool:
+    """Says whether an asset path names a file on a server."""
     # USD folds the two slashes after the scheme into one.
     return re.match(r"(https?|omniverse|s3):/", asset) is not None
 
 
 def report_composition(stage: Usd.Stage, report: Report) -> None:
+    """Reports each of the stage's composition errors, as an error if prims may be missing because of it."""
     for error in sorted(stage.GetCompositionErrors(), key=lambda error: (error.rootSite.path, str(error))):
         if isinstance(error, Pcp.ErrorMutedAssetPath):
             continue
-        text, path = plain(str(error)).rstrip(" ."), error.rootSite.path.GetPrimPath()
+        text = plain(str(error)).rstrip(" .")
+        path = error.rootSite.path.GetPrimPath()
         where = str(path) if path.IsPrimPath() else ""
         prim = stage.GetPrimAtPath(path) if where else None
         if prim and not prim.IsActive():
@@ -42,12 +45,15 @@ def report_composition(stage: Usd.Stage, report: Report) -> None:
             continue
         asset = ""
         if isinstance(error, Pcp.ErrorInvalidAssetPath | Pcp.ErrorInvalidSublayerPath):
-            asset, cause = text.split("@")[1], text.partition(" -- ")[2]
-            if is_remote(asset):
-                text = f"{re.sub(':/+', '://', asset, count=1)} is not loaded: {REMOTE_ADVICE}"
-            else:
-                text = f"{asset} cannot be read: {cause}" if cause else f"{asset} cannot be found or opened"
+            asset = text.split("@")[1]
+            text = _why_not_loaded(asset, cause=text.partition(" -- ")[2])
         if asset.endswith((".mtlx", ".mdl")) or (prim and prim.GetTypeName() in _SHADING_TYPES):
             report.add("warning", where, f"a material may lack its colour or labels: {text}")
         else:
             report.add("error", where, f"geometry or sensors may be missing: {text}")
+
+
+def _why_not_loaded(asset: str, cause: str) -> str:
+    if is_remote(asset):
+        return f"{re.sub(':/+', '://', asset, count=1)} is not loaded: {REMOTE_ADVICE}"
+    return f"{asset} cannot be read: {cause}" if cause else f"{asset} cannot be found or opened"

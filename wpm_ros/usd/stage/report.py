@@ -15,7 +15,7 @@ _NAMED_PRIMS = 5
 
 
 class PrimError(Exception):
-    """One prim's data cannot be used. The rest of the stage still loads."""
+    """This error says that one prim's data cannot be used. The rest of the stage still loads."""
 
 
 BAD_DATA = (PrimError, Tf.ErrorException, TypeError, ValueError)
@@ -23,18 +23,19 @@ BAD_DATA = (PrimError, Tf.ErrorException, TypeError, ValueError)
 
 
 def reason(error: Exception) -> str:
+    """Returns what to tell the user about one of the errors in `BAD_DATA`."""
     if isinstance(error, Tf.ErrorException):
         return plain(error.args[0].commentary)
     return str(error) if isinstance(error, PrimError) else f"an attribute has the wrong type ({error})"
 
 
 def plain(commentary: str) -> str:
-    """One of USD's messages on one line, without C++ names and addresses."""
+    """Returns one of USD's messages on one line, without C++ names and addresses."""
     return " ".join(re.sub(r"matching pxrInternal\S+ | ?<0x[0-9a-f]+>", "", commentary).split())
 
 
 def defining_layer(prim: Usd.Prim) -> str:
-    """The strongest file with an opinion on the prim; empty for one that lives in memory."""
+    """Returns the strongest file with an opinion on the prim, or an empty string if the prim lives in memory."""
     layers = (spec.layer for spec in prim.GetPrimStack())
     return next((layer.realPath or layer.identifier for layer in layers if not layer.anonymous), "")
 
@@ -52,21 +53,25 @@ def captured_diagnostics() -> Iterator[list[str]]:
 
 
 class Report:
-    """Problems, with one entry for all the prims that have the same one."""
+    """A report collects the problems of a stage. Prims that have the same problem share one entry."""
 
     def __init__(self, stage: Usd.Stage) -> None:
         self._stage = stage
         self._prims: dict[tuple[Severity, str], dict[str, None]] = {}
 
     def add(self, severity: Severity, prim: object, message: str) -> None:
+        """Records a problem of one prim, or of the whole stage if `prim` is empty."""
         self._prims.setdefault((severity, message), {})[str(prim)] = None
 
     def problems(self) -> tuple[Problem, ...]:
+        """Returns the problems, with the errors first and the notes last."""
         problems = []
         for (severity, message), (first, *others) in self._prims.items():
             if others:
-                unnamed = len(others) - _NAMED_PRIMS
-                message += f" (also {', '.join(others[:_NAMED_PRIMS])}{f' and {unnamed:,} more' * (unnamed > 0)})"
+                named = ", ".join(others[:_NAMED_PRIMS])
+                if len(others) > _NAMED_PRIMS:
+                    named += f" and {len(others) - _NAMED_PRIMS:,} more"
+                message += f" (also {named})"
             prim = self._stage.GetPrimAtPath(first) if first else None
             problems.append(Problem(severity, first, message, defining_layer(prim) if prim else ""))
         return tuple(sorted(problems, key=lambda problem: ("error", "warning", "note").index(problem.severity)))

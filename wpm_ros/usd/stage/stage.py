@@ -26,12 +26,13 @@ _CAUSES_BY_START = {
 
 
 def open_stage(source: SceneSource) -> Usd.Stage:
-    """A stage of our own over a file, several files of which the later are stronger, or a user's stage."""
+    """Opens a stage of our own over one file, several files or a user's stage. Later files override earlier ones."""
     with captured_diagnostics():  # What matters among them is read again from the stage's composition errors.
         try:
             if isinstance(source, Usd.Stage):
                 return _mirror(source)
-            layers = [_open_layer(path) for path in ([source] if isinstance(source, str | os.PathLike) else source)]
+            paths = [source] if isinstance(source, str | os.PathLike) else source
+            layers = [_open_layer(path) for path in paths]
             if not layers:
                 raise SceneError("no scene file was given")
             return _open_fresh(layers[0]) if len(layers) == 1 else _combine(layers)
@@ -40,6 +41,7 @@ def open_stage(source: SceneSource) -> Usd.Stage:
 
 
 def _open_layer(source: str | os.PathLike[str]) -> Sdf.Layer:
+    """Opens one file, or raises SceneError with the likely reason why it cannot be read."""
     name = os.fspath(source)
     if is_remote(name):
         raise SceneError(f"{name}: {REMOTE_ADVICE}")
@@ -51,8 +53,9 @@ def _open_layer(source: str | os.PathLike[str]) -> Sdf.Layer:
         raise SceneError(f"{name}: {error.strerror}") from None
     if not Usd.Stage.IsSupportedFile(str(path)):
         raise SceneError(f"{name}: not a USD file; the name must end in .usd, .usda, .usdc or .usdz")
+    cause = "it is damaged, or in another format"
     try:
-        layer, cause = Sdf.Layer.FindOrOpen(str(path)), "it is damaged, or in another format"
+        layer = Sdf.Layer.FindOrOpen(str(path))
     except Tf.ErrorException as error:
         layer, cause = None, reason(error)
         if "\N{NO-BREAK SPACE}" in error.args[0].commentary:
@@ -64,12 +67,16 @@ def _open_layer(source: str | os.PathLike[str]) -> Sdf.Layer:
 
 
 def _refresh(layer: Sdf.Layer) -> None:
-    """USD shares open layers within a process, so one may be older than its file. Unsaved edits stay."""
+    """Reads a layer's file again, unless the layer has unsaved edits.
+
+    USD shares open layers within a process, so a layer may be older than its file.
+    """
     if not layer.anonymous and not layer.dirty:
         layer.Reload()
 
 
 def _open_fresh(root: Sdf.Layer) -> Usd.Stage:
+    """Opens a stage whose layers are all as new as their files."""
     already_open = set(Sdf.Layer.GetLoadedLayers())
     stage = Usd.Stage.Open(root, Sdf.Layer.CreateAnonymous("session"))
     for layer in already_open.intersection(stage.GetUsedLayers()):
@@ -79,6 +86,7 @@ def _open_fresh(root: Sdf.Layer) -> Usd.Stage:
 
 
 def _mirror(theirs: Usd.Stage) -> Usd.Stage:
+    """Opens a stage that shows what the user's stage shows, with a copy of its session layer."""
     session = Sdf.Layer.CreateAnonymous("session")
     if original := theirs.GetSessionLayer():
         session.TransferContent(original)
@@ -94,7 +102,7 @@ def _mirror(theirs: Usd.Stage) -> Usd.Stage:
 
 
 def _combine(layers: list[Sdf.Layer]) -> Usd.Stage:
-    """The first file that states a unit, an axis, a rate or a default prim sets it for all."""
+    """Opens several layers as one stage. The first that states a unit, axis, rate or default prim sets it for all."""
     root = Sdf.Layer.CreateAnonymous("files")
     for layer in reversed(layers):
         for key in ("metersPerUnit", "upAxis", "defaultPrim"):

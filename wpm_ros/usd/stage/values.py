@@ -1,4 +1,4 @@
-"""Attribute values as plain data. USD returns what was authored, whatever type the schema asks for."""
+"""Reads attribute values as plain data. USD returns what was authored, whatever type the schema asks for."""
 
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,13 @@ Integers = NDArray[np.integer[Any]]
 
 
 def value_of(prim: Usd.Prim, name: str, code: float = 0.0) -> Any:
+    """Returns an attribute's value at a time code, or None if it has none."""
     attribute = prim.GetAttribute(name)
     return attribute.Get(code) if attribute else None
 
 
-def integers(prim: Usd.Prim, name: str, code: float = 0.0) -> NDArray[np.integer[Any]]:
-    """Empty if there is no value."""
+def integers(prim: Usd.Prim, name: str, code: float = 0.0) -> Integers:
+    """Reads an array of integers, which is empty if the attribute has no value."""
     value = value_of(prim, name, code)
     array = np.asarray(() if value is None else value)
     if not array.size:
@@ -31,7 +32,7 @@ def integers(prim: Usd.Prim, name: str, code: float = 0.0) -> NDArray[np.integer
 
 
 def vectors(value: Any, name: str) -> NDArray[np.floating[Any]]:
-    """[count, 3], and empty if there is no value."""
+    """Converts a value to a [count, 3] array, which is empty for None. An error names the attribute `name`."""
     array = np.asarray(() if value is None else value)
     if not array.size:
         return np.empty((0, 3), np.float32)
@@ -41,25 +42,28 @@ def vectors(value: Any, name: str) -> NDArray[np.floating[Any]]:
 
 
 def names_in(attribute: Usd.Attribute) -> list[str]:
-    """The non-empty texts of a string or token, single or array."""
+    """Returns the texts of a string or token attribute, single or array, leaving out the empty ones."""
     value = attribute.Get(0.0) if attribute else None
-    texts = [value] if isinstance(value, str) else value if isinstance(value, Vt.TokenArray | Vt.StringArray) else []
+    if not isinstance(value, str | Vt.TokenArray | Vt.StringArray):
+        return []
+    texts = [value] if isinstance(value, str) else value
     return [text.strip() for text in texts if text.strip()]
 
 
 def mean_color(value: Any) -> Color | None:
-    """Of one colour or an array of them; None for anything else."""
+    """Returns the mean of one colour or an array of them, or None for any other value."""
     if value is None or isinstance(value, str):
         return None
     colors = np.atleast_2d(np.asarray(value))
     if colors.dtype.kind != "f" or colors.shape[1] < 3 or not len(colors) or not np.isfinite(colors).all():
         return None
-    red, green, blue = (colors[0] if len(colors) == 1 else colors.mean(0, np.float64))[:3].tolist()
+    mean = colors[0] if len(colors) == 1 else colors.mean(0, np.float64)
+    red, green, blue = mean[:3].tolist()
     return red, green, blue
 
 
 def to_python(value: Any, attribute: Usd.Attribute) -> Any:
-    """Scalars, strings and nested lists. Quaternions are real part first, as USD writes them."""
+    """Converts a value to scalars, strings and nested lists. Quaternions are real part first, as USD writes them."""
     if isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, Sdf.AssetPath):
@@ -76,7 +80,7 @@ def to_python(value: Any, attribute: Usd.Attribute) -> Any:
 
 
 def _absolute_path(asset: Sdf.AssetPath, attribute: Usd.Attribute) -> str:
-    """Where the file is, or else where it should have been, so that a message can name the place."""
+    """Returns where the file is, or else where it should have been, so that a message can name the place."""
     if asset.resolvedPath or not asset.path or is_remote(asset.path):
         return str(asset.resolvedPath or asset.path)
     layer = next(spec.layer for spec in attribute.GetPropertyStack(0.0))
@@ -84,6 +88,6 @@ def _absolute_path(asset: Sdf.AssetPath, attribute: Usd.Attribute) -> str:
 
 
 def is_transformable(type_name: str) -> bool:
-    """Whether prims of a type have a transform. An unknown type has, such as our own sensors without the plugin."""
+    """Says whether prims of a type have a transform. Unknown types do, such as our sensors without the plugin."""
     schema = Usd.SchemaRegistry.GetTypeFromSchemaTypeName(type_name)
     return bool(type_name) if schema.isUnknown else schema.IsA(UsdGeom.Xformable)

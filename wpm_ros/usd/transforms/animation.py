@@ -11,7 +11,7 @@ from pxr import Usd, UsdGeom
 from wpm_ros.core.rotations import Floats
 from wpm_ros.scene.trajectory import Trajectory
 from wpm_ros.usd.stage.limits import Budget
-from wpm_ros.usd.stage.time_codes import Clock
+from wpm_ros.usd.stage.time_codes import TimeCodes
 from wpm_ros.usd.stage.units import Units
 from wpm_ros.usd.transforms.xform_ops import OpCurve
 
@@ -31,10 +31,10 @@ Join = Callable[[Times, Floats], Trajectory]
 
 
 class _Curve:
-    """A prim's exact transform, in metres with Z up, and how closely keys must follow it."""
+    """A curve is a prim's exact transform over time, in metres with Z up, with the tolerances for following it."""
 
-    def __init__(self, prim: Usd.Prim, clock: Clock, units: Units, parent_scale: float) -> None:
-        self.ops = [OpCurve(op, clock) for op in UsdGeom.Xformable(prim).GetOrderedXformOps()]
+    def __init__(self, prim: Usd.Prim, time_codes: TimeCodes, units: Units, parent_scale: float) -> None:
+        self.ops = [OpCurve(op, time_codes) for op in UsdGeom.Xformable(prim).GetOrderedXformOps()]
         self.turning = [op for op in self.ops if len(op.times_ns) and op.kind.startswith(("rotate", "orient"))]
         self._units = units
         self._position_tolerance = POSITION_TOLERANCE_M / parent_scale * _PROBE_MARGIN
@@ -46,11 +46,12 @@ class _Curve:
                 self._linear_tolerance += np.radians(op.rounding) if op.kind.startswith("rotate") else op.rounding
 
     def at(self, times_ns: Times, just_before: bool = False) -> Floats:
+        """Returns the [times, 4, 4] transforms at the times, or their limits from just before them."""
         matrices = reduce(np.matmul, (op.matrices(times_ns, just_before) for op in self.ops))
         return self._units.conjugate(np.broadcast_to(matrices, (len(times_ns), 4, 4)))
 
     def is_straight(self) -> bool:
-        """Whether it only slides, and turns about one axis through its origin, so that lines and slerp are exact."""
+        """Says whether it only slides and turns about one axis through its origin, so lines and slerp are exact."""
         changes = [op.changing_values for op in self.ops]
         kinds = " ".join(op.kind for op in self.ops) + " "
         if None in changes or not re.fullmatch(r"(translate\w* )*((rotate\w*|orient) )*(scale\w* )*", kinds):
@@ -60,7 +61,7 @@ class _Curve:
         return is_solid and sum(op.changing_values or 0 for op in self.turning) <= 1
 
     def error(self, exact: Floats, other: Floats) -> Floats:
-        """How far apart transforms are, in tolerances."""
+        """Returns how far apart pairs of transforms are, as multiples of the tolerance."""
         differences = (exact - other)[:, :3]
         gaps = np.sqrt(np.einsum("nij,nij->jn", differences, differences))
         scales = np.sqrt(np.einsum("nij,nij->jn", exact[:, :3, :3], exact[:, :3, :3]).max(0))
@@ -70,9 +71,13 @@ class _Curve:
         return errors
 
 
-def bake(prim: Usd.Prim, clock: Clock, units: Units, parent_scale: float, keys: Budget) -> Trajectory | None:
-    """Keys at the authored times, and between them wherever lines and slerp would stray. None if it never moves."""
-    curve, path = _Curve(prim, clock, units, parent_scale), str(prim.GetPath())
+def bake(prim: Usd.Prim, time_codes: TimeCodes, units: Units, parent_scale: float, keys: Budget) -> Trajectory | None:
+    """Turns a prim's animated transform into a trajectory, or returns None if it never moves.
+
+    There are keys at the authored times, and between them wherever lines and slerp would stray.
+    """
+    curve = _Curve(prim, time_codes, units, parent_scale)
+    path = str(prim.GetPath())
     check = partial(keys.check, prim=path)
     times_ns = np.unique(np.concatenate([op.times_ns for op in curve.ops]))
     if len(times_ns) < 2:
@@ -85,7 +90,8 @@ def bake(prim: Usd.Prim, clock: Clock, units: Units, parent_scale: float, keys: 
     if any(op.may_jump for op in curve.ops):
         before = curve.at(times_ns, just_before=True)
         jumps = np.flatnonzero(curve.error(before, matrices) > 1e-3)
-        times_ns, matrices = np.insert(times_ns, jumps, times_ns[jumps]), np.insert(matrices, jumps, before[jumps], 0)
+        times_ns = np.insert(times_ns, jumps, times_ns[jumps])
+        matrices = np.insert(matrices, jumps, before[jumps], 0)
 
     blends_matrices = any(op.is_animated and op.kind == "transform" for op in curve.ops)
     join = _blended if blends_matrices and np.ptp(matrices[:, :3, :3], axis=0).any() else Trajectory.from_matrices
@@ -98,7 +104,7 @@ def bake(prim: Usd.Prim, clock: Clock, units: Units, parent_scale: float, keys: 
 
 
 def _blended(times_ns: Times, matrices: Floats) -> Trajectory:
-    """USD blends matrices entry by entry, which is exactly what a trajectory does with its stretches."""
+    """Returns a trajectory that blends its matrices entry by entry, as USD does, by keeping them as stretches."""
     unturned = np.tile([0.0, 0.0, 0.0, 1.0], (len(times_ns), 1))
     return Trajectory(times_ns, matrices[:, :3, 3].copy(), unturned, matrices[:, :3, :3].copy())
 
@@ -108,7 +114,11 @@ def _refined(
 ) -> tuple[Times, Floats]:
     """Adds keys until every span follows the curve. `check` refuses too many."""
     is_new = np.ones(len(times_ns), bool)
-    while len(spans := np.flatnonzero((is_new[:-1] | is_new[1:]) & (np.diff(times_ns) > _SHORTEST_SPAN_NS))):
+    while True:
+        is_untested = is_new[:-1] | is_new[1:]
+        spans = np.flatnonzero(is_untested & (np.diff(times_ns) > _SHORTEST_SPAN_NS))
+        if not len(spans):
+            break
         batches = np.split(spans, range(_SPANS_AT_ONCE, len(spans), _SPANS_AT_ONCE))
         parts = np.concatenate([_parts_needed(curve, join, times_ns, matrices, batch) for batch in batches])
         added = _cuts(times_ns[spans], np.diff(times_ns)[spans], parts, len(times_ns), check)
@@ -116,12 +126,13 @@ def _refined(
             break
         rows = times_ns.searchsorted(added)
         is_new = np.insert(np.zeros(len(times_ns), bool), rows, True)
-        times_ns, matrices = np.insert(times_ns, rows, added), np.insert(matrices, rows, curve.at(added), 0)
+        times_ns = np.insert(times_ns, rows, added)
+        matrices = np.insert(matrices, rows, curve.at(added), 0)
     return times_ns, matrices
 
 
 def _parts_needed(curve: _Curve, join: Join, times_ns: Times, matrices: Floats, spans: NDArray[np.intp]) -> Floats:
-    """Into how many parts to cut each span, which is given by its first key."""
+    """Returns into how many parts each span must be cut. A span is given by the number of its first key."""
     ends, rows = np.unique(np.concatenate([spans, spans + 1]), return_inverse=True)
     trajectory = join(times_ns[ends], matrices[ends])
     starts_ns, lengths_ns = times_ns[spans], times_ns[spans + 1] - times_ns[spans]
@@ -136,8 +147,9 @@ def _parts_needed(curve: _Curve, join: Join, times_ns: Times, matrices: Floats, 
 
 
 def _cuts(starts_ns: Times, lengths_ns: Times, parts: Floats, key_count: int, check: Callable[[int], None]) -> Times:
-    """The times that divide each span evenly into at least so many parts. They add to `key_count` keys."""
-    counts = np.maximum(np.minimum(np.ceil(parts), 2 * lengths_ns // _SHORTEST_SPAN_NS), 1).astype(np.int64)
+    """Returns the times that divide each span evenly into at least `parts`. They add to `key_count` keys."""
+    most_parts = 2 * lengths_ns // _SHORTEST_SPAN_NS
+    counts = np.maximum(np.minimum(np.ceil(parts), most_parts), 1).astype(np.int64)
     check(key_count + int((counts - 1).sum()))
     spans = np.arange(len(counts)).repeat(counts - 1)
     steps = np.arange(1, len(spans) + 1) - spans.searchsorted(spans)

@@ -12,36 +12,37 @@ from wpm_ros.core.rotations import Floats
 from wpm_ros.scene.data import Hierarchy
 from wpm_ros.scene.trajectory import Trajectory
 from wpm_ros.usd.prims.inheritance import Expansion, Inherited, Site, expand
-from wpm_ros.usd.prims.prim_tree import Entry, Outline
+from wpm_ros.usd.prims.prim_tree import PrimEntry, PrimTree
 from wpm_ros.usd.stage import limits
 from wpm_ros.usd.stage.report import BAD_DATA, Report, reason
-from wpm_ros.usd.stage.time_codes import ALWAYS, NEVER, Clock, both_visible
+from wpm_ros.usd.stage.time_codes import ALWAYS, NEVER, TimeCodes, both_visible
 from wpm_ros.usd.stage.units import Units
 from wpm_ros.usd.stage.values import Integers
 from wpm_ros.usd.transforms.animation import bake
-from wpm_ros.usd.transforms.instancers import PointSet
+from wpm_ros.usd.transforms.instancers import InstancerRows
 
 _THINNEST = 1e-6
 
 
 @dataclass(frozen=True)
 class Copies:
-    """The places where point instancers put one prim."""
+    """These are the places where point instancers put one prim, with a row for each copy."""
 
     nodes: Integers
     offset: Floats
-    """The prim's node to each of `nodes`."""
+    """The [4, 4] transform from the prim's node to each of `nodes`."""
     visibility: NDArray[np.object_] | None = None
     lineage: tuple[tuple[str, Integers], ...] = ()
     """Each enclosing instancer, outermost first, with the number of each copy's instance in it."""
 
     def take(self, rows: Integers) -> "Copies":
+        """Returns the copies in `rows`."""
         visibility = None if self.visibility is None else self.visibility[rows]
         lineage = tuple((path, numbers[rows]) for path, numbers in self.lineage)
         return Copies(self.nodes[rows], self.offset, visibility, lineage)
 
     def name(self, copy: int, path: str) -> str:
-        """Such as /Forest[12]/Prototypes/Oak/Trunk."""
+        """Returns the name of one copy of the prim at `path`, such as /Forest[12]/Prototypes/Oak/Trunk."""
         name, outer = "", ""
         for instancer, numbers in self.lineage:
             name += f"{_relative(instancer, outer)}[{numbers[copy]}]"
@@ -66,38 +67,42 @@ def invertible(matrices: Floats) -> Floats:
     return matrices
 
 
-class Placer:
-    def __init__(self, outline: Outline, clock: Clock, units: Units, report: Report) -> None:
-        self._outline, self._clock, self._units, self._report = outline, clock, units, report
+class HierarchyBuilder:
+    """This builder makes a node for each prim and point instance, and bakes the animation of those that move."""
+
+    def __init__(self, prim_tree: PrimTree, time_codes: TimeCodes, units: Units, report: Report) -> None:
+        self._prim_tree = prim_tree
+        self._time_codes = time_codes
+        self._units = units
+        self._report = report
         self._keys = limits.Budget(limits.KEYS)
         self._parents: list[Integers] = []
         self._matrices: list[Floats] = []
         self._count = 0
         self._animations: dict[int, Trajectory] = {}
-        self._baked: dict[tuple[Entry, int], Trajectory | None] = {}
-        self._point_sets: dict[Entry, PointSet | None] = {}
-        self._weights: dict[Entry, int] = {}
+        self._baked: dict[tuple[PrimEntry, int], Trajectory | None] = {}
+        self._instancer_rows: dict[PrimEntry, InstancerRows | None] = {}
+        self._instance_counts: dict[PrimEntry, int] = {}
 
-    def place(self, stage: Expansion) -> tuple[Hierarchy, list[tuple[Site, Copies]]]:
-        """The nodes, those of the stage's prims first; and the gprims that point instancers place."""
+    def build(self, stage: Expansion) -> tuple[Hierarchy, list[tuple[Site, Copies]]]:
+        """Returns the hierarchy, with the stage's prims first, and the gprims that point instancers place."""
         budget = limits.Budget(limits.INSTANCES)
         budget.spend(len(stage.gprims), "/")
         for site in stage.instancers:
-            budget.spend(self._weight(site, ()), site.path)
+            budget.spend(self._instance_count(site, ()), site.path)
 
         self._add_nodes(np.array(stage.parents, np.int32), self._local_matrices(stage))
         for node, entry in enumerate(stage.entries):
             if entry.is_animated and (trajectory := self._trajectory(stage, node)):
                 self._animations[node] = trajectory
-        placed = [
-            found
-            for site in stage.instancers
-            for found in self._scatter(site, Copies(np.array([site.node]), np.eye(4)))
-        ]
+        placed: list[tuple[Site, Copies]] = []
+        for site in stage.instancers:
+            placed += self._scatter(site, Copies(np.array([site.node]), np.eye(4)))
         nodes = {path: node for node, path in enumerate(stage.paths)}
-        parents, matrices = np.concatenate(self._parents).astype(np.int32), np.concatenate(self._matrices)
+        parents = np.concatenate(self._parents).astype(np.int32)
+        matrices = np.concatenate(self._matrices)
         self._matrices.clear()
-        self._point_sets.clear()
+        self._instancer_rows.clear()
         return Hierarchy(nodes, parents, invertible(matrices), self._animations), placed
 
     def _local_matrices(self, expansion: Expansion) -> Floats:
@@ -115,47 +120,48 @@ class Placer:
         doublings = int(np.clip(np.ceil(np.log2(scale) - 1e-3), -20, 20))  # Instances of like size share their keys.
         if (entry, doublings) not in self._baked:
             try:
-                trajectory = bake(entry.prim, self._clock, self._units, 2.0**doublings, self._keys)
+                trajectory = bake(entry.prim, self._time_codes, self._units, 2.0**doublings, self._keys)
             except BAD_DATA as error:
                 self._report.add("error", entry.path, f"it stays where it is at time zero: {reason(error)}")
                 trajectory = None
             self._baked[entry, doublings] = trajectory
         return self._baked[entry, doublings]
 
-    def _weight(self, site: Site, enclosing: tuple[Entry, ...]) -> int:
-        """How many instances one copy of an instancer makes. A prototype without geometry still takes a node."""
+    def _instance_count(self, site: Site, enclosing: tuple[PrimEntry, ...]) -> int:
+        """Counts the instances that one copy of an instancer makes. A prototype without geometry takes a node too."""
         entry = site.entry
         if entry in enclosing or len(enclosing) >= limits.INSTANCER_DEPTH:
             self._refuse(entry, f"it is among its own prototypes, or nested more than {limits.INSTANCER_DEPTH} deep")
             return 0
-        if entry not in self._weights:
-            weight = 0
-            if points := self._point_set(entry):
+        if entry not in self._instance_counts:
+            count = 0
+            if points := self._rows_of(entry):
                 for rows, prototype in self._prototypes(site, points):
-                    nested = sum(self._weight(inner, (*enclosing, entry)) for inner in prototype.instancers)
+                    nested = sum(self._instance_count(inner, (*enclosing, entry)) for inner in prototype.instancers)
                     moving = sum(each.is_animated for each in prototype.entries)
-                    weight += len(rows) * max(len(prototype.gprims) + nested, moving, 1)
-                    limits.INSTANCES.check(weight, site.path)
-            self._weights[entry] = weight
-        return self._weights[entry]
+                    count += len(rows) * max(len(prototype.gprims) + nested, moving, 1)
+                    limits.INSTANCES.check(count, site.path)
+            self._instance_counts[entry] = count
+        return self._instance_counts[entry]
 
-    def _point_set(self, entry: Entry) -> PointSet | None:
-        if entry not in self._point_sets:
+    def _rows_of(self, entry: PrimEntry) -> InstancerRows | None:
+        if entry not in self._instancer_rows:
             try:
-                self._point_sets[entry] = PointSet(entry.prim, self._clock, self._units, self._keys)
+                self._instancer_rows[entry] = InstancerRows(entry.prim, self._time_codes, self._units, self._keys)
             except BAD_DATA as error:
                 self._refuse(entry, reason(error))
-        return self._point_sets[entry]
+        return self._instancer_rows[entry]
 
-    def _refuse(self, entry: Entry, why: str) -> None:
+    def _refuse(self, entry: PrimEntry, why: str) -> None:
         self._report.add("error", entry.path, f"the PointInstancer is not traced: {why}")
-        self._point_sets[entry] = None
+        self._instancer_rows[entry] = None
 
-    def _prototypes(self, site: Site, points: PointSet) -> Iterator[tuple[Integers, Expansion]]:
-        """Each prototype in use, with the rows that use it."""
+    def _prototypes(self, site: Site, points: InstancerRows) -> Iterator[tuple[Integers, Expansion]]:
+        """Yields each prototype that is in use, with the rows that use it."""
         stage, instancer = site.entry.prim.GetStage(), Sdf.Path(site.entry.path)
         order = points.prototypes.argsort(kind="stable")
-        groups = np.split(order, np.bincount(points.prototypes, minlength=len(points.prototype_paths)).cumsum())
+        uses = np.bincount(points.prototypes, minlength=len(points.prototype_paths))
+        groups = np.split(order, uses.cumsum())
         for path, rows in zip(points.prototype_paths, groups, strict=False):
             prim = stage.GetPrimAtPath(path)
             if not len(rows) or (prim and not prim.IsActive()):
@@ -167,14 +173,15 @@ class Placer:
             inherited: Inherited = site.inherited
             for above in path.GetPrefixes()[:-1]:
                 if not instancer.HasPrefix(above):
-                    inherited = inherited.below(self._outline.entry(stage.GetPrimAtPath(above), str(above)), str(above))
+                    entry = self._prim_tree.entry(stage.GetPrimAtPath(above), str(above))
+                    inherited = inherited.below(entry, str(above))
             inherited = inherited._replace(visibility=site.inherited.visibility, purpose=site.inherited.purpose)
-            top = self._outline.tree(prim), str(path.ReplacePrefix(instancer, site.path))
+            top = self._prim_tree.subtree(prim), str(path.ReplacePrefix(instancer, site.path))
             yield rows, expand([top], inherited, self._report)
 
     def _scatter(self, site: Site, carriers: Copies) -> Iterator[tuple[Site, Copies]]:
-        """The gprims that an instancer places, when it rides on each of `carriers`."""
-        points = self._point_set(site.entry)
+        """Yields the gprims that an instancer places, when it rides on each of `carriers`."""
+        points = self._rows_of(site.entry)
         if points is None or not len(points.prototypes):
             return
         try:
@@ -201,7 +208,10 @@ class Placer:
             yield from self._place_prototype(prototype, copies)
 
     def _place_prototype(self, prototype: Expansion, instances: Copies) -> Iterator[tuple[Site, Copies]]:
-        """Only prims that move get a node for each copy. The others are a fixed offset from one."""
+        """Yields a prototype's gprims with their copies.
+
+        Only prims that move get a node for each copy. The others are a fixed offset from one.
+        """
         places: list[Copies] = []
         for node, (parent, matrix) in enumerate(zip(prototype.parents, self._local_matrices(prototype), strict=True)):
             above = places[parent] if parent >= 0 else instances

@@ -1,4 +1,4 @@
-"""A transform op as a function of time, in float64.
+"""Evaluates a transform op as a function of time, in float64.
 
 USD interpolates in the authored precision, and its rounding would pass for a curve that needs more keys.
 """
@@ -11,23 +11,27 @@ from pxr import Usd, UsdGeom
 
 from wpm_ros.core.rotations import Floats, matrix_from_quaternion, slerp
 from wpm_ros.usd.stage.report import PrimError
-from wpm_ros.usd.stage.time_codes import Clock
+from wpm_ros.usd.stage.time_codes import TimeCodes
 
 _AXES = "XYZ"
 _IDENTITY = np.eye(4)[None]
 
 
 class OpCurve:
-    def __init__(self, op: UsdGeom.XformOp, clock: Clock) -> None:
-        self._clock = clock
+    """An op curve gives one transform op's matrix at any time, from its time samples or its spline."""
+
+    def __init__(self, op: UsdGeom.XformOp, time_codes: TimeCodes) -> None:
+        self._time_codes = time_codes
         self._is_inverse = op.IsInverseOp()
         attribute = op.GetAttr()
         self.kind: str = UsdGeom.XformOp.GetOpTypeToken(op.GetOpType())
         self.is_animated: bool = attribute.ValueMightBeTimeVarying()
         self._query = Usd.AttributeQuery(attribute)
         self._spline = attribute.GetSpline() if self.is_animated and attribute.HasSpline() else None
-        codes = self._knot_codes() if self._spline else attribute.GetTimeSamples() if self.is_animated else []
-        self.times_ns = clock.to_ns(codes)
+        codes: list[float] = []
+        if self.is_animated:
+            codes = self._knot_codes() if self._spline else attribute.GetTimeSamples()
+        self.times_ns = time_codes.to_ns(codes)
         self._codes = np.array(codes or [0.0])
         self._values_from = self._read(codes or [0.0])
         self._values_until = self._values_from
@@ -43,7 +47,7 @@ class OpCurve:
 
     @property
     def changing_values(self) -> int | None:
-        """How many values of a sampled op change, a quaternion counting as one. None for a spline."""
+        """This is how many of the op's values change, counting a quaternion as one. It is None for a spline."""
         if self._spline:
             return None
         if self._fixed is not None:
@@ -53,40 +57,44 @@ class OpCurve:
         return min(changing, 1) if self.kind == "orient" else changing
 
     def matrices(self, times_ns: NDArray[np.int64], just_before: bool) -> Floats:
-        """[times or 1, 4, 4] in the stage's units."""
+        """Returns the [times, 4, 4] matrices in the stage's units, or just one if the op never changes."""
         return self._matrices(self._values(times_ns, just_before)) if self._fixed is None else self._fixed
 
     def turns_deg(self, times_ns: NDArray[np.int64]) -> Floats:
-        """How far an animated rotation turns from each time to the next."""
+        """Returns how far an animated rotation turns from each time to the next."""
         starts, ends = self._values(times_ns[:-1], False), self._values(times_ns[1:], True)
         if self.kind == "orient":
             return np.asarray(np.degrees(2 * np.arccos(np.minimum(np.abs((starts * ends).sum(1)), 1))))
         return np.asarray(np.abs(ends - starts).sum(1))
 
     def _values(self, times_ns: NDArray[np.int64], just_before: bool) -> Floats:
-        return (self._spline_values if self._spline else self._sampled_values)(times_ns, just_before)
+        if self._spline:
+            return self._spline_values(times_ns, just_before)
+        return self._sampled_values(times_ns, just_before)
 
     def _matrices(self, values: Floats) -> Floats:
         matrices = _op_matrices(self.kind, values)
         return np.asarray(np.linalg.inv(matrices), np.float64) if self._is_inverse else matrices
 
     def _knot_codes(self) -> list[float]:
-        """The knots, and their repeats or extrapolation from time zero to the end of the stage."""
+        """Returns the knots' time codes, with their repeats from time zero to the end of the stage."""
         assert self._spline
         codes = list(self._spline.GetKnots().keys())
         first, last = codes[0], codes[-1]
-        start, end = min(first, 0.0), max(last, self._clock.end_code)
+        start, end = min(first, 0.0), max(last, self._time_codes.end_code)
         if self._spline.HasExtrapolatingLoops() and last > first:
             if (end - start) / (last - first) * len(codes) > 1e6:
                 raise PrimError("a spline repeats over more than a million knots")
             turns = np.arange(np.floor((start - first) / (last - first)), (end - first) / (last - first) + 1)
             offsets = np.array(codes) - first
-            codes += (first + turns[:, None] * (last - first) + [*offsets, *(last - first - offsets)]).ravel().tolist()
+            both_ways = [*offsets, *(last - first - offsets)]  # An oscillating loop also runs backwards.
+            codes += (first + turns[:, None] * (last - first) + both_ways).ravel().tolist()
         return sorted({start, end, *(code for code in codes if start <= code <= end)})
 
     def _spline_values(self, times_ns: NDArray[np.int64], just_before: bool) -> Floats:
         knots = self.times_ns.searchsorted(times_ns).clip(max=len(self.times_ns) - 1)
-        codes = np.where(self.times_ns[knots] == times_ns, self._codes[knots], self._clock.to_codes(times_ns)).tolist()
+        is_knot = self.times_ns[knots] == times_ns
+        codes = np.where(is_knot, self._codes[knots], self._time_codes.to_codes(times_ns)).tolist()
         return self._read([Usd.TimeCode.PreTime(code) for code in codes] if just_before else codes)
 
     def _sampled_values(self, times_ns: NDArray[np.int64], just_before: bool) -> Floats:
@@ -98,7 +106,7 @@ class OpCurve:
         return slerp(starts, ends, shares) if self.kind == "orient" else starts + shares * (ends - starts)
 
     def _read(self, times: list[Any]) -> Floats:
-        """[times, components]. An op without a value does nothing."""
+        """Reads the [times, components] values. An op without a value gets one that does nothing."""
         values = [self._query.Get(time) for time in times]
         if self.kind == "orient":
             quaternions = np.array([(0, 0, 0, 1) if q is None else (*q.imaginary, q.real) for q in values], np.float64)
