@@ -96,7 +96,7 @@ def test_speed_of_sound():
 
 
 @pytest.mark.parametrize(("values", "count"), [({"elSpanDeg": 60}, 48_600), ({}, 72_900), ({"azSpanDeg": 0}, 270)])
-def test_a5_a_lobe_has_its_rays_and_they_share_the_pulse(values, count):
+def test_a_lobe_has_its_rays_and_they_share_the_pulse(values, count):
     config = AcousticConfig.from_flat(values)
     rays = lobe_rays(config.lobe_shape(), (config.azSpanDeg, config.elSpanDeg), Directivity([1]))
     assert len(np.unique(rays, axis=0)) == len(rays) == count

@@ -34,7 +34,7 @@ def metadata(frame, name):
     return frame[name][:ways].tolist()
 
 
-def test_a1_a2_defaults(device):
+def test_the_default_sensor_has_the_published_layout(device):
     (frame,) = Simulation(stage_with_sensor(), device=device).step(1 / 30)
     expected = {
         "frameId": 0,
@@ -54,7 +54,7 @@ def test_a1_a2_defaults(device):
     assert SignalWayArrays.from_frame(frame).ranges_m[[0, 319]] == pytest.approx([0.0175724, 5.62315], rel=1e-5)
 
 
-def test_a3_a4_the_wall_is_one_sharp_peak(device):
+def test_the_wall_is_one_sharp_peak(device):
     frame = capture(Simulation(wall_stage(), device=device))
     amplitudes = frame["Amplitudes"]
     assert metadata(frame, "Flags") == [0x40]
@@ -64,7 +64,7 @@ def test_a3_a4_the_wall_is_one_sharp_peak(device):
     assert np.delete(amplitudes, range(169, 176)).max() < 0.01 * amplitudes.max()
 
 
-def test_a6_a7_every_mount_has_a_way_on_every_channel(device):
+def test_every_mount_has_a_way_on_every_channel(device):
     sim = facing_sheet(device, 2, COARSE | mounts(*ROW))
     frame = capture(sim)
     assert [metadata(frame, name) for name in METADATA] == [[0] * 3, [0, 1, 2], [0] * 3, [0] * 3, [0x40] * 3]
@@ -78,7 +78,7 @@ def test_a6_a7_every_mount_has_a_way_on_every_channel(device):
     assert ways.transmitter_ids[2].tolist() == [0, 1]
 
 
-def test_a8_a_pair(device):
+def test_both_mounts_of_a_pair_hear_the_one_that_fires(device):
     values = mounts((4, 0.5, 0.5), (4, -0.5, 0.5)) | sequence([0, 5000], [0, 1], [0, 1], [0, 1])
     values |= {f"sensorMount.{name}.rotation": (0, -1, 0) for name in ("m001", "m002")}
     frame = capture(facing_sheet(device, 6, COARSE | values | {"rxGroup.g002.receiverIndices": [0, 1]}))
@@ -93,7 +93,7 @@ def test_a8_a_pair(device):
     assert frame["Amplitudes"].reshape(4, 320).argmax(axis=1).tolist() == [direct, cross, cross, direct]
 
 
-def test_a9_an_array_grows_while_it_runs(device):
+def test_an_array_grows_while_it_runs(device):
     sim = facing_sheet(device, 2, COARSE)
     edits = [
         {},
@@ -107,7 +107,7 @@ def test_a9_an_array_grows_while_it_runs(device):
     assert [frame.params["frameId"] for frame in frames] == [0, 1, 2, 3, 4]
 
 
-def test_a10_sequences_take_turns(device):
+def test_sequences_take_turns(device):
     values = mounts(*ROW[:2]) | sequence([0], [1], [0], [1], "seq002") | sequence([], [], [], [], "seq003")
     frames = facing_sheet(device, 2, COARSE | values).step(4 / 30)
     assert [frame.params["cycleIndex"] for frame in frames] == [0, 1, 2, 0]
@@ -120,7 +120,7 @@ def test_the_schedule_is_the_shared_one_and_no_rate_means_30_hz(device):
     assert [frame.start_ns for frame in frames] == [100_000_000, 133_333_333]
 
 
-def test_a11_an_empty_scene_gives_only_noise(device):
+def test_an_empty_scene_gives_only_noise(device):
     sim = Simulation(stage_with_sensor(COARSE | sequence([9], [0], [0], [0])), device=device)
     first, second = sim.step(2 / 30)
     assert not any(first[name].any() for name in METADATA)
@@ -131,7 +131,7 @@ def test_a11_an_empty_scene_gives_only_noise(device):
     assert not envelope(sim, {"enableInterference": True}).any()
 
 
-def test_a12_edits_are_reported_in_the_next_frame(device):
+def test_edits_are_reported_in_the_next_frame(device):
     frame = capture(facing_sheet(device, 2, COARSE), {"centerFrequency": 40000, "sampleDuration": 2e-4})
     assert (frame.params["centerFrequencyHz"], frame.params["sampleDurationUs"]) == (40000, 200)
     assert frame["Amplitudes"].shape == (320,)
@@ -139,7 +139,7 @@ def test_a12_edits_are_reported_in_the_next_frame(device):
 
 
 @pytest.mark.parametrize(("distance", "heard"), [(0.09, False), (0.11, True), (19.5, True), (20.5, False)])
-def test_a15_echoes_come_from_a_tenth_of_a_metre_to_twenty(device, distance, heard):
+def test_echoes_come_from_a_tenth_of_a_metre_to_twenty(device, distance, heard):
     values = {"azSpanDeg": 20, "elSpanDeg": 20, "sampleDuration": 5e-4}
     assert metadata(capture(facing_sheet(device, distance, values)), "Flags") == [0x40 * heard]
 

@@ -159,7 +159,7 @@ def test_the_spans_and_the_roll_decide_what_is_lit(device):
         ({"pulseDuration": 0.00125}, 0.5, 0.5),
     ],
 )
-def test_a13_echoes_scale_with_the_transducer(device, changes, basic, interference):
+def test_echoes_scale_with_the_transducer(device, changes, basic, interference):
     for mode, ratio in ((False, basic), (True, interference)):
         sim = facing_sheet(device, 2, FAST | {"enableInterference": mode})
         before = envelope(sim)
@@ -176,7 +176,7 @@ def rough_wall(device):
     return lambda changes: envelopes(sim, changes)[:, 0, 17:] / plain
 
 
-def test_a14_am_is_louder_close_by_and_from_3_to_4_5_m(rough_wall):
+def test_am_is_louder_close_by_and_from_3_to_4_5_m(rough_wall):
     chirp, am = rough_wall({"closeRange": 1.2})[0], rough_wall({"signalMode": "am"})[0]
     ranges = RANGES_M[17:]
     assert am / chirp == pytest.approx(np.where((ranges < 1.2) | ((ranges >= 3) & (ranges <= 4.5)), 1.5, 1), rel=1e-5)

@@ -49,7 +49,7 @@ def with_channels(device, values, channels):
     return Simulation(stage, device=device)
 
 
-def test_g1_slots_run_over_transmitters_rays_bounces_and_receivers(device):
+def test_slots_run_over_transmitters_rays_bounces_and_receivers(device):
     frame = trace(device, recipe(along_y(-1, 1), along_y(-2, 2), FAN, "nton", maxBounces=2))
     assert shape(frame) == (1, 2, 3, 2, 2) and frame.params["maxContributions"] == frame["Valid"].sum() == 24
     tx, ray, bounce, slot = np.unravel_index(np.arange(24), (2, 3, 2, 2))
@@ -59,13 +59,13 @@ def test_g1_slots_run_over_transmitters_rays_bounces_and_receivers(device):
     np.testing.assert_array_equal(frame["NumBounces"], bounce + 1)
 
 
-def test_g2_a_group_keeps_its_order_and_its_duplicates(device):
+def test_a_group_keeps_its_order_and_its_duplicates(device):
     frame = trace(device, recipe(rx=along_y(0, 1, 2)) | one_group(2, 0, 2))
     assert frame.params["groupSize"] == 3
     np.testing.assert_allclose(frame["RxRelativePosM"][:, 1], [-2, 0, -2], atol=1e-3)
 
 
-def test_g3_a_spherical_grid_samples_depth(device):
+def test_a_spherical_grid_samples_depth(device):
     frame = trace(device, DEPTH)
     assert shape(frame) == (1, 15, 1, 1, 1) and frame["Valid"].all()
     cosines = np.outer(np.cos(np.radians([-10, 0, 10])), np.cos(np.radians([-20, -10, 0, 10, 20]))).ravel()
@@ -75,20 +75,20 @@ def test_g3_a_spherical_grid_samples_depth(device):
     assert (frame["HitPosSensorM"][0, 1:] < 0).all() and frame["HitPosSensorM"][4, 1] > 0
 
 
-def test_g4_a_planar_grid_casts_parallel_rays(device):
+def test_a_planar_grid_casts_parallel_rays(device):
     planar = grid("PLANAR", 3, (-1, 1), 5, (-2, 2))
     frame = trace(device, recipe(planar, planar))
     np.testing.assert_allclose(frame["RoundTripDistanceM"], np.full(15, 22), atol=1e-3)
     np.testing.assert_allclose(frame["HitPosWorld"], [(11, y, z) for z in (-1, 0, 1) for y in range(-2, 3)], atol=1e-3)
 
 
-def test_g5_a_cylindrical_grid_starts_on_the_z_axis(device):
+def test_a_cylindrical_grid_starts_on_the_z_axis(device):
     cylinder = grid("CYLINDRICAL", 3, (-1, 1), 5, (-20, 20))
     expected = [(11, 11 * math.tan(math.radians(angle)), z) for z in (-1, 0, 1) for angle in range(-20, 21, 10)]
     np.testing.assert_allclose(trace(device, recipe(cylinder, cylinder))["HitPosWorld"], expected, atol=1e-3)
 
 
-def test_g6_a_full_circle_leaves_out_its_end_angle_but_not_its_end_time(device):
+def test_a_full_circle_leaves_out_its_end_angle_but_not_its_end_time(device):
     circle = ("SPHERICAL", 4, (-10, 10), 16, (-180, 180), "columnMajor")
     frame = trace(device, recipe(grid(*circle, startTimeOffsetsNs=0, endTimeOffsetsNs=1_000_000), grid(*circle)))
     assert shape(frame) == (1, 64, 1, 1, 1) and frame.params["wrapCols"] == 1
@@ -99,7 +99,7 @@ def test_g6_a_full_circle_leaves_out_its_end_angle_but_not_its_end_time(device):
     np.testing.assert_allclose(bearings / abs(bearings), expected, atol=1e-4)
 
 
-def test_g7_a_gaussian_bundle_keeps_its_count_without_spread(device):
+def test_a_gaussian_bundle_keeps_its_count_without_spread(device):
     spread = shaped(device, BEAM)["HitPosWorld"]
     narrow = {f"gaussianPatterns.ray.stdDevs{axis}": [0] for axis in ("Horizontal", "Vertical")}
     coincident = shaped(device, BEAM | narrow)["HitPosWorld"]
@@ -107,24 +107,24 @@ def test_g7_a_gaussian_bundle_keeps_its_count_without_spread(device):
     assert (np.ptp(spread[..., 1], axis=2) > 0.1).all() and not np.ptp(coincident, axis=2).any()
 
 
-def test_g8_bloom_clips_at_the_edges_of_the_grid(device):
+def test_bloom_clips_at_the_edges_of_the_grid(device):
     frame = trace(device, BEAM | {"tx.mappingBloomFactors": [1]})
     assert shape(frame) == (1, 15, 9, 1, 9) and len(frame["Valid"]) == 1215 and frame["Valid"].sum() == 819
     assert ContributionArrays.from_frame(frame).valid[0, 0, 0, 0].tolist() == [0, 0, 0, 0, 1, 1, 0, 1, 1]
     assert not any(frame[name][frame["Valid"] == 0].any() for name in frame.channels)
 
 
-def test_g9_steel_mirrors_millimetre_waves_to_the_nearest_receiver(device):
+def test_steel_mirrors_millimetre_waves_to_the_nearest_receiver(device):
     valid = shaped(device, MULTISTATIC).valid
     assert valid.size == 54 and np.argwhere(valid).tolist() == [[0, 0, 4, 0, 0], [0, 1, 4, 0, 2]]
 
 
-def test_g10_a_group_selects_receivers(device):
+def test_a_group_selects_receivers(device):
     valid = shaped(device, MULTISTATIC | one_group(2, 0)).valid
     assert valid.size == 36 and np.argwhere(valid).tolist() == [[0, 0, 4, 0, 1], [0, 1, 4, 0, 0]]
 
 
-def test_g11_g12_g13_sound_off_steel(device):
+def test_sound_off_steel_has_the_published_counts_and_powers(device):
     with simulate(device, MECHANICAL) as simulation:
         sound = next_frame(simulation)
         simulation.update(SENSOR, {"waveType": "electroMagnetic"})
@@ -135,7 +135,7 @@ def test_g11_g12_g13_sound_off_steel(device):
     assert radio["Power"][0] > 0 and abs(radio["Power"][0] - sound["Power"][0]) > 1e-3
 
 
-def test_g14_g15_stored_patterns_switch_and_a_refusal_changes_nothing(device):
+def test_stored_patterns_switch_and_a_refusal_changes_nothing(device):
     cases = [((0, 0, 0), (1, 3, 1), [2, 0], 2), ((1, 1, 1), (2, 2, 3), [1], 6), ((2, 1, 1), (1, 2, 9), [0, 1], 18)]
     with simulate(device, MIXED) as simulation:
         for chosen, counts, receivers, slots in cases:
@@ -156,7 +156,7 @@ def test_g14_g15_stored_patterns_switch_and_a_refusal_changes_nothing(device):
         assert len(next_frame(simulation)["Valid"]) == 2
 
 
-def test_g16_the_largest_layout_runs_and_one_more_row_is_refused(device):
+def test_the_largest_layout_runs_and_one_more_row_is_refused(device):
     rays = grid("SPHERICAL", 128, (-10, 10), 128, (-10, 10))
     values = recipe(rx=along_y(*range(4)), ray=rays, mode="nton", maxBounces=64, maxHitDistanceM=15)
     with with_channels(device, values, ["Valid"]) as simulation:
@@ -170,7 +170,7 @@ def test_g16_the_largest_layout_runs_and_one_more_row_is_refused(device):
     ("channels", "slot_bytes"),
     [((), 76), (["RoundTripDistanceM"] * 2, 8), (["GeometryAreaM2"], 44), (["HitVerticesM", "InstanceId"], 48)],
 )
-def test_g16_g17_only_requested_channels_are_delivered(device, channels, slot_bytes):
+def test_only_requested_channels_are_delivered(device, channels, slot_bytes):
     frame = next_frame(with_channels(device, DEPTH, channels))
     assert {*channels, "Valid"} <= set(frame.channels)
     assert sum(frame[name].nbytes for name in frame.channels) == 15 * slot_bytes
@@ -185,7 +185,7 @@ def test_an_unknown_channel_is_reported_and_skipped(device, caplog):
 
 
 @pytest.mark.parametrize(("labels", "expected"), [({"coating": "paint", "flags": ["retroreflective"]}, 4354), ({}, 2)])
-def test_g18_material_ids(device, labels, expected):
+def test_labels_give_the_published_material_ids(device, labels, expected):
     assert trace(device, recipe(), room(**labels))["MaterialId"].tolist() == [expected]
 
 

@@ -2,23 +2,22 @@
 
 import math
 
-from wpm_ros.core.constants import ZERO_CELSIUS_K
+from wpm_ros.core.constants import SPEED_OF_SOUND_MPS, ZERO_CELSIUS_K
 
 REFERENCE_TEMPERATURE_C = 20.0
 REFERENCE_HUMIDITY_PERCENT = 50.0
-REFERENCE_SPEED_MPS = 343.21
 
 _TRIPLE_POINT_K = 273.16
 
 
 def speed_of_sound(temperature_c: float, humidity_percent: float) -> float:
-    """In m/s: that of an ideal mixture of air and water vapour, scaled to the reference speed in the reference air."""
+    """Returns the speed in m/s of an ideal mixture of air and water vapour, scaled to fit the reference air."""
     reference = _squared_speed(REFERENCE_TEMPERATURE_C, REFERENCE_HUMIDITY_PERCENT)
-    return REFERENCE_SPEED_MPS * math.sqrt(_squared_speed(temperature_c, humidity_percent) / reference)
+    return SPEED_OF_SOUND_MPS * math.sqrt(_squared_speed(temperature_c, humidity_percent) / reference)
 
 
 def absorption_db_per_m(frequency_hz: float, temperature_c: float, humidity_percent: float) -> float:
-    """The formula of ISO 9613-1: classical loss, and the relaxation of oxygen and of nitrogen."""
+    """Returns the absorption by ISO 9613-1: classical loss, and the relaxation of oxygen and of nitrogen."""
     kelvin = temperature_c + ZERO_CELSIUS_K
     warmth = kelvin / (REFERENCE_TEMPERATURE_C + ZERO_CELSIUS_K)
     vapour = _vapour_percent(temperature_c, humidity_percent)
@@ -31,13 +30,13 @@ def absorption_db_per_m(frequency_hz: float, temperature_c: float, humidity_perc
 
 
 def _vapour_percent(temperature_c: float, humidity_percent: float) -> float:
-    """The share of the molecules that are water."""
+    """Returns the percentage of the air's molecules that are water."""
     kelvin = temperature_c + ZERO_CELSIUS_K
     return humidity_percent * 10 ** (4.6151 - 6.8346 * (_TRIPLE_POINT_K / kelvin) ** 1.261)
 
 
 def _squared_speed(temperature_c: float, humidity_percent: float) -> float:
-    """Up to a constant factor."""
+    """Returns the square of the speed of sound, up to a constant factor."""
     water = _vapour_percent(temperature_c, humidity_percent) / 100
     heat_capacity_ratio = (7 + water) / (5 + water)
     molar_mass = 28.965 * (1 - water) + 18.015 * water

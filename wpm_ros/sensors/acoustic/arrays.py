@@ -9,19 +9,19 @@ from numpy.typing import ArrayLike, NDArray
 from wpm_ros.core.frame import Frame
 
 SAMPLES = 320
-"""In every signal way."""
+"""The number of samples in every signal way."""
 VALID = 0x40
 """The bit of `Flags` that says a way received an echo."""
 
 
 def sample_ranges(range_step_m: float) -> NDArray[np.float64]:
-    """The one-way range at which each sample begins. The first step after the firing is not recorded."""
+    """Returns the one-way range at which each sample begins. The first step after the firing is not recorded."""
     return np.arange(1.0, SAMPLES + 1) * range_step_m
 
 
 @dataclass(frozen=True, eq=False)
 class SignalWayArrays:
-    """One firing cycle, indexed by receiving mount and channel."""
+    """The signal ways of one firing cycle, as arrays indexed by receiving mount and channel."""
 
     amplitudes: NDArray[np.float32]
     """[mounts, channels, samples] echo envelopes."""
@@ -43,7 +43,7 @@ class SignalWayArrays:
 
     @classmethod
     def from_frame(cls, frame: Frame) -> Self:
-        """From a frame of `Simulation.step`."""
+        """Shapes an ultrasonic sensor's frame from `Simulation.step`."""
         params, ways = frame.params, frame.params["numSignalWays"]
         metadata = (frame[name][:ways] for name in ("Flags", "TransmitterIds", "TimeOffsetNs"))
         return cls._shaped(
@@ -52,7 +52,7 @@ class SignalWayArrays:
 
     @classmethod
     def from_message(cls, message: Any) -> Self:
-        """From a `wpm_ros/SignalWays` message, whether rclpy or a bag reader made it."""
+        """Shapes a `wpm_ros/SignalWays` message, whether rclpy or a bag reader made it."""
         metadata = (message.flags, message.transmitter_ids, message.time_offsets_ns)
         return cls._shaped(message.num_mounts, message.range_step_m, message.direct_ways, message.amplitudes, *metadata)
 

@@ -23,7 +23,7 @@ from wpm_ros.sensors.acoustic.detector import RangeDetector
 from wpm_ros.sensors.base.scheduling import OmniConfig, Ratio
 
 MAX_WAYS = 255
-"""Also the most mounts, groups, sequences and events of a sequence."""
+"""The most signal ways, and also the most mounts, groups, sequences and events of a sequence."""
 MAX_LOBE_RAYS = 2**22
 MAX_COEFFICIENTS = 32
 MAX_MOUNT_OFFSET_M = 1000
@@ -38,6 +38,8 @@ def _upper(value: Any) -> Any:
 
 
 class SensorMount(Group):
+    """The pose of one transducer in the sensor's frame."""
+
     api_schema: ClassVar[str] = "OmniSensorWpmAcousticSensorMountAPI"
 
     position: Float3 = attribute(
@@ -56,12 +58,16 @@ class SensorMount(Group):
 
 
 class ReceiverGroup(Group):
+    """A set of mounts that listen together."""
+
     api_schema: ClassVar[str] = "OmniSensorWpmAcousticRxGroupAPI"
 
     receiverIndices: UIntArray = attribute((0,), "The mounts that listen together, counted from 0 in name order.")
 
 
 class FiringSequence(Group):
+    """The events of one capture, as four arrays with an entry for each event."""
+
     api_schema: ClassVar[str] = "OmniSensorWpmAcousticFiringSeqAPI"
 
     eventTimeNs: FloatArray = attribute((0.0,), "When each event fires, after the start of the capture.", unit="ns")
@@ -83,7 +89,7 @@ class FiringSequence(Group):
 
 
 class InstanceSpellings:
-    """Instance names that differ only in case are one instance, which keeps the first spelling met."""
+    """A record of the first spelling of each instance name, since names that differ only in case are one."""
 
     _GROUPS: ClassVar[dict[str, str]] = {
         SensorMount.api_schema: "sensorMount",
@@ -96,14 +102,14 @@ class InstanceSpellings:
         self._first = {(group, name): name for group in self._GROUPS.values() for name in fields[group].default}
 
     def attribute(self, name: str, separator: str) -> str:
-        """For a name without the model's prefix."""
+        """Respells the instance in an attribute's name, which is given without the model's prefix."""
         parts = name.split(separator)
         if len(parts) == 3:
             parts[1] = self._first.setdefault((parts[0], parts[1].lower()), parts[1])
         return separator.join(parts)
 
     def schema(self, applied: str) -> str:
-        """For an entry of `apiSchemas`."""
+        """Respells the instance in an entry of `apiSchemas`."""
         schema, _, instance = applied.partition(":")
         if schema not in self._GROUPS:
             return applied
@@ -111,6 +117,8 @@ class InstanceSpellings:
 
 
 class AcousticConfig(OmniConfig):
+    """The configuration of an ultrasonic sensor: its mounts, their firing, the signal and the detector."""
+
     api_schema: ClassVar[str] = "OmniSensorGenericAcousticWpmAPI"
     usd_prefix: ClassVar[str] = "omni:sensor:WpmAcoustic:"
 
@@ -124,12 +132,15 @@ class AcousticConfig(OmniConfig):
     raysPerDeg: UInt = attribute(3, "Rays per degree along each axis of the lobe.", ge=1)
     traceTreeDepth: UInt = attribute(2, "The most surfaces that a path bounces off.", ge=1, le=16)
 
-    membraneDiameter: Float = attribute(0.03, "Of the receiver. Echoes grow with its area.", unit="m", ge=0)
+    membraneDiameter: Float = attribute(0.03, "The receiver's diameter. Echoes grow with its area.", unit="m", ge=0)
     centerFrequency: Float = attribute(
-        51200.0, "Of the pulse. Sets the absorption of the air, and the phase in interference mode.", unit="Hz", gt=0
+        51200.0,
+        "The pulse's frequency. It sets the air's absorption, and the phase in interference mode.",
+        unit="Hz",
+        gt=0,
     )
     bandwidth: Float = attribute(
-        3000.0, "Of the transducer. A narrower one rings longer after an echo.", unit="Hz", gt=0
+        3000.0, "The transducer's bandwidth. A narrower one rings longer after an echo.", unit="Hz", gt=0
     )
     pulseDuration: Float = attribute(
         0.0025, "Length of the pulse. Echoes grow in proportion, but do not widen.", unit="s", ge=0
@@ -179,7 +190,11 @@ class AcousticConfig(OmniConfig):
         air.REFERENCE_TEMPERATURE_C, "Sets the speed and the absorption of sound.", unit="degC", ge=-60, le=90
     )
     air_humidity_percent: Double = setting(
-        air.REFERENCE_HUMIDITY_PERCENT, "Relative humidity, which sets them too.", unit="%", ge=0, le=100
+        air.REFERENCE_HUMIDITY_PERCENT,
+        "Relative humidity, which affects the speed and the absorption of sound.",
+        unit="%",
+        ge=0,
+        le=100,
     )
     blanking_m: Double = setting(
         RangeDetector.blanking_m, "Nearer echoes are not detected." + _RANGE_ONLY, unit="m", ge=0
@@ -196,17 +211,20 @@ class AcousticConfig(OmniConfig):
 
     @classmethod
     def from_flat(cls, values: Mapping[str, Any]) -> Self:
+        """Validates values by their flat names, ignoring the case of instance names."""
         spellings = InstanceSpellings()
         return super().from_flat({spellings.attribute(str(name), "."): value for name, value in values.items()})
 
     def lobe_shape(self) -> tuple[int, int]:
-        """Rays across and up."""
+        """Returns how many rays wide and high a mount's lobe is."""
         return max(round(self.azSpanDeg * self.raysPerDeg), 1), max(round(self.elSpanDeg * self.raysPerDeg), 1)
 
     def channel_count(self) -> int:
+        """Returns the number of distinct channels over all sequences."""
         return len({channel for sequence in self.firingSeq.values() for channel in sequence.channel})
 
     def detector(self) -> RangeDetector:
+        """Builds the detector that these settings describe."""
         return RangeDetector.from_config(dict(self))
 
     @model_validator(mode="after")

@@ -40,17 +40,20 @@ class RangeDetector:
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
-        """The detector behind a sensor's Range topics, from what `Simulation.config` returns."""
+        """Builds the detector behind a sensor's Range topics, from what `Simulation.config` returns."""
         return cls(**{field.name: config[field.name] for field in fields(cls)})
 
     def threshold(self, ranges_m: ArrayLike) -> NDArray[np.float64]:
-        """The level that an echo has to exceed at each one-way range: infinite within the blanking range."""
+        """Returns the level that an echo has to exceed at each one-way range: infinite within the blanking range."""
         ranges = np.asarray(ranges_m, np.float64)
         return np.where(
             ranges < self.blanking_m, np.inf, np.interp(ranges, self.threshold_ranges_m, self.threshold_levels)
         )
 
     def detect(self, ways: SignalWayArrays) -> NDArray[np.float64]:
-        """[mounts, channels] the one-way range in metres to the middle of that sample; infinite where there is none."""
+        """Returns the [mounts, channels] one-way ranges in metres, which are infinite where nothing is detected.
+
+        A range is the middle of the first sample that exceeds the threshold.
+        """
         middles = ways.ranges_m + ways.range_step_m / 2
         return np.where(ways.amplitudes > self.threshold(middles), middles, np.inf).min(axis=-1)

@@ -11,13 +11,14 @@ from wpm_ros.sensors.base.prim_reader import read_values
 
 
 def acoustic_sensors(search: Search) -> Iterator[Definition]:
+    """Yields a definition for each `OmniAcoustic` prim."""
     for path, prim in search.scene.prims.items():
         if prim.type_name == "OmniAcoustic":
-            yield Definition(path, (path,), read_values(_spelt_alike(prim), AcousticConfig, search.problems))
+            yield Definition(path, (path,), read_values(_with_uniform_spelling(prim), AcousticConfig, search.problems))
 
 
-def _spelt_alike(prim: PrimData) -> PrimData:
-    """The prim with one spelling of each instance name, in its schemas and its attributes."""
+def _with_uniform_spelling(prim: PrimData) -> PrimData:
+    """Returns the prim with one spelling of each instance name, in its schemas and its attributes."""
     spellings, prefix = InstanceSpellings(), AcousticConfig.usd_prefix
     schemas = tuple(map(spellings.schema, prim.schemas))
     attributes = {

@@ -20,11 +20,13 @@ CLEARANCE_M = 0.10
 MIN_LEG_M = 0.005
 COUNTS_PER_UNIT = 2.0**46
 _MAX_SPREAD = 4096.0
-"""Per square metre: more than any shipped material gives, and little enough that 16 bounces cannot overflow a sum."""
+"""A cap per square metre: above what any shipped material gives, and too low for 16 bounces to overflow a sum."""
 
 
 @wp.struct
 class Firing:
+    """The pulse that is being traced: where it starts, and how its echoes are binned."""
+
     origin: wp.vec3
     rotation: wp.mat33
     time: float
@@ -32,20 +34,22 @@ class Firing:
     bin_count: int
     bins_per_m: float
     centre: wp.vec3
-    """Of the receivers."""
+    """The mean position of the receivers."""
     reach: float
     """The longest path to `centre` that could still end in a bin of some receiver."""
 
 
 @wp.struct
 class Receiver:
+    """A listening mount, with the direction in which it faces."""
+
     position: wp.vec3
     axis: wp.vec3
 
 
 @wp.struct
 class Leg:
-    """What a ray starts with."""
+    """The share of the pulse that a ray carries, and the length of the path before it."""
 
     share: float
     travelled: float
@@ -53,6 +57,8 @@ class Leg:
 
 @wp.struct
 class Bounce:
+    """A hit, with the share of the pulse that arrives there and the length of its path."""
+
     surface: Surface
     smooth_normal: wp.vec3
     incoming: wp.vec3
@@ -62,6 +68,8 @@ class Bounce:
 
 @wp.struct
 class Arrival:
+    """What one bounce adds to one bin of one receiver, unless something blocks it."""
+
     cell: int
     """receiver * bin_count + bin."""
     counts: float
@@ -71,7 +79,7 @@ class Arrival:
 
 @wp.func
 def _useful_length(firing: Firing, origin: wp.vec3, direction: wp.vec3, travelled: float) -> float:
-    """Where the ray leaves the ellipsoid of the points from which an echo is back in time."""
+    """Returns how far the ray goes before it leaves the ellipsoid from which an echo is back in time."""
     left = firing.reach - travelled
     home = firing.centre - origin
     slack = left * left - wp.length_sq(home)
@@ -102,6 +110,7 @@ def emit(
     rays: wp.array[Ray],
     legs: wp.array[Leg],
 ) -> None:
+    """Casts a ray for each entry of the lobe."""
     index = wp.tid()
     if index >= count[0]:
         return
@@ -212,6 +221,7 @@ def detect(
     arrivals: wp.array[Arrival],
     sums: wp.array2d[wp.int64],
 ) -> None:
+    """Adds each arrival whose line of sight is clear to its bin."""
     index = wp.tid()
     if index >= count[0]:
         return

@@ -19,19 +19,19 @@ class Directivity:
         pattern = np.maximum(polyval(np.arccos(1 - self._steps**2), coefficients), 0)
         self.peak = float(pattern.max())
         self.table = (pattern / (self.peak or 1)).astype(np.float32)
-        """Relative to `peak`, from the axis to 90 degrees off it."""
+        """The pattern relative to `peak`, from the axis to 90 degrees off it."""
 
     def relative(self, cosines: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Relative to `peak`, and zero from 90 degrees on."""
+        """Returns the pattern relative to `peak` at these cosines off the axis. It is zero from 90 degrees on."""
         return np.where(cosines > 0, np.interp(np.sqrt(1 - cosines), self._steps, self.table), 0)
 
     def half_power_width_rad(self) -> float:
-        """The full width of the cone outside which the pattern stays under half its peak."""
+        """Returns the full width of the cone outside which the pattern stays under half its peak."""
         return 2 * float(np.arccos(1 - self._steps[self.table >= 0.5].max(initial=0) ** 2))
 
 
 def lobe_rays(shape: tuple[int, int], spans_deg: tuple[float, float], directivity: Directivity) -> NDArray[np.float32]:
-    """[rays, 4] unit directions in the mount's frame, and the share of the pulse that each carries.
+    """Returns [rays, 4] unit directions in the mount's frame, and the share of the pulse that each carries.
 
     Before the directivity the shares add up to one, so that echoes settle as the rays get denser. Rays that would
     carry nothing are left out. The order winds through bands of four rows, so any 16 in a row are neighbours.
@@ -57,13 +57,13 @@ def lobe_rays(shape: tuple[int, int], spans_deg: tuple[float, float], directivit
 
 
 def _shifts(count: int, step: float) -> NDArray[np.float64]:
-    """Evenly spread within half a cell of zero over any run of neighbours, and odd about the middle."""
+    """Returns shifts of up to half a cell that any run of neighbours spreads evenly, and are odd about the middle."""
     turns = (np.arange(count) - (count - 1) / 2) * step
     return turns - np.rint(turns)
 
 
 def _winding(first_row: int, end_row: int, columns: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The rows and columns of one band from right to left, then of the next from left to right."""
+    """Returns the rows and columns of one band from right to left, then of the next from left to right."""
     turn = min(first_row + _BAND_ROWS, end_row)
     there, back = np.mgrid[:columns, first_row:turn], np.mgrid[:columns, turn:end_row][:, ::-1]
     column, row = np.concatenate([there.reshape(2, -1), back.reshape(2, -1)], axis=1)

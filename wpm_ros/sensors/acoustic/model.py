@@ -1,6 +1,7 @@
 """The ultrasonic sensor: one firing sequence a capture, delivered as signal ways."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,19 @@ from wpm_ros.core.timing import Timing
 from wpm_ros.sensors.acoustic.arrays import SAMPLES, VALID
 from wpm_ros.sensors.acoustic.config import AcousticConfig
 from wpm_ros.sensors.acoustic.propagation import Propagation
-from wpm_ros.sensors.acoustic.signal_chain import Pulse, SignalChain
+from wpm_ros.sensors.acoustic.signal_chain import Echoes, Pulse, SignalChain
 from wpm_ros.sensors.acoustic.topology import Event, Topology
 from wpm_ros.sensors.base.model import Capture, Definition, Model
 from wpm_ros.tracing.pipeline.tracer import Tracer
 from wpm_ros.tracing.world.world import World
 
 MAX_SEQUENCE_PAIRS = 2**28
-"""The rays of a lobe times the receivers of an event, over all the events of one sequence."""
+"""The limit on the rays of a lobe times the receivers of an event, over all the events of one sequence."""
 
 
 class AcousticModel(Model[AcousticConfig]):
+    """An array of ultrasonic transducers, which traces each pulse of a sequence and forms the envelopes."""
+
     def __init__(self, config: AcousticConfig, definition: Definition, world: World) -> None:
         super().__init__(config, definition, world)
         self.topology = Topology(config)
@@ -41,11 +44,12 @@ class AcousticModel(Model[AcousticConfig]):
     def trace(self, capture: Capture) -> Frame:
         config, topology = self.config, self.topology
         cycle = capture.index % len(self._cycles)
-        arrivals: Any = ()
+        arrivals: Iterable[tuple[Pulse, Echoes]] = ()
         if pulses := self._cycles[cycle]:
             offsets_ns = np.rint([pulse.event.time_ns for pulse in pulses]).astype(np.int64)
             times_ns = np.clip(capture.start_ns + offsets_ns, capture.start_ns, capture.end_ns)
-            arrivals = self._propagation.echoes(pulses, times_ns, self.poses(times_ns)[0, :, None] @ topology.mounts)
+            mounts = self.poses(times_ns)[0, :, None] @ topology.mounts
+            arrivals = self._propagation.echoes(pulses, times_ns, mounts)
         amplitudes, events = self._chain.envelopes(topology.way_count, arrivals, capture.random_key)
         params = {
             "frameId": capture.index,
@@ -76,7 +80,7 @@ class AcousticModel(Model[AcousticConfig]):
         return pulses
 
     def _metadata(self, events: dict[int, Event], size: int) -> dict[str, NDArray[Any]]:
-        """Channels as long as the amplitudes, of which only the valid ways' entries are set."""
+        """Builds channels as long as the amplitudes, of which only the valid ways' entries are set."""
         ways = np.array(list(events), np.intp)
         entries: dict[str, tuple[type, Any]] = {
             "TransmitterIds": (np.float32, [event.transmitter for event in events.values()]),

@@ -8,10 +8,11 @@ from wpm_ros.sensors.acoustic.arrays import SignalWayArrays
 from wpm_ros.sensors.acoustic.model import AcousticModel
 
 MAX_CURVES = 9
-"""More could not be told apart, so the strongest are drawn."""
+"""Only the strongest ways are drawn, since more curves than this could not be told apart."""
 
 
 def draw(figure: SubFigure, frame: Frame, model: AcousticModel) -> None:
+    """Draws the envelopes of the strongest ways against the detector's threshold."""
     ways, names = SignalWayArrays.from_frame(frame), model.topology.mount_names
     middles = ways.ranges_m + ways.range_step_m / 2
     detected = model.detector.detect(ways)

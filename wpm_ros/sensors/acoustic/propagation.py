@@ -1,7 +1,6 @@
 """Traces pulses, one after another, in buffers that are sized once."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import warp as wp
@@ -21,16 +20,20 @@ from wpm_ros.tracing.world.world import World
 
 _CHUNK_RAYS = 8192
 _CHUNK_PAIRS = 32768
-"""Of a ray and a receiver. Many receivers make the chunk shorter, and so do not need more memory."""
+"""The most pairs of a ray and a receiver in a chunk. Many receivers shorten the chunk, so memory stays the same."""
 
 
 class Propagation:
+    """The tracer of an ultrasonic sensor's pulses, which bins what reaches each receiver by length of path."""
+
     def __init__(
         self, config: AcousticConfig, chain: SignalChain, pulses: Sequence[Pulse], world: World, tracer: Tracer
     ) -> None:
-        """`pulses` are all that it will be asked to trace."""
+        """Sizes the buffers for `pulses`, which are all that it will be asked to trace."""
         device = world.device
-        self._tracer, self._depth, self._bin_m = tracer, config.traceTreeDepth, chain.bin_m
+        self._tracer = tracer
+        self._depth = config.traceTreeDepth
+        self._bin_m = chain.bin_m
         wave = Wave("ultrasonic", chain.speed_mps / config.centerFrequency)
         self._responses = world.tables.responses(wave, table_path=config.material_table)
         self._directivity = Mirror.of(device, float, chain.directivity.table)
@@ -50,7 +53,10 @@ class Propagation:
     def echoes(
         self, pulses: Sequence[Pulse], times_ns: NDArray[np.int64], mounts: NDArray[np.float64]
     ) -> Iterator[tuple[Pulse, Echoes]]:
-        """`mounts` is [pulses, mounts, 4, 4]: mount to world at each pulse's time."""
+        """Traces each pulse at its time, and yields it with its echoes.
+
+        `mounts` is [pulses, mounts, 4, 4]: the transforms from mount to world at each pulse's time.
+        """
         start_ns = int(times_ns.min())
         self._tracer.prepare(start_ns, int(times_ns.max()))
         for pulse, time_ns, poses in zip(pulses, times_ns, mounts, strict=True):
@@ -93,7 +99,7 @@ class Propagation:
         bounces, hits = batch.array(kernels.Bounce), batch.array(Hit, pairs)
         lines, arrivals = batch.array(Ray, pairs), batch.array(kernels.Arrival, pairs)
 
-        count: Any = batch.count
+        count = batch.count
         batch.launch("emit", kernels.emit, batch.first, count, firing, self._lobe.array, *current)
         for depth in range(1, self._depth + 1):
             bounce_count, pair_count, line_count, next_count = (batch.counter() for _ in range(4))

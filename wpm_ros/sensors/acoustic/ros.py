@@ -26,6 +26,8 @@ _METADATA = {
 
 
 class AcousticOutput(Output[AcousticModel]):
+    """The topics and TF frames of an ultrasonic sensor."""
+
     def topics(self) -> Mapping[str, Topic]:
         ranges = {f"{mount}/range": Topic(Range) for mount in self.model.topology.mount_names}
         return {"signal_ways": Topic(SignalWays), **ranges}
@@ -95,7 +97,7 @@ class AcousticOutput(Output[AcousticModel]):
                 min_range=min(config.blanking_m, float(ways.ranges_m[-1])),
                 max_range=max_range,
                 range=max_range if math.isinf(found) and config.no_echo == "max_range" else found,
-                # Of rounding to a sample.
+                # This is the variance that rounding to a sample adds.
                 variance=ways.range_step_m**2 / 12,
             )
             yield f"{mount}/range", message

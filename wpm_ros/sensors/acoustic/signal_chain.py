@@ -8,6 +8,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from numpy.typing import NDArray
 
+from wpm_ros.core.noise import capture_uniforms
 from wpm_ros.sensors.acoustic import air
 from wpm_ros.sensors.acoustic.arrays import SAMPLES, sample_ranges
 from wpm_ros.sensors.acoustic.config import AcousticConfig
@@ -57,6 +58,8 @@ class Echoes:
 
 
 class SignalChain:
+    """The electronics of an ultrasonic sensor, which turn the power of echoes into amplitudes."""
+
     def __init__(self, config: AcousticConfig) -> None:
         if config.enableInterference:
             defaults = {name: AcousticConfig.model_fields[name].default for name in _FIXED_IN_INTERFERENCE}
@@ -81,14 +84,13 @@ class SignalChain:
         scale = AMPLITUDE_SCALE * config.pulsePower * config.pulseDuration * area * self.directivity.peak**2
         self._gains = np.maximum(polyval(ranges, config.gainCoeffs), 0)
         if config.signalMode == "AM":
-            self._gains[
-                (ranges < config.closeRange) | ((ranges >= AM_FAR_BAND_M[0]) & (ranges <= AM_FAR_BAND_M[1]))
-            ] *= AM_BOOST
+            in_far_band = (ranges >= AM_FAR_BAND_M[0]) & (ranges <= AM_FAR_BAND_M[1])
+            self._gains[(ranges < config.closeRange) | in_far_band] *= AM_BOOST
         with np.errstate(over="ignore"):
             self._gains = np.nan_to_num(self._gains * scale)
 
     def pulses(self, topology: Topology, cycle: int) -> list[Pulse]:
-        """The events of one sequence. In interference mode every way that is listening overhears them all."""
+        """Plans the events of one sequence. In interference mode every way that is listening overhears them all."""
         events = topology.sequences[cycle]
         own_ways = [[topology.way(receiver, event.channel) for receiver in event.receivers] for event in events]
         opened_ns: dict[int, float] = {}
@@ -104,9 +106,8 @@ class SignalChain:
                 # Envelopes move by whole samples, and the phase carries the exact delay. Binning the delayed paths
                 # instead would split two pulses differently, and they could no longer cancel.
                 heard, starts_ns = np.array(list(opened_ns)), np.array(list(opened_ns.values()))
-                first_bins = 1 + np.rint((starts_ns - event.time_ns) * 1e-9 / self._config.sampleDuration).astype(
-                    np.intp
-                )
+                head_starts = (starts_ns - event.time_ns) * 1e-9 / self._config.sampleDuration
+                first_bins = 1 + np.rint(head_starts).astype(np.intp)
                 overlaps = np.isin(heard, own) | ((first_bins > -SAMPLES) & (first_bins < longest))
                 heard, first_bins = heard[overlaps], first_bins[overlaps]
             receivers, slots = np.unique(heard // topology.channel_count, return_inverse=True)
@@ -117,7 +118,7 @@ class SignalChain:
     def envelopes(
         self, way_count: int, arrivals: Iterable[tuple[Pulse, Echoes]], random_key: int
     ) -> tuple[NDArray[np.float32], dict[int, Event]]:
-        """The [ways, samples] amplitudes, and for each way that received an echo the event that it is filed under."""
+        """Returns the [ways, samples] amplitudes, and the event that each way with an echo is filed under."""
         coherent = self._config.enableInterference
         total = np.zeros((way_count, SAMPLES), np.complex128 if coherent else np.float64)
         received = np.zeros(way_count, np.bool_)
@@ -152,8 +153,7 @@ class SignalChain:
         with np.errstate(over="ignore"):
             amplitudes = rung * self._gains
         if not config.enableInterference:
-            # The raw stream of a bit generator is the only one that NumPy keeps the same in every release.
-            uniform = np.random.PCG64(random_key).random_raw(powers.shape) / 2.0**64
+            uniform = capture_uniforms(random_key, powers.shape)
             amplitudes += config.noiseMin + (config.noiseMax - config.noiseMin) * uniform
         return np.minimum(amplitudes, np.finfo(np.float32).max).astype(np.float32)
 
@@ -167,7 +167,7 @@ def _close_boost(ranges: NDArray[np.float64], config: AcousticConfig, base: floa
 
 
 def _ringing(cycles_per_sample: float) -> NDArray[np.float64]:
-    """The shares of an echo's energy that a resonator gives out in this sample and the next ones.
+    """Returns the shares of an echo's energy that a resonator gives out in this sample and the next ones.
 
     `cycles_per_sample` is its half-power bandwidth times the sample duration.
     """

@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Event:
+    """One pulse of a firing sequence, with the mounts that listen to it."""
+
     time_ns: float
     transmitter: int
     receivers: tuple[int, ...]
@@ -26,6 +28,8 @@ def _in_name_order(instances: Mapping[str, T]) -> list[tuple[str, T]]:
 
 
 class Topology:
+    """The mounts and firing sequences of a configuration, in index order and with their groups resolved."""
+
     def __init__(self, config: AcousticConfig) -> None:
         self.mount_names, mounts = zip(*_in_name_order(config.sensorMount), strict=True)
         self.mounts = rigid_transform(
@@ -60,10 +64,11 @@ class Topology:
             )
 
     def way(self, receiver: int, channel: int) -> int:
+        """Returns the index of a mount's signal way on a channel."""
         return receiver * self.channel_count + channel
 
     def direct_ways(self, cycle: int) -> dict[int, Event]:
-        """The ways on which a mount hears its own pulse in one sequence, each with the first event that makes it so."""
+        """Returns the ways on which a mount hears its own pulse in one sequence, each with the first such event."""
         direct: dict[int, Event] = {}
         for event in self.sequences[cycle]:
             if event.transmitter in event.receivers:

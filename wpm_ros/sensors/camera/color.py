@@ -1,7 +1,7 @@
 """A colour and depth camera: flat colours under a sun and a sky, with shadows, clear panes and mirrors."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import warp as wp
@@ -13,24 +13,27 @@ from wpm_ros.sensors.base.model import Definition
 from wpm_ros.sensors.camera.config import CameraConfig
 from wpm_ros.sensors.camera.imager import Imager
 from wpm_ros.sensors.camera.kernels import GAMMA_STEPS, Light, Look, develop, measure_depth, shade
+from wpm_ros.sensors.camera.pixel_noise import PixelNoise
 from wpm_ros.tracing.device import Mirror, struct_rows
 from wpm_ros.tracing.materials.responses import Wave
 from wpm_ros.tracing.pipeline.batch import Batch
-from wpm_ros.tracing.types import Ray
-
-if TYPE_CHECKING:
-    from wpm_ros.tracing.world.world import World
+from wpm_ros.tracing.types import Hit, Ray
+from wpm_ros.tracing.world.world import World
 
 _RGB_WAVELENGTHS_M = (610e-9, 550e-9, 465e-9)
 _UNLABELLED_GREY = 0.5
 _MAX_PANES = 4
-"""Faces of glass, or mirrors, that a ray goes on from. The next one is drawn matt."""
+"""The most faces of glass, or mirrors, that a ray goes on from. The next one is drawn matt."""
 
 
 class Camera(Imager[CameraConfig]):
-    """Channels: `image` [rows, columns, 3] in sRGB, and `depth` along the optical axis, infinite where nothing is."""
+    """A colour and depth camera.
 
-    def __init__(self, config: CameraConfig, definition: Definition, world: "World") -> None:
+    Its channels are `image`, which is [rows, columns, 3] in sRGB, and `depth`, which is measured along the optical
+    axis and is infinite where nothing is hit.
+    """
+
+    def __init__(self, config: CameraConfig, definition: Definition, world: World) -> None:
         super().__init__(config, definition, world)
         materials, device = world.scene.materials, world.device
         rgb = [world.tables.responses(Wave("electromagnetic", wavelength)) for wavelength in _RGB_WAVELENGTHS_M]
@@ -39,12 +42,14 @@ class Camera(Imager[CameraConfig]):
         self._gamma = Mirror.of(device, wp.uint8, _srgb(np.linspace(0, 1, GAMMA_STEPS)))
         self._image = Mirror(device, wp.uint8, (config.height, config.width, 3))
         self._depths = Mirror(device, float, (config.height, config.width))
+        if config.pixel_noise:
+            self._noise = PixelNoise(device, self._film, 3)
         bearing, elevation = np.radians([config.sun_azimuth, config.sun_elevation])
         self._sun = wp.vec3(
             np.cos(bearing) * np.cos(elevation), -np.sin(bearing) * np.cos(elevation), np.sin(elevation)
         )
 
-    def record_shading(self, batch: Batch, rays: Any, hits: Any) -> None:
+    def record_shading(self, batch: Batch, rays: wp.array[Ray], hits: wp.array[Hit]) -> None:
         lights, sun_rays, sun_shares = batch.array(Light), batch.array(Ray), batch.array(float)
         pixels = batch.first, batch.count, self._film
         batch.launch("detect", measure_depth, *pixels, hits, lights, sun_rays, sun_shares, self._depths.array)
@@ -60,16 +65,16 @@ class Camera(Imager[CameraConfig]):
             batch.connect(sun_rays, hits, sun_shares, self._responses.array, _MAX_PANES)
         batch.launch("pack", develop, *pixels, lights, sun_shares, self._gamma.array, self._image.array)
 
-    def channels(self, random_key: int) -> dict[str, NDArray[Any]]:
+    def channels(self) -> dict[str, NDArray[Any]]:
         image = self._image.pull().copy()
-        if self.config.pixel_noise:
-            noise = np.random.default_rng(random_key).standard_normal(image.shape, np.float32)
+        if self._noise:
+            noise = self._noise.deviates()
             image = np.rint(image + self.config.pixel_noise * noise).clip(0, 255).astype(np.uint8)
         return {"image": image, "depth": self._depths.pull().copy()}
 
 
-def _looks(materials: Sequence[Material], rgb: list[NDArray[Any]]) -> NDArray[Any]:
-    """A surface with no colour of its own takes that of its label in the material table."""
+def _looks(materials: Sequence[Material], rgb: list[NDArray[np.void]]) -> NDArray[np.void]:
+    """Returns each material's look. One with no colour of its own takes that of its label in the material table."""
     looks = struct_rows(Look, len(materials))
     looks["color"] = np.column_stack(
         [rows["reflectance"] + (1 - rows["reflectance"]) * rows["diffuse"] for rows in rgb]

@@ -10,7 +10,7 @@ MAX_PIXELS = 2**25
 
 
 class ImagerConfig(NexusSensorConfig):
-    """What both cameras have."""
+    """The attributes that both cameras have."""
 
     rate: Float = rate_attribute(24.0, "Images")
     width: Int = attribute(1280, "Columns in the image.", unit="px", ge=1)
@@ -28,6 +28,8 @@ class ImagerConfig(NexusSensorConfig):
 
 
 class CameraConfig(ImagerConfig):
+    """The configuration of a colour and depth camera."""
+
     api_schema = "NexusCameraAPI"
 
     sun_azimuth: Float = setting(140.0, "The sun's bearing, clockwise from north (+X).", unit="deg", ge=-360, le=360)
@@ -37,6 +39,8 @@ class CameraConfig(ImagerConfig):
 
 
 class ThermalCameraConfig(ImagerConfig):
+    """The configuration of a thermal camera."""
+
     api_schema = "NexusThermalCameraAPI"
 
     width: Int = attribute(1280, "Twice the columns in the image.", unit="px", ge=2)

@@ -2,6 +2,7 @@
 
 import warp as wp
 
+from wpm_ros.core import noise
 from wpm_ros.tracing.device import configure_module
 from wpm_ros.tracing.pipeline.poses import SensorPoses, sensor_pose
 from wpm_ros.tracing.surface import departure, shading_normal, surface_at
@@ -23,6 +24,8 @@ _NADIR = wp.constant(wp.vec3(0.2, 0.2, 0.2))
 
 @wp.struct
 class Film:
+    """The size and the intrinsics of the image, and the depths between which it sees."""
+
     width: int
     height: int
     center: wp.vec2
@@ -34,6 +37,8 @@ class Film:
 
 @wp.struct
 class Look:
+    """How one material appears to the colour camera."""
+
     color: wp.vec3
     """Linear RGB."""
     transmission: float
@@ -48,13 +53,15 @@ class Light:
 
     color: wp.vec3
     sunlit: wp.vec3
-    """Added as far as the sun reaches the last surface."""
+    """The colour that is added if the sun reaches the last surface."""
     weight: float
-    """Of whatever the ray meets next."""
+    """The share of the pixel that goes to whatever the ray meets next."""
 
 
 @wp.struct
 class Heat:
+    """How one material appears to the thermal camera."""
+
     emissivity: float
     blackbody: float
     """Radiance in the band at the surface's temperature."""
@@ -63,7 +70,7 @@ class Heat:
 
 @wp.struct
 class Surroundings:
-    """Radiances in the band."""
+    """The radiances, within the thermal band, of the air and of the sky overhead."""
 
     air: float
     zenith: float
@@ -71,7 +78,7 @@ class Surroundings:
 
 @wp.func
 def _pixel(film: Film, item: int) -> tuple[int, int]:
-    """Row and column, which lie outside the image where a block overhangs it."""
+    """Returns an item's row and column, which lie outside the image where a block overhangs it."""
     blocks_across = (film.width + 3) >> 2
     block = item >> 4
     return (block // blocks_across) * 4 + ((item >> 2) & 3), (block % blocks_across) * 4 + (item & 3)
@@ -79,7 +86,7 @@ def _pixel(film: Film, item: int) -> tuple[int, int]:
 
 @wp.func
 def _sight(film: Film, row: int, column: int) -> wp.vec3:
-    """In the sensor frame, one metre deep."""
+    """Returns the point that a pixel sees one metre deep, in the sensor's frame."""
     left = (film.center[0] - float(column)) * film.pixel_angle
     return wp.vec3(1.0, left, (film.center[1] - float(row)) * film.pixel_angle)
 
@@ -91,13 +98,14 @@ def _mirrored(direction: wp.vec3, normal: wp.vec3) -> wp.vec3:
 
 @wp.func
 def _grazing(cosine: float) -> float:
-    """Schlick's factor: how much of what a smooth surface passes head-on it reflects at this angle."""
+    """Returns Schlick's factor: how much of what a smooth surface passes head-on it reflects at this angle."""
     slant = wp.clamp(1.0 - cosine, 0.0, 1.0)
     return slant * slant * slant * slant * slant
 
 
 @wp.kernel
 def emit(first: wp.array[int], count: wp.array[int], poses: SensorPoses, film: Film, rays: wp.array[Ray]) -> None:
+    """Casts a ray through the middle of each pixel."""
     index = wp.tid()
     if index >= count[0]:
         return
@@ -121,7 +129,7 @@ def measure_depth(
     sun_shares: wp.array[float],
     depths: wp.array2d[float],
 ) -> None:
-    """Also starts each pixel in the dark."""
+    """Writes the depth of each pixel's first hit, and starts its colour at black."""
     index = wp.tid()
     if index >= count[0]:
         return
@@ -132,6 +140,26 @@ def measure_depth(
     if row < film.height and column < film.width:
         depth = hits[index].distance / wp.length(_sight(film, row, column))
         depths[row, column] = wp.where(hits[index].placement == MISS, wp.inf, depth)
+
+
+@wp.kernel
+def draw_noise(
+    first: wp.array[int],
+    count: wp.array[int],
+    film: Film,
+    quantiles: wp.array[float],
+    key: wp.array[wp.uint32],
+    deviates: wp.array3d[float],
+) -> None:
+    """Draws a standard normal value for each component of each pixel."""
+    index = wp.tid()
+    if index >= count[0]:
+        return
+    row, column = _pixel(film, first[0] + index)
+    if row < film.height and column < film.width:
+        pixel_key = noise.mix(key[0], row * film.width + column)
+        for component in range(deviates.shape[2]):
+            deviates[row, column, component] = noise.normal(quantiles, pixel_key, component)
 
 
 @wp.func
@@ -211,6 +239,7 @@ def develop(
     gamma: wp.array[wp.uint8],
     image: wp.array3d[wp.uint8],
 ) -> None:
+    """Turns the light that each pixel has gathered into 8-bit sRGB."""
     index = wp.tid()
     if index >= count[0]:
         return
@@ -223,13 +252,16 @@ def develop(
 
 @wp.func
 def _sky_radiance(around: Surroundings, direction: wp.vec3) -> float:
-    """The air's at the horizon and below, and falling toward the zenith's."""
+    """Returns the sky's radiance, which is the air's at the horizon and below, and falls toward the zenith's."""
     return wp.lerp(around.air, around.zenith, wp.sqrt(wp.max(direction[2], 0.0)))
 
 
 @wp.func
 def _matt_radiance(around: Surroundings, heat: Heat, normal: wp.vec3) -> float:
-    """It reflects the mean of an open sky, which is four fifths of the way to the zenith's, and the ground."""
+    """Returns what a matt surface emits, and reflects of the ground and the sky.
+
+    The mean radiance of an open sky is four fifths of the way from the air's to the zenith's.
+    """
     incoming = wp.lerp(around.air, around.zenith, 0.4 * (1.0 + normal[2]))
     return wp.lerp(incoming, heat.blackbody, heat.emissivity)
 
@@ -281,6 +313,7 @@ def gather_radiance(
     parts: wp.array[wp.vec2],
     image: wp.array2d[float],
 ) -> None:
+    """Adds what each smooth surface mirrors, and writes the image."""
     index = wp.tid()
     if index >= count[0]:
         return

@@ -36,7 +36,7 @@ class _Lens(Config):
 
 @dataclass(frozen=True)
 class Pinhole:
-    """In pixels, with whole numbers at their centres, as in ROS and OpenCV."""
+    """The intrinsics of a camera, in pixels. Whole numbers lie at the pixels' centres, as in ROS and OpenCV."""
 
     width: int
     height: int
@@ -47,13 +47,17 @@ class Pinhole:
 
     @property
     def matrix(self) -> list[list[float]]:
+        """The 3 x 3 camera matrix."""
         return [[self.focal_length, 0.0, self.center[0]], [0.0, self.focal_length, self.center[1]], [0.0, 0.0, 1.0]]
 
 
 def read_pinhole(
     prim: PrimData, meters_per_unit: float, size: tuple[int, int], fov_deg: float, warnings: list[str]
 ) -> Pinhole:
-    """A positive `fov_deg` replaces the focal length. Raises ConfigError for optics that cannot be traced."""
+    """Reads the optics of a Camera prim for an image of `size` columns and rows.
+
+    A positive `fov_deg` replaces the focal length. Raises ConfigError for optics that cannot be traced.
+    """
     names = _Lens.model_fields.keys() - Config.model_fields.keys()
     lens = _Lens.from_flat({name: value for name, value in prim.attributes.items() if name in names})
     if lens.projection != "perspective":

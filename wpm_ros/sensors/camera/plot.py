@@ -1,7 +1,5 @@
 """What the colour and the thermal camera saw."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import LogNorm
@@ -11,7 +9,8 @@ from matplotlib.ticker import LogLocator, NullLocator
 from wpm_ros.core.frame import Frame
 
 
-def draw_camera(figure: SubFigure, frame: Frame, _model: Any) -> None:
+def draw_camera(figure: SubFigure, frame: Frame, _model: object) -> None:
+    """Draws the colour image above the depth image."""
     color_axes, depth_axes = figure.subplots(2, 1, height_ratios=(2, 1))
     color_axes.imshow(frame["image"])
     depths = np.ma.masked_invalid(frame["depth"])
@@ -26,7 +25,8 @@ def draw_camera(figure: SubFigure, frame: Frame, _model: Any) -> None:
     depth_axes.set_axis_off()
 
 
-def draw_thermal_camera(figure: SubFigure, frame: Frame, _model: Any) -> None:
+def draw_thermal_camera(figure: SubFigure, frame: Frame, _model: object) -> None:
+    """Draws the apparent temperatures."""
     axes = figure.subplots()
     temperatures = frame["temperature"]
     # Neither a cold sky nor a few hot pixels should take the whole scale.

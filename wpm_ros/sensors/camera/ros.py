@@ -18,13 +18,15 @@ from wpm_ros.sensors.camera.optics import SENSOR_FROM_OPTICAL
 
 
 class _ImagerOutput(Output[Imager[Any]]):
+    """The topics and the optical frame that both cameras have."""
+
     on_demand = True
     encodings: ClassVar[dict[str, str]]
-    """By topic."""
+    """The encoding of each image topic."""
 
     @abstractmethod
     def images(self, frame: Frame) -> dict[str, NDArray[Any]]:
-        """By topic."""
+        """Returns the pixels of each image topic."""
 
     def topics(self) -> Mapping[str, Topic]:
         return {"camera_info": Topic(CameraInfo)} | dict.fromkeys(self.encodings, Topic(Image))
@@ -52,6 +54,8 @@ class _ImagerOutput(Output[Imager[Any]]):
 
 
 class CameraOutput(_ImagerOutput):
+    """The topics of a colour and depth camera."""
+
     encodings: ClassVar = {"image": "rgb8", "depth": "32FC1"}
 
     def images(self, frame: Frame) -> dict[str, NDArray[Any]]:
@@ -59,6 +63,8 @@ class CameraOutput(_ImagerOutput):
 
 
 class ThermalCameraOutput(_ImagerOutput):
+    """The topics of a thermal camera."""
+
     encodings: ClassVar = {"image": "mono16", "radiance": "32FC1"}
 
     def images(self, frame: Frame) -> dict[str, NDArray[Any]]:

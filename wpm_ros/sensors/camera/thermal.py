@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import warp as wp
 from numpy.typing import ArrayLike, NDArray
 
-from wpm_ros.core.constants import ZERO_CELSIUS_K
+from wpm_ros.core.constants import FIRST_RADIATION_W_M2_SR, SECOND_RADIATION_M_K, ZERO_CELSIUS_K
 from wpm_ros.core.errors import ConfigError
 from wpm_ros.core.rotations import Floats
 from wpm_ros.scene import material_ids
@@ -17,15 +17,14 @@ from wpm_ros.sensors.base.model import Definition
 from wpm_ros.sensors.camera.config import ThermalCameraConfig
 from wpm_ros.sensors.camera.imager import Imager
 from wpm_ros.sensors.camera.kernels import Heat, Surroundings, gather_radiance, radiate
+from wpm_ros.sensors.camera.pixel_noise import PixelNoise
 from wpm_ros.sensors.vehicle.site import read_site
 from wpm_ros.tracing.device import Mirror, struct_rows
 from wpm_ros.tracing.pipeline.batch import Batch
-
-if TYPE_CHECKING:
-    from wpm_ros.tracing.world.world import World
+from wpm_ros.tracing.types import Hit, Ray
+from wpm_ros.tracing.world.world import World
 
 _BAND_M = (8e-6, 14e-6)
-_FIRST_RADIATION_W_M2_SR, _SECOND_RADIATION_M_K = 1.191042972e-16, 1.438776877e-2
 _HOTTEST_C = 6000.0
 _SKIN_C = 33.0
 
@@ -57,19 +56,25 @@ _MATT_EMISSIVITIES = {
 
 
 class ThermalCamera(Imager[ThermalCameraConfig]):
-    """Channels: `radiance` in W/(m^2 sr), and the `temperature` in degrees Celsius of a black body that has it."""
+    """A long-wave infrared camera.
+
+    Its channels are `radiance`, in W/(m^2 sr), and `temperature`, which is that of a black body with this radiance,
+    in degrees Celsius.
+    """
 
     binning = 2
 
-    def __init__(self, config: ThermalCameraConfig, definition: Definition, world: "World") -> None:
+    def __init__(self, config: ThermalCameraConfig, definition: Definition, world: World) -> None:
         super().__init__(config, definition, world)
         air_c = read_site(world.scene).temperature
         self._around = Surroundings()
         self._around.air, self._around.zenith = band_radiance([air_c, config.sky_temperature]).tolist()
         self._heats = Mirror.of(world.device, Heat, _heats(world.scene.materials, air_c))
         self._radiances = Mirror(world.device, float, (self.pinhole.height, self.pinhole.width))
+        if config.temperature_noise:
+            self._noise = PixelNoise(world.device, self._film, 1)
 
-    def record_shading(self, batch: Batch, rays: Any, hits: Any) -> None:
+    def record_shading(self, batch: Batch, rays: wp.array[Ray], hits: wp.array[Hit]) -> None:
         parts, mirrored = batch.array(wp.vec2), batch.counter()
         work = self._heats.array, self._around, hits, rays, parts
         batch.launch("scatter", radiate, batch.count, batch.view, *work, mirrored)
@@ -77,34 +82,33 @@ class ThermalCamera(Imager[ThermalCameraConfig]):
         pixels = batch.first, batch.count, batch.view, self._film
         batch.launch("pack", gather_radiance, *pixels, *work, self._radiances.array)
 
-    def channels(self, random_key: int) -> dict[str, NDArray[Any]]:
+    def channels(self) -> dict[str, NDArray[Any]]:
         radiances = self._radiances.pull()
-        temperatures = np.interp(radiances, *_planck_table()[::-1])
-        if self.config.temperature_noise:
-            temperatures += np.random.default_rng(random_key).normal(0, self.config.temperature_noise, radiances.shape)
+        table_celsius, table_radiances = _planck_table()
+        temperatures = np.interp(radiances, table_radiances, table_celsius)
+        if self._noise:
+            temperatures += self.config.temperature_noise * self._noise.deviates()[..., 0]
             radiances = band_radiance(temperatures)
         return {"radiance": radiances.astype(np.float32), "temperature": temperatures.astype(np.float32)}
 
 
 def band_radiance(celsius: ArrayLike) -> Floats:
-    """Of a black body."""
+    """Returns the radiance of a black body within the camera's band, in W/(m^2 sr)."""
     return np.interp(np.asarray(celsius, np.float64), *_planck_table())
 
 
 @cache
 def _planck_table() -> tuple[Floats, Floats]:
-    """Degrees Celsius, and Planck's law integrated over the band."""
+    """Returns temperatures in degrees Celsius, and Planck's law integrated over the band at each."""
     kelvins = np.geomspace(20, _HOTTEST_C + ZERO_CELSIUS_K, 4096)
     points, weights = np.polynomial.legendre.leggauss(16)
     half_band = (_BAND_M[1] - _BAND_M[0]) / 2
     wavelengths = _BAND_M[0] + half_band * (1 + points)
-    spectra = (
-        _FIRST_RADIATION_W_M2_SR / wavelengths**5 / np.expm1(_SECOND_RADIATION_M_K / wavelengths / kelvins[:, None])
-    )
+    spectra = FIRST_RADIATION_W_M2_SR / wavelengths**5 / np.expm1(SECOND_RADIATION_M_K / wavelengths / kelvins[:, None])
     return kelvins - ZERO_CELSIUS_K, half_band * (spectra * weights).sum(1)
 
 
-def _heats(materials: Sequence[Material], air_c: float) -> NDArray[Any]:
+def _heats(materials: Sequence[Material], air_c: float) -> NDArray[np.void]:
     heats, temperatures = struct_rows(Heat, len(materials)), []
     for row, material in enumerate(materials):
         base, coating, _ = material_ids.unpack(material.material_id)

@@ -16,7 +16,7 @@ _TABLES = ("receivers", "ray_weights", *PATTERN_POSES)
 
 @dataclass(frozen=True, eq=False)
 class Paths:
-    """One entry for each valid slot, in slot order."""
+    """The waves that reach the receivers, as arrays with one entry for each valid slot, in slot order."""
 
     amplitudes: NDArray[np.complex128]
     """The squared magnitude is received over transmitted power. The phase is -2 pi length / wavelength."""
@@ -27,14 +27,17 @@ class Paths:
     transmitters: NDArray[np.intp]
     rays: NDArray[np.intp]
     bounces: NDArray[np.intp]
-    """Hits on the path, from 1."""
+    """The number of hits on the path, from 1."""
     receivers: NDArray[np.intp]
     """Elements of the receiver pattern, which need not be the slots."""
 
 
 @dataclass(frozen=True, eq=False)
 class ContributionArrays:
-    """One capture. `arrays[name]` is a channel, indexed by tile, transmitter, ray, bounce and receiver slot."""
+    """The contributions of one capture, as shaped arrays.
+
+    `arrays[name]` is a channel, indexed by tile, transmitter, ray, bounce and receiver slot.
+    """
 
     channels: Mapping[str, NDArray[Any]] = field(repr=False)
     receivers: NDArray[np.int32] = field(repr=False)
@@ -47,9 +50,9 @@ class ContributionArrays:
     From a message, this and the next two are empty unless the sensor sets `pattern_poses`.
     """
     rx_poses: NDArray[np.float32] = field(repr=False)
-    """[receivers, 7] the same."""
+    """[receivers, 7] position and xyzw quaternion in the tile's frame."""
     ray_poses: NDArray[np.float32] = field(repr=False)
-    """[rays, 7] the same in the transmitter's frame."""
+    """[rays, 7] position and xyzw quaternion in the transmitter's frame."""
     wavelength_m: float
     wave_speed_mps: float
 
@@ -65,7 +68,7 @@ class ContributionArrays:
 
     @classmethod
     def from_frame(cls, frame: Frame) -> Self:
-        """From a frame of `Simulation.step`. The channels are views of the frame's."""
+        """Shapes a generic sensor's frame from `Simulation.step`. The channels are views of the frame's."""
         params, shape = frame.params, tuple(frame.params[axis] for axis in AXES)
         channels = {name: frame[name].reshape(shape + CHANNELS[name].shape) for name in frame.channels}
         tables = {name: params.get(name, ()) for name in _TABLES}
@@ -73,7 +76,7 @@ class ContributionArrays:
 
     @classmethod
     def from_message(cls, message: Any) -> Self:
-        """From a `wpm_ros/Contributions` message, dense or not, whether rclpy or a bag reader made it."""
+        """Shapes a `wpm_ros/Contributions` message, dense or not, whether rclpy or a bag reader made it."""
         shape = message.num_tiles, message.num_tx, message.rays_per_tx, message.max_bounces, message.group_size
         slots = slice(None) if message.dense else np.asarray(message.slot_indices, np.intp)
         channels = {}
@@ -97,14 +100,18 @@ class ContributionArrays:
             aperture_m2 = self.wavelength_m**2 / (4 * math.pi)
         elif not 0 < aperture_m2 < math.inf:
             raise ValueError(f"aperture_m2 should be positive and finite, not {aperture_m2}")
-        slots = tiles, transmitters, rays, bounces, receiver_slots = np.nonzero(self["Valid"])
+        slots = np.nonzero(self["Valid"])
+        tiles, transmitters, rays, bounces, receiver_slots = slots
         lengths_m = self["RoundTripDistanceM"][slots].astype(np.float64)
         last_legs_m2 = np.square(self["RxRelativePosM"][slots], dtype=np.float64).sum(axis=1)
         # The ray's own spreading is in how few rays find a distant target. No aperture takes more than a hemisphere.
         solid_angles = aperture_m2 / np.maximum(last_legs_m2, aperture_m2 / (2 * math.pi))
         turns = -lengths_m / self.wavelength_m
         if speckle:
-            turns += np.random.Philox(key=0).random_raw(len(self.ray_weights))[rays] / 2.0**64
+            # The noise module imports Warp, which a program that only reads messages should not wait for.
+            from wpm_ros.core.noise import pattern_uniforms
+
+            turns += pattern_uniforms(0, len(self.ray_weights))[rays]
         velocities = self.channels.get("RoundTripVelocityMps")
         return Paths(
             np.sqrt(solid_angles * self.ray_weights[rays] * self["Power"][slots]) * np.exp(2j * np.pi * turns),

@@ -12,14 +12,17 @@ from wpm_ros.core.suggest import suggest
 
 @dataclass(frozen=True)
 class Channel:
+    """The storage of one output channel."""
+
     field: str
     """Its name in the message and in the kernel."""
     dtype: type[np.generic]
     shape: tuple[int, ...] = ()
-    """Of one slot."""
+    """The shape of one slot's value."""
     is_default: bool = True
 
     def zeros(self, slots: int) -> NDArray[Any]:
+        """Returns an array of this channel with `slots` invalid slots."""
         return np.zeros((slots, *self.shape), self.dtype)
 
 
@@ -51,7 +54,7 @@ _GEOMETRY = {"HitVerticesM", "GeometryAreaM2"}
 
 
 def select_channels(requests: Sequence[Iterable[str]]) -> tuple[str, ...]:
-    """All the known channels of several requests. An empty request, or none, is for the defaults."""
+    """Returns the union of the known channels of several requests. An empty request, or none, means the defaults."""
     wanted = {"Valid"}.union(*(request or _DEFAULTS for request in requests or [()]))
     if wanted & _GEOMETRY:
         wanted |= _GEOMETRY
@@ -59,4 +62,5 @@ def select_channels(requests: Sequence[Iterable[str]]) -> tuple[str, ...]:
 
 
 def unknown_channel(name: str) -> str:
+    """Words the complaint about a channel that does not exist."""
     return f"there is no channel {name!r}{suggest(name, CHANNELS)}"

@@ -9,14 +9,14 @@ from wpm_ros.attributes.fields import Bool, Float, String, StringArray, UInt, at
 from wpm_ros.sensors.base.scheduling import OmniConfig
 from wpm_ros.sensors.generic import pattern_config as stored
 from wpm_ros.sensors.generic.channels import CHANNELS, unknown_channel
-from wpm_ros.sensors.generic.mapping import check_selection
-from wpm_ros.sensors.generic.patterns import Pattern, Role, select
+from wpm_ros.sensors.generic.mapping import ReceiverMapping
+from wpm_ros.sensors.generic.patterns import Free, Gaussian, Grid, Pattern, Role
 
 MODEL_NAME = "GenericWpm"
 
 
 class GenericConfig(OmniConfig):
-    """Transmitters, ray bundles and receivers, and how far paths are followed between them."""
+    """The configuration of a generic sensor: its transmitters, rays and receivers, and how far paths are followed."""
 
     api_schema: ClassVar[str] = "OmniSensorGenericWpmAPI"
     usd_prefix: ClassVar[str] = "omni:sensor:GenericWpm:"
@@ -67,9 +67,24 @@ class GenericConfig(OmniConfig):
     )
 
     def active(self, role: Role) -> Pattern:
-        """The selected pattern of a role."""
+        """Returns the selected pattern of a role."""
         index = self.activeRxPatternIndex if role == "rx" else self.activeTxPatternIndex
-        return select(self, role, self.tx.rayPatternIndices[index] if role == "ray" else index)
+        if role == "ray":
+            index = self.tx.rayPatternIndices[index]
+        types = getattr(self, role).patternTypes
+        # Each mention of a family in patternTypes takes that family's next row.
+        row = types[:index].count(types[index])
+        if types[index] == "free":
+            return Free(getattr(self.freePatterns, role), row, index)
+        if types[index] == "grid":
+            return Grid(getattr(self.gridPatterns, role), row, index)
+        return Gaussian(self.gaussianPatterns.ray, row, index)
+
+    def mapping(self) -> ReceiverMapping:
+        """Returns the mapping from the selected transmitters to the selected receivers."""
+        return ReceiverMapping(
+            self.active("tx"), self.active("rx"), self.tx, self.txRxMappings, self.activeMappingPageIndex
+        )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -81,7 +96,7 @@ class GenericConfig(OmniConfig):
             index, count = getattr(self, name), len(getattr(self, role).patternTypes)
             if index >= count:
                 raise ValueError(f"{name}: should be below the {count} patterns of {role}.patternTypes, not {index}")
-        check_selection(self)
+        self.mapping().check()
         return self
 
     def _check_controls(self) -> None:

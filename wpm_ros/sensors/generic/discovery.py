@@ -11,6 +11,7 @@ from wpm_ros.sensors.generic.config import MODEL_NAME, GenericConfig
 
 
 def generic_sensors(search: Search) -> Iterator[Definition]:
+    """Yields a definition for each `OmniGeneralSensor` that selects this model, and warns of those that do not."""
     problems = search.problems
     for prim in search.scene.prims.values():
         if prim.type_name != "OmniGeneralSensor" or not (request := search.products.request(prim.path)):

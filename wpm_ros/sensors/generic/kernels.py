@@ -19,13 +19,15 @@ _DIFFUSE_ONWARD = wp.constant(0.1)
 
 @wp.struct
 class Element:
+    """The pose and the firing offset of one transmitter, receiver or ray."""
+
     pose: wp.transform
     offset_ns: wp.uint32
 
 
 @wp.struct
 class Setup:
-    """The accepted configuration."""
+    """The accepted configuration, as the kernels read it."""
 
     transmitters: wp.array[Element]
     bundle: wp.array[Element]
@@ -116,6 +118,7 @@ def emit(
     rays: wp.array[Ray],
     chains: wp.array[Chain],
 ) -> None:
+    """Starts a chain for each ray of each transmitter of each tile, at the ray's own time."""
     index = wp.tid()
     if index >= count[0]:
         return

@@ -29,6 +29,8 @@ _WIDEST_DIVERGENCE_RAD = 1.57
 
 
 class GenericModel(Model[GenericConfig]):
+    """A sensor that traces paths from its transmitters to its receivers, and delivers each in a slot."""
+
     def __init__(self, config: GenericConfig, definition: Definition, world: World) -> None:
         super().__init__(config, definition, world)
         self.shape = params.slot_shape(config, len(self.nodes))
@@ -83,7 +85,7 @@ class GenericModel(Model[GenericConfig]):
         if (receivers := self.config.active("rx").count) > MAX_SLOTS:
             raise ConfigError(f"activeRxPatternIndex: should have at most {MAX_SLOTS:,} receivers, not {receivers:,}")
 
-    def _build_setup(self, elements: Mapping[str, Elements]) -> Any:
+    def _build_setup(self, elements: Mapping[str, Elements]) -> kernels.Setup:
         config, device, tables = self.config, self.world.device, self.world.tables
         is_sound = config.waveType == "mechanical"
         wave = Wave("mechanical" if is_sound else "electromagnetic", config.wavelengthNm / 1e9, config.bandwidthFactor)
@@ -101,7 +103,7 @@ class GenericModel(Model[GenericConfig]):
         setup.spread = math.tan(min(config.sourceDivergence, _WIDEST_DIVERGENCE_RAD))
         return setup
 
-    def _upload(self, elements: Elements) -> Any:
+    def _upload(self, elements: Elements) -> wp.array[kernels.Element]:
         rows = struct_rows(kernels.Element, len(elements.offsets_ns))
         rows["pose"], rows["offset_ns"] = elements.poses(), elements.offsets_ns
         return wp.array(rows, kernels.Element, device=self.world.device)

@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wpm_ros.core.constants import SPEED_OF_LIGHT_MPS
+from wpm_ros.core.constants import SPEED_OF_LIGHT_MPS, SPEED_OF_SOUND_MPS
 from wpm_ros.core.rotations import quaternion_from_matrix
 from wpm_ros.sensors.base.model import Capture
 from wpm_ros.sensors.generic.channels import AXES
 from wpm_ros.sensors.generic.config import GenericConfig
-from wpm_ros.sensors.generic.mapping import group_size, receiver_groups
 from wpm_ros.sensors.generic.patterns import Elements, Grid
-from wpm_ros.tracing.materials.responses import SPEED_OF_SOUND_MPS
 
 _ALWAYS_ONE = ("numTxPatterns", "numRxPatterns", "numRayPatterns", "numRxGroupMaps")
 COUNTS = (*AXES, "maxContributions", "numRx", "numRays", "numGroups", "numTargetRxGroups", *_ALWAYS_ONE)
@@ -22,13 +20,19 @@ SELECTORS = ("activeTxPatternIndex", "activeRxPatternIndex", "activeMappingPageI
 
 
 def slot_shape(config: GenericConfig, tiles: int) -> tuple[int, int, int, int, int]:
-    """The lengths of `AXES`."""
-    return tiles, config.active("tx").count, config.active("ray").count, config.maxBounces, group_size(config)
+    """Returns the lengths of the slots' axes, in the order of `AXES`."""
+    return (
+        tiles,
+        config.active("tx").count,
+        config.active("ray").count,
+        config.maxBounces,
+        config.mapping().group_size(),
+    )
 
 
 def layout_params(config: GenericConfig, tiles: int, elements: Mapping[str, Elements]) -> dict[str, Any]:
-    """What every frame of a configuration shares. `elements` are the active patterns', by role."""
-    shape, groups = slot_shape(config, tiles), receiver_groups(config)
+    """Returns the params that every frame of a configuration shares. `elements` are the active patterns', by role."""
+    shape, groups = slot_shape(config, tiles), config.mapping().receiver_groups()
     tx, rx, ray = config.active("tx"), config.active("rx"), config.active("ray")
     is_one_to_one = config.tx.mappingModes[tx.index] == "1to1"
     params = {
@@ -60,6 +64,7 @@ def layout_params(config: GenericConfig, tiles: int, elements: Mapping[str, Elem
 
 
 def time_params(capture: Capture) -> dict[str, Any]:
+    """Returns the params that number and stamp a capture."""
     return {
         "frameId": capture.index,
         "frameStartTimeStampNs": capture.start_ns,
@@ -69,7 +74,7 @@ def time_params(capture: Capture) -> dict[str, Any]:
 
 
 def pose_params(end_poses: NDArray[np.float64]) -> dict[str, Any]:
-    """From [tiles, start and end, 4, 4] poses."""
+    """Returns the params that give the sensor's poses, from a [tiles, start and end, 4, 4] array."""
     positions = end_poses[0, :, :3, 3].astype(np.float32)
     orientations = quaternion_from_matrix(end_poses[0, :, :3, :3]).astype(np.float32)
     return {

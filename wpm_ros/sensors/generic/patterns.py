@@ -2,16 +2,20 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from wpm_ros.core.rotations import Floats, matrix_from_quaternion
-from wpm_ros.sensors.generic.pattern_config import FreePatterns, GaussianPatterns, GridPatterns, entry, share
-
-if TYPE_CHECKING:
-    from wpm_ros.sensors.generic.config import GenericConfig
+from wpm_ros.core.noise import pattern_normals
+from wpm_ros.core.rotations import Floats, aimed_quaternions, matrix_from_quaternion, unit_quaternions
+from wpm_ros.sensors.generic.pattern_config import (
+    FreePatterns,
+    GaussianPatterns,
+    GridPatterns,
+    entry_or_zero,
+    packed_slice,
+)
 
 Role = Literal["tx", "rx", "ray"]
 Indices = NDArray[np.int64]
@@ -21,7 +25,10 @@ _FULL_CIRCLE_TOLERANCE_DEG = 1e-4
 
 @dataclass(frozen=True, eq=False)
 class Elements:
-    """Transmitters or receivers in the sensor's frame, or rays in their transmitter's."""
+    """The poses and firing offsets of a pattern's transmitters, receivers or rays.
+
+    Transmitters and receivers are in the sensor's frame, and rays are in their transmitter's.
+    """
 
     positions: Floats
     """[elements, 3] metres."""
@@ -30,41 +37,49 @@ class Elements:
     offsets_ns: Indices
 
     def poses(self) -> NDArray[np.float32]:
-        """[elements, 7] position and orientation."""
+        """Returns [elements, 7] positions and orientations side by side."""
         return np.concatenate([self.positions, self.orientations], axis=1, dtype=np.float32)
 
 
 class Pattern(ABC):
-    """Costs nothing until `elements` is called, so that its size can be refused first."""
+    """One stored pattern of transmitters, receivers or rays.
+
+    It costs nothing until `elements` is called, so that one that is too large can be refused first.
+    """
 
     index: int
     """Its place in the role's `patternTypes`."""
     count: int
 
     @abstractmethod
-    def elements(self) -> Elements: ...
+    def elements(self) -> Elements:
+        """Generates the pose and the firing offset of each element."""
 
     def weights(self) -> Floats:
-        """As rays, each element's share of the transmitter's power."""
+        """Returns each element's share of the transmitter's power, where the elements are rays."""
         return np.full(self.count, 1 / self.count)
 
 
 class Free(Pattern):
+    """A pattern whose poses are listed one by one."""
+
     def __init__(self, family: FreePatterns, row: int, index: int) -> None:
         self.index, self.count = index, family.numElementsPerPattern[row]
         self._family, self._row = family, row
 
     def elements(self) -> Elements:
-        family, own = self._family, share(self._family.numElementsPerPattern, self._row)
+        family, own = self._family, packed_slice(self._family.numElementsPerPattern, self._row)
         offsets_ns = getattr(family, "timeOffsetsNs", ())[own] or np.zeros(self.count)
         return Elements(
             np.reshape(family.positions, (-1, 3))[own],
-            _unit(np.reshape(family.orientations, (-1, 4))[own]),
+            unit_quaternions(np.reshape(family.orientations, (-1, 4))[own]),
             np.array(offsets_ns, np.int64),
         )
 
 
 class Grid(Pattern):
+    """A pattern of evenly spaced rows and columns, on a sphere, a plane or a cylinder."""
+
     def __init__(self, family: GridPatterns, row: int, index: int) -> None:
         self.rows, self.columns = family.numRows[row], family.numCols[row]
         self.index, self.count = index, self.rows * self.columns
@@ -74,11 +89,12 @@ class Grid(Pattern):
         self.wraps = self._mode != "PLANAR" and abs(span - 360) <= _FULL_CIRCLE_TOLERANCE_DEG
 
     def cells(self) -> tuple[Indices, Indices]:
-        """The row and the column of each element."""
+        """Returns the row and the column of each element."""
         slow, fast = np.divmod(np.arange(self.count), self.rows if self.is_column_major else self.columns)
         return (fast, slow) if self.is_column_major else (slow, fast)
 
     def flat_index(self, rows: Indices, columns: Indices) -> Indices:
+        """Returns the index of the element in each row and column."""
         return columns * self.rows + rows if self.is_column_major else rows * self.columns + columns
 
     def elements(self) -> Elements:
@@ -90,11 +106,11 @@ class Grid(Pattern):
             "CYLINDRICAL": (zero, up, left, zero),
         }[self._mode]
         origin, orientation = _pose(self._family, self._row)
-        start_ns = entry(getattr(self._family, "startTimeOffsetsNs", ()), self._row)
-        end_ns = entry(getattr(self._family, "endTimeOffsetsNs", ()), self._row)
+        start_ns = entry_or_zero(getattr(self._family, "startTimeOffsetsNs", ()), self._row)
+        end_ns = entry_or_zero(getattr(self._family, "endTimeOffsetsNs", ()), self._row)
         return Elements(
             origin + np.stack([zero, y, z], -1) @ matrix_from_quaternion(orientation).T,
-            _aimed(orientation, azimuths, elevations),
+            aimed_quaternions(orientation, np.radians(azimuths), np.radians(elevations)),
             start_ns + (end_ns - start_ns) * np.arange(self.count) // max(self.count - 1, 1),
         )
 
@@ -113,49 +129,25 @@ class Grid(Pattern):
 
 
 class Gaussian(Pattern):
+    """A bundle of rays whose azimuths and elevations are normally distributed."""
+
     def __init__(self, family: GaussianPatterns, row: int, index: int) -> None:
         self.index, self.count = index, family.numElements[row]
         self._family, self._row = family, row
 
     def elements(self) -> Elements:
         family, row = self._family, self._row
-        # NumPy keeps a bit generator's raw stream the same from release to release, but not its distributions.
-        bits = np.random.Philox(key=entry(family.seeds, row)).random_raw((self.count, 2))
-        uniform = ((bits >> np.uint64(12)) + 0.5) / 2.0**52
-        radii, angles = np.sqrt(-2 * np.log(uniform[:, 0])), 2 * np.pi * uniform[:, 1]
-        azimuths = entry(family.stdDevsHorizontal, row) * radii * np.cos(angles)
-        elevations = entry(family.stdDevsVertical, row) * radii * np.sin(angles)
+        sigmas_deg = entry_or_zero(family.stdDevsHorizontal, row), entry_or_zero(family.stdDevsVertical, row)
+        azimuths, elevations = pattern_normals(entry_or_zero(family.seeds, row), self.count, sigmas_deg)
         origin, orientation = _pose(family, row)
         return Elements(
             np.tile(origin, (self.count, 1)),
-            _aimed(orientation, azimuths, elevations),
-            np.full(self.count, entry(family.globalTimeOffsetsNs, row), np.int64),
+            aimed_quaternions(orientation, np.radians(azimuths), np.radians(elevations)),
+            np.full(self.count, entry_or_zero(family.globalTimeOffsetsNs, row), np.int64),
         )
 
 
-def select(config: "GenericConfig", role: Role, index: int) -> Pattern:
-    """Each mention of a family in `patternTypes` takes that family's next row."""
-    types = getattr(config, role).patternTypes
-    row = types[:index].count(types[index])
-    if types[index] == "free":
-        return Free(getattr(config.freePatterns, role), row, index)
-    if types[index] == "grid":
-        return Grid(getattr(config.gridPatterns, role), row, index)
-    return Gaussian(config.gaussianPatterns.ray, row, index)
-
-
-def _unit(quaternions: ArrayLike) -> Floats:
-    return np.asarray(quaternions) / np.linalg.norm(np.asarray(quaternions), axis=-1, keepdims=True)
-
-
 def _pose(family: GridPatterns | GaussianPatterns, row: int) -> tuple[Floats, Floats]:
-    return np.array(family.positions[3 * row : 3 * row + 3]), _unit(family.orientations[4 * row : 4 * row + 4])
-
-
-def _aimed(orientation: Floats, azimuths_deg: Floats, elevations_deg: Floats) -> Floats:
-    """The quaternions of `orientation` x Rz(azimuth) x Ry(-elevation)."""
-    yaw, pitch = np.radians(azimuths_deg) / 2, np.radians(-elevations_deg) / 2
-    (sy, sp), (cy, cp) = np.sin([yaw, pitch]), np.cos([yaw, pitch])
-    x, y, z, w = orientation
-    product = np.array([[w, z, -y, -x], [-z, w, x, -y], [y, -x, w, -z], [x, y, z, w]])
-    return np.stack([-sy * sp, cy * sp, sy * cp, cy * cp], -1) @ product
+    return np.array(family.positions[3 * row : 3 * row + 3]), unit_quaternions(
+        family.orientations[4 * row : 4 * row + 4]
+    )

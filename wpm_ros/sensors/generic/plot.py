@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 
 from wpm_ros.core.frame import Frame
+from wpm_ros.core.noise import pattern_uniforms
 from wpm_ros.sensors.generic.arrays import ContributionArrays
 from wpm_ros.sensors.generic.model import GenericModel
 
@@ -15,6 +16,7 @@ _GROUPS = ("1 bounce", "2 bounces", "3 or more")
 
 
 def draw(figure: SubFigure, frame: Frame, _model: GenericModel | None) -> None:
+    """Draws the hits from above and the received power over range, as far as the frame has their channels."""
     arrays = ContributionArrays.from_frame(frame)
     positions = next((name for name in ("HitPosSensorM", "HitPosWorld") if name in frame), None)
     if "HitPosWorld" in frame and frame.params["numTiles"] > 1:
@@ -33,7 +35,7 @@ def draw(figure: SubFigure, frame: Frame, _model: GenericModel | None) -> None:
 
 def _draw_hits(axes: Axes, arrays: ContributionArrays, positions: str) -> None:
     slots = np.nonzero(arrays.valid)
-    chosen = np.random.default_rng(0).permutation(len(slots[0]))[:_MOST_POINTS]
+    chosen = pattern_uniforms(0, len(slots[0])).argsort()[:_MOST_POINTS]
     points, groups = arrays[positions][slots][chosen], np.minimum(slots[3][chosen], len(_GROUPS) - 1)
     for group in np.unique(groups):
         x, y, _ = points[groups == group].T
@@ -50,9 +52,8 @@ def _draw_powers(axes: Axes, arrays: ContributionArrays) -> None:
     paths = arrays.paths()
     ranges_m, groups = paths.delays_s * arrays.wave_speed_mps / 2, np.minimum(paths.bounces, len(_GROUPS)) - 1
     edges = np.linspace(0, 1.05 * ranges_m.max(), _BINS + 1)
-    powers = np.histogram2d(groups, ranges_m, [range(len(_GROUPS) + 1), edges], weights=np.abs(paths.amplitudes) ** 2)[
-        0
-    ]
+    weights = np.abs(paths.amplitudes) ** 2
+    powers, _, _ = np.histogram2d(groups, ranges_m, [range(len(_GROUPS) + 1), edges], weights=weights)
     levels_db = 10 * np.log10(np.maximum(powers / powers.max(), 1e-12))
     for group in np.unique(groups):
         axes.stairs(levels_db[group], edges, baseline=None, color=f"C{group}", label=_GROUPS[group], zorder=3 - group)

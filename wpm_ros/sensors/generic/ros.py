@@ -26,6 +26,8 @@ _POINT_SOURCES = {"intensity": ("Power", 1.0), "time": ("DeltaTimeNs", 1e-9), "v
 
 
 class GenericOutput(Output[GenericModel]):
+    """The topics of a generic sensor."""
+
     unconfigured_topics: ClassVar[Mapping[str, Topic]] = {"contributions": Topic(Contributions)}
 
     def topics(self) -> Mapping[str, Topic]:
@@ -44,7 +46,7 @@ class GenericOutput(Output[GenericModel]):
         yield "contributions", _empty_message(frame, names, origin_ns)
 
     def _positions(self) -> str | None:
-        """The channel that the cloud is made of. Tiles have no frame in common but the world."""
+        """Names the channel that the cloud is made of. Tiles have no frame in common but the world."""
         choices = ("HitPosWorld",) if len(self.model.nodes) > 1 else ("HitPosSensorM", "HitPosWorld")
         return next((name for name in choices if name in self.model.channels), None)
 
@@ -85,7 +87,7 @@ def _empty_message(frame: Frame, names: SensorNames, origin_ns: int) -> Contribu
 
 
 def _points(frame: Frame, slots: NDArray[np.intp], positions: str) -> NDArray[Any]:
-    """One point a hit, with the values of its first valid slot. A field whose channel is missing is zero."""
+    """Builds a point for each hit from its first valid slot. A field whose channel is missing is zero."""
     hits = slots // frame.params["groupSize"]
     firsts = np.flatnonzero(np.diff(hits, prepend=-1))
     points, chosen = np.zeros(len(firsts), _POINT), slots[firsts]

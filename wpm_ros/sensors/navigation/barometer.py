@@ -1,6 +1,6 @@
 """Pressure and temperature through the International Standard Atmosphere."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,7 @@ from wpm_ros.sensors.navigation.config import BarometerConfig
 from wpm_ros.sensors.navigation.kinematics import Times
 from wpm_ros.sensors.navigation.sampled import SampledSensor
 from wpm_ros.sensors.vehicle.site import read_site
-
-if TYPE_CHECKING:
-    from wpm_ros.tracing.world.world import World
+from wpm_ros.tracing.world.world import World
 
 PASCAL_PER_HECTOPASCAL = 100.0
 
@@ -23,18 +21,21 @@ _HYDROSTATIC_K_PER_M = STANDARD_GRAVITY_MPS2 / 287.05287
 """Standard gravity over the gas constant of dry air."""
 _SEA_LEVEL_K = 288.15
 _ALTITUDES_M = (-20_000.0, 86_000.0)
-"""Readings hold beyond these."""
+"""Beyond these altitudes the readings no longer change."""
 _BOTTOMS_M = np.array([0.0, 11e3, 20e3, 32e3, 47e3, 51e3, 71e3])
 """Geopotential heights at which the layers start. The lowest also reaches down."""
 _LAPSES_K_PER_M = np.array([-6.5, 0.0, 1.0, 2.8, 0.0, -2.8, -2.0]) / 1000
 
 
 class Barometer(SampledSensor[BarometerConfig]):
-    """Channels: `pressure` in pascals and `temperature` in degrees Celsius, both scalars."""
+    """A barometer with a thermometer.
+
+    Its channels are the scalars `pressure`, in pascals, and `temperature`, in degrees Celsius.
+    """
 
     noise_count = 1
 
-    def __init__(self, config: BarometerConfig, definition: Definition, world: "World") -> None:
+    def __init__(self, config: BarometerConfig, definition: Definition, world: World) -> None:
         super().__init__(config, definition, world)
         site = read_site(world.scene)
         self._origin_altitude = (config.geodetic_origin or site.geodeticOrigin or (0.0, 0.0, 0.0))[2]
@@ -52,7 +53,7 @@ class Barometer(SampledSensor[BarometerConfig]):
 
 
 def standard_atmosphere(altitudes_m: Floats) -> tuple[Floats, Floats]:
-    """Pressure as a share of that at sea level, and temperature in kelvin."""
+    """Returns the pressure at each altitude as a share of that at sea level, and the temperature in kelvin."""
     altitudes_m = altitudes_m.clip(*_ALTITUDES_M)
     heights = _EARTH_RADIUS_M * altitudes_m / (_EARTH_RADIUS_M + altitudes_m)
     climbs = (heights[:, None] - _BOTTOMS_M).clip([-np.inf, 0, 0, 0, 0, 0, 0], np.diff(_BOTTOMS_M, append=np.inf))

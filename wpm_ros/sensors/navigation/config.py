@@ -15,6 +15,8 @@ def _not_negative(values: tuple[float, ...]) -> tuple[float, ...]:
 
 
 class SmoothedConfig(MountedConfig):
+    """The settings of a sensor that differentiates its poses."""
+
     smoothing: Double = setting(
         0.1,
         "How far each side of a sample the poses are averaged before they are differentiated. "
@@ -26,6 +28,8 @@ class SmoothedConfig(MountedConfig):
 
 
 class ImuConfig(SmoothedConfig):
+    """The configuration of an IMU."""
+
     api_schema = "NexusImuAPI"
 
     accNoise: Float = attribute(0.02, "Gaussian noise (1 sigma) in one accelerometer sample.", unit="m/s^2", ge=0)
@@ -33,6 +37,8 @@ class ImuConfig(SmoothedConfig):
 
 
 class MagnetometerConfig(LocatedConfig):
+    """The configuration of a magnetometer."""
+
     api_schema = "NexusMagAPI"
 
     noise: Annotated[Float3, AfterValidator(_not_negative)] = attribute(
@@ -49,12 +55,16 @@ class MagnetometerConfig(LocatedConfig):
 
 
 class BarometerConfig(LocatedConfig):
+    """The configuration of a barometer."""
+
     api_schema = "NexusBaroAPI"
 
     noise: Float = attribute(0.02, "Gaussian noise (1 sigma) in one pressure sample.", unit="hPa", ge=0)
 
 
 class GpsConfig(LocatedConfig, SmoothedConfig):
+    """The configuration of a GPS receiver."""
+
     api_schema = "NexusGpsAPI"
 
     fixType: Int = attribute(

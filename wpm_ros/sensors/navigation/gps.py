@@ -1,6 +1,6 @@
 """Position on WGS84 and velocity. The world is the plane that touches the ellipsoid under its origin."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pymap3d
@@ -13,25 +13,27 @@ from wpm_ros.sensors.navigation.config import GpsConfig
 from wpm_ros.sensors.navigation.kinematics import Differentiator, Times
 from wpm_ros.sensors.navigation.sampled import SampledSensor
 from wpm_ros.sensors.vehicle.site import ENU_FROM_WORLD, read_site, required_origin
-
-if TYPE_CHECKING:
-    from wpm_ros.tracing.world.world import World
+from wpm_ros.tracing.world.world import World
 
 
 class Gps(SampledSensor[GpsConfig]):
-    """Channels: `latitude` and `longitude` in degrees, `altitude` over the ellipsoid, and `velocity` east-north-up."""
+    """A satellite receiver that gives position and velocity.
+
+    Its channels are `latitude` and `longitude` in degrees, `altitude` over the ellipsoid, and `velocity` in east-
+    north-up axes.
+    """
 
     noise_count = 6
     differentiator: Differentiator
 
-    def __init__(self, config: GpsConfig, definition: Definition, world: "World") -> None:
+    def __init__(self, config: GpsConfig, definition: Definition, world: World) -> None:
         super().__init__(config, definition, world)
         latitude, longitude, altitude = required_origin(config, read_site(world.scene))
         self._origin = latitude, longitude, altitude + config.geoid_height
         self.differentiator = Differentiator(world.motion, self.nodes[0], self.axes, config.smoothing)
 
     def truths(self, times_ns: Times) -> Floats:
-        """The fix, the velocity, and the noise of latitude and longitude in degrees."""
+        """Returns the fix, the velocity, and the noise of latitude and longitude in degrees."""
         state = self.differentiator.at(times_ns)
         east, north, up = ENU_FROM_WORLD @ state.poses[:, :3, 3].T
         fixes = np.column_stack(pymap3d.enu2geodetic(east, north, up, *self._origin))

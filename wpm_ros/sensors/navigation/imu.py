@@ -1,7 +1,7 @@
 """An accelerometer and a gyroscope, with the true orientation beside them."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,20 +16,22 @@ from wpm_ros.sensors.navigation.kinematics import Differentiator, Times
 from wpm_ros.sensors.navigation.sampled import SampledSensor
 from wpm_ros.sensors.vehicle.discovery import schema_sensors
 from wpm_ros.sensors.vehicle.site import ENU_FROM_WORLD
-
-if TYPE_CHECKING:
-    from wpm_ros.tracing.world.world import World
+from wpm_ros.tracing.world.world import World
 
 _ISAAC_FILTERS = ("linearAccelerationFilterWidth", "angularVelocityFilterWidth", "orientationFilterWidth")
 
 
 class Imu(SampledSensor[ImuConfig]):
-    """Channels: `linear_acceleration` (specific force), `angular_velocity`, and `orientation` in east-north-up."""
+    """An inertial measurement unit.
+
+    Its channels are `linear_acceleration`, which is the specific force, `angular_velocity`, and `orientation`
+    relative to east-north-up.
+    """
 
     noise_count = 6
     differentiator: Differentiator
 
-    def __init__(self, config: ImuConfig, definition: Definition, world: "World") -> None:
+    def __init__(self, config: ImuConfig, definition: Definition, world: World) -> None:
         super().__init__(config, definition, world)
         self.differentiator = Differentiator(world.motion, self.nodes[0], self.axes, config.smoothing)
         self._sigmas = np.repeat([config.accNoise, config.gyroNoise], 3)
@@ -45,7 +47,7 @@ class Imu(SampledSensor[ImuConfig]):
 
 
 def find_imus(search: Search) -> Iterator[Definition]:
-    """The prims that apply the Nexus schema, and Isaac Sim's IMUs."""
+    """Yields a definition for the prims that apply the Nexus schema, and for Isaac Sim's IMUs."""
     yield from schema_sensors(ImuConfig, search)
     for prim in search.scene.prims.values():
         if prim.type_name == "IsaacImuSensor":
@@ -56,7 +58,7 @@ def find_imus(search: Search) -> Iterator[Definition]:
 
 
 def _isaac_values(prim: PrimData, problems: list[Problem]) -> dict[str, Any]:
-    """Isaac Sim's IMU has no noise, and a period that is not positive means every step."""
+    """Translates Isaac Sim's IMU, which has no noise, and samples every step unless its period is positive."""
     values: dict[str, Any] = {"accNoise": 0.0, "gyroNoise": 0.0}
     period_s = prim.attributes.get("sensorPeriod", 0)
     if not isinstance(period_s, int | float) or not np.isfinite(period_s):

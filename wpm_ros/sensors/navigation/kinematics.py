@@ -14,7 +14,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from wpm_ros.core.constants import SCENE_GRAVITY_MPS2
-from wpm_ros.core.rotations import Floats, matrix_from_quaternion, quaternion_from_matrix, rigid_transform
+from wpm_ros.core.rotations import (
+    Floats,
+    matrix_from_quaternion,
+    matrix_from_rotation_vector,
+    quaternion_from_matrix,
+    rigid_transform,
+    rotation_vector_between,
+    unit_quaternions,
+    unrotate,
+    with_continuous_signs,
+)
 from wpm_ros.core.timing import NS_PER_S
 from wpm_ros.scene.motion import Motion
 
@@ -30,19 +40,21 @@ _SEAMLESS = 1e-3
 
 @dataclass(frozen=True)
 class Kinematics:
-    """One row for each time."""
+    """The pose of a sensor and its rates of change, with one row for each time."""
 
     poses: Floats
     """[times, 4, 4] sensor to world, exactly as rays and TF see it."""
     velocities: Floats
-    """In world axes."""
+    """[times, 3] in m/s, in world axes."""
     specific_forces: Floats
-    """In the sensor's axes."""
+    """[times, 3] in m/s^2, in the sensor's axes."""
     angular_velocities: Floats
-    """In the sensor's axes."""
+    """[times, 3] in rad/s, in the sensor's axes."""
 
 
 class Differentiator:
+    """The source of one sensor's velocity and acceleration, which it derives from smoothed poses."""
+
     def __init__(self, motion: Motion, node: int, axes: Floats, smoothing_s: float) -> None:
         self._motion, self._node, self._axes = motion, node, axes
         self.cell_ns = round(smoothing_s * NS_PER_S / _CELLS)
@@ -50,7 +62,7 @@ class Differentiator:
         """How far ahead of a sample the motion bears on it."""
 
     def at(self, times_ns: Times) -> Kinematics:
-        """`times_ns` increase, and are not negative."""
+        """Returns the sensor's kinematics at times that increase and are not negative."""
         nodes = [int(self._motion.anchoring.anchors[self._node]), self._node]
         cuts = self._cuts(int(times_ns[0]) - 2 * self.reach_ns, int(times_ns[-1]) + self.reach_ns)
         stretches = cuts.searchsorted(times_ns, "right")
@@ -61,7 +73,7 @@ class Differentiator:
         return Kinematics(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _cuts(self, start_ns: int, end_ns: int) -> Times:
-        """Zero, the teleports in (start, end], and a time beyond. No average reaches across one."""
+        """Returns the times that no average reaches across: zero, the teleports in (start, end], and a time beyond."""
         jumps = self._motion.jump_times([self._node], max(start_ns, 0), end_ns)
         if len(jumps):
             before, after = np.split(self._motion.poses([self._node], np.concatenate([jumps - 1, jumps]))[0], 2)
@@ -76,7 +88,7 @@ class Differentiator:
         )
         poses, bodies, mounts = mounts[: len(times_ns)], bodies[len(times_ns) :], mounts[len(times_ns) :]
         origins, rotations = bodies[:, :3, 3], mounts[:, :3, :3]
-        levers = _unrotate(rotations, mounts[:, :3, 3] - origins)
+        levers = unrotate(rotations, mounts[:, :3, 3] - origins)
 
         span_ns = min(_CELLS * self.cell_ns, last_ns - first_ns) // 2
         for edge_ns, inward, outside in ((first_ns, 1, grid_ns < first_ns), (last_ns, -1, grid_ns > last_ns)):
@@ -92,39 +104,29 @@ class Differentiator:
         return poses, *np.split((1 - shares) * rates[rows] + shares * rates[rows + 1], 3, axis=1)
 
     def _rates(self, origins: Floats, rotations: Floats, levers: Floats) -> Floats:
-        """Velocity, specific force and angular velocity side by side, for all but `_CELLS` points at each end."""
-        quaternions = quaternion_from_matrix(rotations)
-        flips = np.where((quaternions[1:] * quaternions[:-1]).sum(-1) < 0, -1.0, 1.0)
-        quaternions[1:] *= flips.cumprod()[:, None]
+        """Returns velocity, specific force and angular velocity side by side, for all but `_CELLS` at each end."""
+        quaternions = with_continuous_signs(quaternion_from_matrix(rotations))
         windows = sliding_window_view(np.hstack([origins, levers, quaternions]), len(_WEIGHTS), axis=0)
         origins, levers, quaternions = np.split(np.multiply(windows, _WEIGHTS, order="C").sum(-1), [3, 6], axis=1)
-        rotations = matrix_from_quaternion(quaternions / np.sqrt((quaternions**2).sum(-1, keepdims=True)))
+        rotations = matrix_from_quaternion(unit_quaternions(quaternions))
 
         cell_s = self.cell_ns / NS_PER_S
         steps = (np.diff(origins, axis=0) + np.diff((rotations * levers[:, None]).sum(-1), axis=0)) / cell_s
-        forces = _unrotate(rotations[1:-1], np.diff(steps, axis=0) / cell_s - _GRAVITY)
-        return np.hstack([(steps[1:] + steps[:-1]) / 2, forces, _turn(rotations[:-2], rotations[2:]) / (2 * cell_s)])
-
-
-def _unrotate(rotations: Floats, vectors: Floats) -> Floats:
-    unrotated: Floats = (rotations * vectors[:, :, None]).sum(1)
-    return unrotated
-
-
-def _turn(starts: Floats, ends: Floats) -> Floats:
-    """The rotation vectors from `starts` to `ends`, in their own axes."""
-    quaternions = quaternion_from_matrix(np.swapaxes(starts, -1, -2) @ ends)
-    vectors, cosines = quaternions[:, :3], quaternions[:, 3:]
-    halves = np.arctan2(np.sqrt((vectors**2).sum(-1, keepdims=True)), cosines)
-    turns: Floats = 2 * vectors / np.sinc(halves / np.pi)
-    return turns
+        forces = unrotate(rotations[1:-1], np.diff(steps, axis=0) / cell_s - _GRAVITY)
+        return np.hstack(
+            [
+                (steps[1:] + steps[:-1]) / 2,
+                forces,
+                rotation_vector_between(rotations[:-2], rotations[2:]) / (2 * cell_s),
+            ]
+        )
 
 
 def _extrapolate(poses: Floats, steps: Floats) -> tuple[Floats, Floats]:
-    """Positions and rotations at constant acceleration through three poses, which are at steps 0, 1 and 2."""
+    """Continues three poses, which are at steps 0, 1 and 2, at constant acceleration."""
     rotations, steps = poses[:, :3, :3], steps[:, None]
-    first, second = np.hstack([np.diff(poses[:, :3, 3], axis=0), _turn(rotations[:-1], rotations[1:])])
+    first, second = np.hstack(
+        [np.diff(poses[:, :3, 3], axis=0), rotation_vector_between(rotations[:-1], rotations[1:])]
+    )
     moves, turns = np.split(steps * first + steps * (steps - 1) / 2 * (second - first), 2, axis=1)
-    halves = np.sqrt((turns**2).sum(-1, keepdims=True)) / 2
-    quaternions = np.hstack([turns / 2 * np.sinc(halves / np.pi), np.cos(halves)])
-    return poses[0, :3, 3] + moves, rotations[0] @ matrix_from_quaternion(quaternions)
+    return poses[0, :3, 3] + moves, rotations[0] @ matrix_from_rotation_vector(turns)

@@ -1,31 +1,29 @@
 """Earth's field, which is the same throughout the scene, in the mount's axes."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pygeomag import GeoMag
 
 from wpm_ros.core.errors import ConfigError
-from wpm_ros.core.rotations import Floats
+from wpm_ros.core.rotations import Floats, unrotate
 from wpm_ros.sensors.base.model import Definition
 from wpm_ros.sensors.navigation.config import MagnetometerConfig
 from wpm_ros.sensors.navigation.kinematics import Times
 from wpm_ros.sensors.navigation.sampled import SampledSensor
 from wpm_ros.sensors.vehicle.site import read_site, required_origin
-
-if TYPE_CHECKING:
-    from wpm_ros.tracing.world.world import World
+from wpm_ros.tracing.world.world import World
 
 TESLA_PER_GAUSS = 1e-4
 
 
 class Magnetometer(SampledSensor[MagnetometerConfig]):
-    """Channel: `magnetic_field`."""
+    """A three-axis magnetometer, whose one channel is `magnetic_field`, in tesla."""
 
     noise_count = 3
 
-    def __init__(self, config: MagnetometerConfig, definition: Definition, world: "World") -> None:
+    def __init__(self, config: MagnetometerConfig, definition: Definition, world: World) -> None:
         super().__init__(config, definition, world)
         site = read_site(world.scene)
         if site.magneticField:
@@ -35,7 +33,7 @@ class Magnetometer(SampledSensor[MagnetometerConfig]):
         self.sigmas = np.multiply(config.noise, TESLA_PER_GAUSS)
 
     def truths(self, times_ns: Times) -> Floats:
-        fields: Floats = (self.poses(times_ns)[0, :, :3, :3] * self._field[:, None]).sum(1)
+        fields = unrotate(self.poses(times_ns)[0, :, :3, :3], self._field)
         return fields + np.multiply(self.config.offset, TESLA_PER_GAUSS)
 
     def channels(self, truth: Floats, deviates: list[float]) -> dict[str, NDArray[Any]]:
@@ -43,7 +41,7 @@ class Magnetometer(SampledSensor[MagnetometerConfig]):
 
 
 def _model_field(origin: tuple[float, ...], year: float) -> Floats:
-    """Tesla to the north, west and up."""
+    """Returns the World Magnetic Model's field to the north, west and up, in tesla."""
     latitude, longitude, altitude = origin
     if not -12e3 <= altitude <= 850e3:
         raise ConfigError(f"the World Magnetic Model does not reach {altitude:g} m: author nexus:magneticField")

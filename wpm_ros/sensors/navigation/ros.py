@@ -30,12 +30,17 @@ _STATUS_BY_FIX_TYPE = (
 
 
 def _covariance(sigmas: ArrayLike, least_sigma: float) -> Floats:
-    """Zero would mean "unknown", and is singular to a filter, so an exact reading states `least_sigma`."""
+    """Returns a diagonal covariance, in which an exact reading states `least_sigma`.
+
+    Zero would mean "unknown", and is singular to a filter.
+    """
     sigmas = np.broadcast_to(np.asarray(sigmas, np.float64), 3)
     return np.diag(np.where(sigmas > 0, sigmas, least_sigma) ** 2).ravel()
 
 
 class ImuOutput(Output[Imu]):
+    """The topic of an IMU."""
+
     def topics(self) -> Mapping[str, Topic]:
         return {"imu": Topic(msg.Imu)}
 
@@ -59,6 +64,8 @@ class ImuOutput(Output[Imu]):
 
 
 class MagnetometerOutput(Output[Magnetometer]):
+    """The topic of a magnetometer."""
+
     def topics(self) -> Mapping[str, Topic]:
         return {"mag": Topic(msg.MagneticField)}
 
@@ -76,6 +83,8 @@ class MagnetometerOutput(Output[Magnetometer]):
 
 
 class BarometerOutput(Output[Barometer]):
+    """The topics of a barometer."""
+
     def topics(self) -> Mapping[str, Topic]:
         return {"pressure": Topic(msg.FluidPressure), "temperature": Topic(msg.Temperature)}
 
@@ -86,6 +95,8 @@ class BarometerOutput(Output[Barometer]):
 
 
 class GpsOutput(Output[Gps]):
+    """The topics of a GPS receiver, and the east-north-up frame of its velocity."""
+
     def topics(self) -> Mapping[str, Topic]:
         return {"fix": Topic(msg.NavSatFix), "velocity": Topic(TwistStamped)}
 

@@ -1,16 +1,14 @@
 """What the IMU, magnetometer, barometer and GPS share: small samples at a high rate, computed in batches."""
 
-import hashlib
-import struct
 from abc import abstractmethod
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wpm_ros.core.frame import Frame
+from wpm_ros.core.noise import sample_normals
 from wpm_ros.core.rotations import Floats
 from wpm_ros.core.timing import NS_PER_S, Timing
 from wpm_ros.scene.motion import Anchoring
@@ -21,14 +19,15 @@ from wpm_ros.sensors.vehicle.configs import MountedConfig
 ConfigT = TypeVar("ConfigT", bound=MountedConfig)
 
 _BATCH, _DRIVEN_BATCH = 256, 32
-"""At most so many samples, over so many cells of the smoothing grid. Poses from outside soon outdate a batch."""
+"""The most samples, and cells of the smoothing grid, in a batch. Poses from outside soon outdate a long one."""
 _SPARE_CELLS = 4
 """A driven sensor waits this much longer than it must, so that a batch serves several samples."""
-_normal_quantile = NormalDist().inv_cdf
 
 
 @dataclass(frozen=True, eq=False)
 class _Batch:
+    """The noise-free values of consecutive samples, with the state of the motion that they came from."""
+
     first_index: int
     rows: Floats
     anchoring: Anchoring
@@ -38,7 +37,10 @@ class _Batch:
 
 
 class SampledSensor(Model[ConfigT]):
-    """A subclass gives the noise-free values of many samples at once, and makes channels of one sample's."""
+    """The base of the sensors that cast no rays and deliver many small samples.
+
+    A subclass gives the noise-free values of many samples at once, and turns those of one sample into channels.
+    """
 
     uses_device = False
     noise_count: ClassVar[int]
@@ -49,11 +51,11 @@ class SampledSensor(Model[ConfigT]):
 
     @abstractmethod
     def truths(self, times_ns: Times) -> Floats:
-        """[times, values]. A row depends on its own time alone."""
+        """Returns the [times, values] noise-free readings. A row depends on its own time alone."""
 
     @abstractmethod
     def channels(self, truth: Floats, deviates: list[float]) -> dict[str, NDArray[Any]]:
-        """New arrays, in SI units."""
+        """Adds noise to one row of `truths`, and returns it as new arrays in SI units."""
 
     def timing(self) -> Timing:
         smoother = self.differentiator
@@ -69,8 +71,9 @@ class SampledSensor(Model[ConfigT]):
             and (batch.revision == motion.revision or capture.end_ns <= batch.settled_ns)
         ):
             batch = self._batch = self._compute_from(capture)
+        deviates = sample_normals(capture.random_key, capture.index, self.noise_count)
         # Rounding can leave a zero of either sign, depending on where the batch began.
-        channels = self.channels(batch.rows[capture.index - batch.first_index] + 0.0, self._deviates(capture))
+        channels = self.channels(batch.rows[capture.index - batch.first_index] + 0.0, deviates)
         return Frame(self.definition.path, capture.index, capture.start_ns, capture.end_ns, {}, channels)
 
     def _compute_from(self, capture: Capture) -> _Batch:
@@ -85,9 +88,3 @@ class SampledSensor(Model[ConfigT]):
             count = min(count, 1 + int(count * smoother.cell_ns * timing.rate / NS_PER_S))
         times_ns = np.array([timing.start_ns(capture.index + 1 + ahead) for ahead in range(count)])
         return _Batch(capture.index, self.truths(times_ns), anchoring, revision, settled_ns)
-
-    def _deviates(self, capture: Capture) -> list[float]:
-        """From a hash, since seeding a NumPy generator would cost more than the rest of the sample."""
-        key = struct.pack("<Iq", capture.random_key, capture.index)
-        words = struct.unpack_from(f"<{self.noise_count}I", hashlib.blake2s(key).digest())
-        return [_normal_quantile((word + 0.5) / 2**32) for word in words]

@@ -22,14 +22,14 @@ _ROLES_BY_SCHEMA = {role_schema(role): role for role in ROLES}
 
 
 class AppliedSchemas:
-    """What the schemas that a prim applies mean, given ours (`schemas`) and those of the scene's own plugins."""
+    """An interpreter of the schemas that prims apply, given ours (`schemas`) and those of the scene's plugins."""
 
     def __init__(self, scene: Scene, schemas: Mapping[str, Schema]) -> None:
         self._schemas = schemas
         self._plugin_schemas = scene.plugin_schemas
 
     def components(self, prim: PrimData) -> dict[str, set[str]]:
-        """The roles that each of the prim's component schemas states, ours and those of a project's own plugin.
+        """Returns the roles that each of the prim's component schemas states, whether it is ours or a plugin's.
 
         A role schema that is applied directly is a component itself, and adds its role to every other.
         """
@@ -48,14 +48,14 @@ class AppliedSchemas:
         return {name: roles | (direct - provided) for name, roles in stated.items()}
 
     def unknown_families(self, prim: PrimData) -> Iterator[str]:
-        """Applied schemas that are named like ours, but are not a version of any."""
+        """Yields the applied schemas that are named like ours, but are not a version of any."""
         families = set(map(_family, self._schemas))
         for name in prim.schemas:
             if name.lower().startswith("nexus") and _family(name) not in families and name not in self._plugin_schemas:
                 yield name
 
     def faults(self, prim: PrimData) -> list[str]:
-        """What leaves the prim's meaning in doubt. A sensor with such a fault does not run."""
+        """Lists what leaves the prim's meaning in doubt. A sensor with such a fault does not run."""
         # Attributes would only be reported a second time, as undefined, for a version that we lack.
         return list(self._unknown_versions(prim)) or [
             *self._wrong_types(prim),
@@ -105,7 +105,7 @@ class AppliedSchemas:
 
 
 def schema_values(prim: PrimData, schema: Schema) -> dict[str, Any]:
-    """What the prim authors of a schema's attributes, by flat name."""
+    """Returns what the prim authors of a schema's attributes, by flat name."""
     return {item.name: prim.attributes[item.usd_name] for item in schema.attributes if item.usd_name in prim.attributes}
 
 

@@ -24,6 +24,7 @@ def _on_earth(place: tuple[float, ...] | None) -> tuple[float, ...] | None:
 
 
 def rate_attribute(default: float, what: str) -> Any:
+    """Declares a sensor's `rate`, where `what` names the things that it delivers."""
     doc = f"{what} in a second of simulated time; 0 means {TICK_RATE_HZ}."
     return attribute(default, doc, unit="Hz", ge=0, le=MAX_RATE_HZ)
 
@@ -35,7 +36,7 @@ class Attributes(Config):
 
 
 class NexusSensorConfig(SensorConfig):
-    """What the sensors that a `nexus:` schema declares have in common."""
+    """The attributes that every sensor of a `nexus:` schema has."""
 
     usd_prefix = PREFIX
 
@@ -46,11 +47,12 @@ class NexusSensorConfig(SensorConfig):
 
     @property
     def rate_hz(self) -> Fraction:
+        """The exact rate, with zero replaced by the default tick rate."""
         return exact(self.rate) or Fraction(TICK_RATE_HZ)
 
 
 class MountedConfig(NexusSensorConfig):
-    """A sensor that reads in its mount prim's own axes."""
+    """The settings of a sensor that reads in its mount prim's own axes."""
 
     axes: Literal["camera", "ros"] = setting(
         "ros",
@@ -60,6 +62,8 @@ class MountedConfig(NexusSensorConfig):
 
 
 class LocatedConfig(MountedConfig):
+    """The settings of a sensor whose readings depend on its place on Earth."""
+
     geodetic_origin: Annotated[tuple[Double, ...], AfterValidator(_on_earth), UsdType("double[]")] = setting(
         (),
         "Latitude, longitude and altitude over mean sea level of the world's origin. "
@@ -69,6 +73,8 @@ class LocatedConfig(MountedConfig):
 
 
 class LidarAttributes(Attributes):
+    """The attributes of `NexusLidarAPI`."""
+
     rate: Float = attribute(
         10.0,
         "Scans in a second of simulated time. Only an authored, positive value replaces the lidar's own rate.",
@@ -78,6 +84,8 @@ class LidarAttributes(Attributes):
 
 
 class PropellerAttributes(Attributes):
+    """The attributes of `NexusPropellerAPI`."""
+
     aeroH: Float = attribute(0.0, "Loss of thrust over the squared airspeed across the rotor disc.", unit="kg/m", ge=0)
     aeroHforce: Float = attribute(
         0.0, "Drag across the rotor disc, over the product of rotor speed and airspeed.", unit="kg/rad", ge=0
@@ -87,14 +95,20 @@ class PropellerAttributes(Attributes):
 
 
 class EscAttributes(Attributes):
+    """The attributes of `NexusEscAPI`."""
+
     channel: Int = attribute(0, "Zero-based index of the controller output that drives this rotor.", ge=0)
 
 
 class Px4SitlAttributes(Attributes):
+    """The attributes of `NexusPx4SitlAPI`."""
+
     airframe: String = attribute("", "Name of the PX4 SITL airframe, without `none_` in front. It must not be empty.")
 
 
 class SceneAttributes(Attributes):
+    """The attributes of `NexusSceneAPI`: the scene's place on Earth, its magnetic field and its air."""
+
     geodeticOrigin: Annotated[Double3 | None, AfterValidator(_on_earth), UsdType("double3")] = attribute(
         None,
         "WGS84 latitude (within ±90), longitude (within ±180) and altitude over mean sea level of the world's origin.",

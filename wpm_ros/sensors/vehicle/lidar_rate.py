@@ -5,7 +5,7 @@ from wpm_ros.sensors.vehicle.schemas import LIDAR
 
 
 def lidar_rate(prim: PrimData, own_rate_hz: float | None, problems: list[Problem]) -> float | None:
-    """The scans a second that replace the lidar's own rate, if any. `own_rate_hz` is None unless authored.
+    """Returns the scans a second that replace the lidar's own rate, if any. `own_rate_hz` is None unless authored.
 
     A value that is out of range gives None, and the vehicle rules report it.
     """

@@ -24,7 +24,7 @@ Faults = Iterator[tuple[str, str]]
 def check_vehicles(scene: Scene, known: Mapping[str, Schema], problems: list[Problem]) -> None:
     """Adds every broken rule. A sensor's values, and its need of a geodetic origin, are checked by its model."""
     applied = AppliedSchemas(scene, known)
-    sound = []
+    faultless = []
     for prim in scene.prims.values():
         faults = applied.faults(prim)
         problems += [Problem("error", prim.path, fault, prim.layer) for fault in faults]
@@ -32,19 +32,19 @@ def check_vehicles(scene: Scene, known: Mapping[str, Schema], problems: list[Pro
             message = f"{name} has no effect: no such schema{suggest(name, known)}"
             problems.append(Problem("warning", prim.path, message, prim.layer))
         if not faults:
-            sound.append(prim)
+            faultless.append(prim)
 
-    rules = _Rules(scene, known, sound)
+    rules = _Rules(scene, known, faultless)
     for rule in (rules.values, rules.mounts, rules.scopes, rules.rotors, rules.channels, rules.inputs, rules.sites):
         problems += [Problem("error", path, fault, scene.prims[path].layer) for path, fault in rule()]
 
-    flying = {rules.vehicles.root_of(prim.path): prim for prim in sound if _FLIGHT.intersection(prim.schemas)}
+    flying = {rules.vehicles.root_of(prim.path): prim for prim in faultless if _FLIGHT.intersection(prim.schemas)}
     message = "flight is not simulated yet: the propeller, ESC and PX4 schemas are only validated"
     problems += [Problem("note", root, message, prim.layer) for root, prim in flying.items()]
 
 
 class _Rules:
-    """The rules that relate prims to each other, over the prims that are sound in themselves."""
+    """The rules that relate prims to each other, over the prims that have no fault of their own."""
 
     def __init__(self, scene: Scene, known: Mapping[str, Schema], prims: list[PrimData]) -> None:
         applied = AppliedSchemas(scene, known)
@@ -59,9 +59,11 @@ class _Rules:
         self.vehicles = Vehicles(scene, [prim.path for prim, _, _ in self.on_scopes])
 
     def applying(self, schema: Schema) -> list[PrimData]:
+        """Returns the prims that apply a schema."""
         return [prim for prim in self.prims if schema.name in prim.schemas]
 
     def values(self) -> Faults:
+        """Checks the attributes of the schemas that declare no sensor."""
         for schema in self.known.values():
             if not schema.declares_sensor:
                 for prim in self.applying(schema):
@@ -74,6 +76,7 @@ class _Rules:
                             yield prim.path, f"{schema.name}: nexus:airframe is empty, and should name a PX4 airframe"
 
     def mounts(self) -> Faults:
+        """Checks that each sensor sits directly under a rigid body, and at its origin where it has to."""
         for prim, name, role in self.roles:
             if role != "sensor" or prim.attributes.get("wpm:free_mount"):
                 continue
@@ -87,18 +90,20 @@ class _Rules:
                     yield prim.path, f"{name} should sit at its body's origin: move it back by {offset:.3g} m{waiver}"
 
     def scopes(self) -> Faults:
-        tenants: dict[str, str] = {}
+        """Checks that each controller, estimator and guidance is alone on a Scope, and the only one of its kind."""
+        first_schemas: dict[str, str] = {}
         firsts: dict[tuple[str, str], str] = {}
         for prim, name, role in self.on_scopes:
             if prim.type_name != "Scope" or not self.vehicles.can_be_root(parent_of(prim.path)):
                 yield prim.path, f"{name} should sit on a Scope whose parent is the vehicle's root prim"
-            if (tenant := tenants.setdefault(prim.path, name)) != name:
-                yield prim.path, f"{name} should have a Scope of its own, and shares this one with {tenant}"
+            if (first_schema := first_schemas.setdefault(prim.path, name)) != name:
+                yield prim.path, f"{name} should have a Scope of its own, and shares this one with {first_schema}"
             root = self.vehicles.root_of(prim.path)
             if (first := firsts.setdefault((root, role), prim.path)) != prim.path:
                 yield prim.path, f"{name} gives {root} a second {role}, beside {first}; a vehicle has at most one"
 
     def rotors(self) -> Faults:
+        """Checks that each propeller has an ESC, and sits on a body that a joint turns."""
         turned = {
             body
             for prim in self.scene.prims.values()
@@ -115,6 +120,7 @@ class _Rules:
                     yield prim.path, f"{schema.name} should sit on the physics:body1 of a PhysicsRevoluteJoint"
 
     def channels(self) -> Faults:
+        """Checks that no two ESCs of a vehicle share a channel."""
         firsts: dict[tuple[str, float], str] = {}
         for prim in self.applying(schemas.ESC):
             channel = prim.attributes.get("nexus:channel", 0)
@@ -124,6 +130,7 @@ class _Rules:
                     yield prim.path, f"{schemas.ESC.name}: nexus:channel {channel} is already taken by {first}"
 
     def inputs(self) -> Faults:
+        """Checks that a PX4 controller can tell which sensor of each kind it reads."""
         for name, sensor in schemas.PX4_INPUTS.items():
             by_vehicle = defaultdict(list)
             for prim in self.scene.prims.values():
@@ -139,7 +146,7 @@ class _Rules:
                     yield prim.path, f"{name} should choose one of {', '.join(choices)}"
 
     def sites(self) -> Faults:
-        """Vehicle files that each bring a PhysicsScene are fine, as long as they agree."""
+        """Checks that all PhysicsScenes agree, since each vehicle's file may bring its own."""
         sites = self.applying(schemas.SCENE)
         for prim in sites[1:]:
             if schema_values(prim, schemas.SCENE) != schema_values(sites[0], schemas.SCENE):

@@ -12,7 +12,7 @@ ENU_FROM_WORLD = np.array([[0.0, -1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, 1.0]])
 
 
 def read_site(scene: Scene) -> SceneAttributes:
-    """Of the first prim with `NexusSceneAPI`, or the defaults. Raises ConfigError if they are invalid."""
+    """Reads the first prim with `NexusSceneAPI`, or gives the defaults. Raises ConfigError if it is invalid."""
     for prim in scene.prims.values():
         if SCENE.name in prim.schemas and prim.type_name == SCENE.applies_to:
             try:
@@ -23,6 +23,7 @@ def read_site(scene: Scene) -> SceneAttributes:
 
 
 def required_origin(config: LocatedConfig, site: SceneAttributes) -> tuple[float, ...]:
+    """Returns the latitude, longitude and altitude of the world's origin. Raises ConfigError if none is given."""
     if origin := config.geodetic_origin or site.geodeticOrigin:
         return origin
     raise ConfigError(
