@@ -1,1 +1,1 @@
-"""`python -m benchmarks`. docs/performance.md has the method and the figures."""
+"""The benchmarks, which `python -m benchmarks` runs. docs/performance.md has the method and the figures."""

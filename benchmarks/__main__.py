@@ -1,3 +1,5 @@
+"""The command line of the benchmarks."""
+
 import argparse
 import importlib
 import tempfile
@@ -9,6 +11,7 @@ GROUPS = ("casting", "scans", "scaling", "ultrasonic", "delivery", "start")
 
 
 def main() -> None:
+    """Measures the groups that the command line names, and prints each figure."""
     parser = argparse.ArgumentParser("python -m benchmarks", description="Measures wpm_ros beside its peers.")
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"some of {', '.join(GROUPS)} (default: all)")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")

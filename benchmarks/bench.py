@@ -21,29 +21,33 @@ _WARM_UPS = 2
 
 
 class Bench:
+    """A bench holds one run's device, number of repeats and folder of scenes."""
+
     def __init__(self, folder: Path, device: str, repeats: int) -> None:
         self.folder, self.repeats = folder, repeats
         self.device = pick_device(device)
         self.threads = thread_count()
 
     def machine(self) -> str:
+        """Describes the hardware and the software in one line."""
         name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
         processor = f"{name[1] if name else platform.machine()}, {self.threads} threads"
         device = f"{self.device.name} beside {processor}" if self.device.is_cuda else processor
         return f"{device}; Python {platform.python_version()}, Warp {wp.__version__}; medians of {self.repeats}"
 
     def scene(self, detail: float = 1, **options: Any) -> Path:
-        """The town as a file. `options` are those of `Town.write`."""
+        """Returns the town as a file. `options` are those of `Town.write`."""
         path = self.folder / f"town_{detail}_{'_'.join(f'{key}{value}' for key, value in options.items())}.usdc"
         return path if path.exists() else Town(detail).write(path, **options)
 
     def lidar(self, scene: Path, **changes: Any) -> Simulation:
+        """Starts a simulation of `scene`, with `changes` made to its lidar."""
         simulation = Simulation(scene, device=str(self.device))
         simulation.update(LIDAR, changes)
         return simulation
 
     def medians(self, works: Mapping[str, Work]) -> dict[str, float]:
-        """Seconds. The works take turns, so that a busy spell of the machine slows them all."""
+        """Returns each work's median time in seconds. They take turns, so that a busy spell slows them all."""
         samples: dict[str, list[float]] = {name: [] for name in works}
         for _ in range(_WARM_UPS + self.repeats):
             for name, work in works.items():
@@ -56,8 +60,10 @@ class Bench:
 
 
 def report(name: str, figure: str, remark: str = "") -> None:
+    """Prints one figure."""
     print(f"  {name:<44}{figure:>12}   {remark}".rstrip(), flush=True)
 
 
 def report_time(name: str, seconds: float, remark: str = "") -> None:
+    """Prints one time, in milliseconds."""
     report(name, f"{seconds * 1e3:.2f} ms" if seconds < 0.01 else f"{seconds * 1e3:.1f} ms", remark)

@@ -18,7 +18,7 @@ from wpm_ros.tracing.types import MISS, Hit, Ray
 
 
 class _Caster:
-    """The intersect stage by itself, on rays that already exist, as the peers' do."""
+    """A caster runs the intersect stage by itself, on rays that already exist, as the peers do."""
 
     def __init__(self, bench: Bench, rays: NDArray[np.float32]) -> None:
         engine = Engine(load(bench.scene()), device=str(bench.device))
@@ -59,11 +59,12 @@ def _deliver(first: wp.array[int], count: wp.array[int], chunk: wp.array[Hit], e
 
 
 def tiled_sweep() -> NDArray[np.float32]:
-    """The sweep in tiles of 4 x 4 neighbours, as a lidar orders its rays."""
+    """Returns the sweep in tiles of 4 x 4 neighbours, as a lidar orders its rays."""
     return sweep().reshape(TICKS // 4, 4, len(ELEVATIONS_DEG) // 4, 4, 6).swapaxes(1, 2).reshape(-1, 6)
 
 
 def measure(bench: Bench) -> None:
+    """Times wpm_ros and its peers on the same rays, and reports how well their distances agree."""
     rays = tiled_sweep()
     ours = _Caster(bench, rays)
     works: dict[str, Any] = {"wpm_ros": ours.cast, "Warp's stock query": stock_cast(rays, bench.device)}

@@ -15,6 +15,7 @@ _FREE_RUN_SCANS = 100
 
 
 def measure(bench: Bench) -> None:
+    """Times a scan's way to a subscriber, first in steps and then in real time."""
     simulation = bench.lidar(bench.scene())
     started = time.monotonic()
     with DriverProcess(bench.scene(), device=str(bench.device)) as driver:

@@ -33,11 +33,13 @@ print(json.dumps([first_frame, peak_kb * 1024, edit_seconds]))
 
 @dataclass(frozen=True)
 class Run:
+    """A run is what one fresh process measured."""
+
     first_frame_s: float
     peak_bytes: int
-    """Resident, before the edits."""
+    """The peak resident memory before the edits."""
     edits_s: list[float]
-    """Each from the update to the end of the next scan."""
+    """The time from each edit to the end of the next scan."""
 
 
 def run(
@@ -48,6 +50,7 @@ def run(
     edits: tuple[Mapping[str, object], ...] = (),
     kernel_cache: Path | None = None,
 ) -> Run:
+    """Starts a process that traces the scene and then makes each of `edits` to its first sensor."""
     arguments = json.dumps([str(scene), rig and str(rig), str(bench.device), edits])
     env = os.environ | ({"WARP_CACHE_PATH": str(kernel_cache)} if kernel_cache else {})
     started = time.monotonic()

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from benchmarks.town import Town
 
 Cast = Callable[[], Any]
-"""Its result has `numpy()`. A miss is infinite."""
+"""A cast returns the distances, as anything with a `numpy()` method. A miss is infinite."""
 
 wp.set_module_options({"enable_backward": False})
 
 
 def open3d_cast(rays: NDArray[np.float32], threads: int) -> Cast:
+    """Prepares Open3D's cast of `rays`."""
     import open3d
 
     scene = open3d.t.geometry.RaycastingScene(nthreads=threads)
@@ -30,13 +31,13 @@ def _query(mesh: wp.uint64, rays: wp.array2d[wp.vec3], distances: wp.array[float
     distances[wp.tid()] = wp.where(query.result, query.t, wp.inf)
 
 
-def stock_cast(rays: NDArray[np.float32], device: Any) -> Cast:
-    """Warp's own query. On the CPU it has one thread."""
+def stock_cast(rays: NDArray[np.float32], device: wp.Device) -> Cast:
+    """Prepares Warp's own mesh query of `rays`. On the CPU it has one thread."""
     points, triangles = Town().flattened()
     mesh = wp.Mesh(wp.array(points, wp.vec3, device=device), wp.array(triangles.ravel(), int, device=device))
     lines, distances = wp.array(rays.reshape(-1, 2, 3), wp.vec3, device=device), wp.empty(len(rays), float, device)
 
-    def cast() -> Any:
+    def cast() -> wp.array[float]:
         wp.launch(_query, len(rays), [mesh.id, lines, distances], device=device)
         return distances
 

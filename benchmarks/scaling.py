@@ -7,6 +7,7 @@ from benchmarks.town import TICKS
 
 
 def measure(bench: Bench) -> None:
+    """Times the scan with ten times the triangles, and with ten times the rays."""
     simulations = {
         "The town": bench.lidar(bench.scene()),
         "Ten times the triangles": bench.lidar(bench.scene(10)),

@@ -17,6 +17,7 @@ _TILES = 64
 
 
 def measure(bench: Bench) -> None:
+    """Times a scan in each mode, beside Open3D's bare cast."""
     simulations = {
         _DIRECT: bench.lidar(bench.scene(), returnProcessingMode="directMaterial", maxReturns=1),
         _WAVEFORM: bench.lidar(bench.scene()),

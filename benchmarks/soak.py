@@ -15,7 +15,6 @@ from collections import Counter
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import rclpy
@@ -36,15 +35,17 @@ MAX_GROWTH = 0.05
 
 
 class SoakError(Exception):
-    pass
+    """This error is a fault that the soak found."""
 
 
-def require(condition: Any, fault: str) -> None:
+def require(condition: object, fault: str) -> None:
+    """Raises SoakError with `fault` unless the condition holds."""
     if not condition:
         raise SoakError(fault)
 
 
 def require_band(cloud: PointCloud2, band_m: tuple[float, float]) -> None:
+    """Requires a cloud to have points, all within a range window."""
     xyz = np.frombuffer(cloud.data, np.float32).reshape(-1, cloud.point_step // 4)[:, :3]
     ranges_m = np.linalg.norm(xyz, axis=1)
     # Range noise and the beams' offsets from the sensor's origin reach a little beyond the window.
@@ -53,8 +54,10 @@ def require_band(cloud: PointCloud2, band_m: tuple[float, float]) -> None:
 
 
 class Lockstep:
-    def __init__(self, driver: DriverProcess, chance: random.Random, counts: Counter[str]) -> None:
-        self.driver, self.chance, self.counts = driver, chance, counts
+    """This exercises the driver that is stepped, and checks every message of its steady topics."""
+
+    def __init__(self, driver: DriverProcess, generator: random.Random, counts: Counter[str]) -> None:
+        self.driver, self.random, self.counts = driver, generator, counts
         self.clouds = driver.subscribe("/lidar/points")
         self.topics = {name: types[0].rpartition("/")[2] for name, types in driver.node.get_topic_names_and_types()}
         self.steady = {name: driver.subscribe(name) for name, kind in self.topics.items() if kind in STEADY_TYPES}
@@ -64,11 +67,15 @@ class Lockstep:
         self.visitor: rclpy.Context | None = None
         self.edit()
 
-    def round(self) -> None:
-        self.chance.choices([self.step, self.edit, self.bad_edit, self.visit, self.reset], [70, 12, 6, 10, 2])[0]()
+    def act(self) -> None:
+        """Does one thing, chosen at random."""
+        actions = [self.step, self.edit, self.bad_edit, self.toggle_visitor, self.reset]
+        (action,) = self.random.choices(actions, weights=[70, 12, 6, 10, 2])
+        action()
 
     def step(self) -> None:
-        self.driver.step(self.chance.choice([0.001, 0.033, 0.1, 0.25, 0.6]))
+        """Steps the driver, and requires every capture that was due, once and in order."""
+        self.driver.step(self.random.choice([0.001, 0.033, 0.1, 0.25, 0.6]))
         now_ns = self.driver.time_ns
         expected = range(self.next_scan_ns, now_ns - SCAN_NS + 1, SCAN_NS)
         stamps = [nanoseconds(cloud.header.stamp) for cloud in self.clouds]
@@ -88,20 +95,22 @@ class Lockstep:
             messages.clear()
 
     def edit(self) -> None:
-        """It drops the scan in progress, by design."""
-        self.band_m = BANDS_M[self.band_m == BANDS_M[0]]
-        returns = self.chance.choice([1, 2])
+        """Moves the lidar to the other range window. An edit drops the scan in progress, by design."""
+        self.band_m = BANDS_M[1] if self.band_m == BANDS_M[0] else BANDS_M[0]
+        returns = self.random.choice([1, 2])
         self.driver.set("lidar", {"nearRangeM": self.band_m[0], "farRangeM": self.band_m[1], "maxReturns": returns})
         self.next_scan_ns = self.driver.time_ns + -self.driver.time_ns % SCAN_NS
         self.counts["edits"] += 1
 
     def bad_edit(self) -> None:
+        """Requires an invalid edit to be refused."""
         with suppress(ConfigError):
             self.driver.set("lidar", {"nearRangeM": 0.1, "farRangeM": 200, "maxReturns": 0})
             raise SoakError("a bad edit was accepted")
         self.counts["refused edits"] += 1
 
     def reset(self) -> None:
+        """Takes the driver back to time zero."""
         # A reset publishes the odometry of time zero, so the last one's may still be here.
         for earlier in (*self.last_stamps.values(), *self.steady.values()):
             earlier.clear()
@@ -109,8 +118,8 @@ class Lockstep:
         self.next_scan_ns = 0
         self.counts["resets"] += 1
 
-    def visit(self) -> None:
-        """Another participant joins, subscribes without ever reading, and leaves at the next visit."""
+    def toggle_visitor(self) -> None:
+        """Adds a participant that subscribes without ever reading, or removes the one that is there."""
         if self.visitor:
             self.visitor_node.destroy_node()
             self.visitor.shutdown()
@@ -120,26 +129,29 @@ class Lockstep:
         self.visitor.init(args=[], domain_id=int(self.driver.env["ROS_DOMAIN_ID"]), initialize_logging=False)
         self.visitor_node = rclpy.create_node("visitor", context=self.visitor, enable_rosout=False)
         for name, kind in self.topics.items():
-            if (message_type := {"Image": Image, "PointCloud2": PointCloud2}.get(kind)) and self.chance.random() < 0.5:
-                qos = self.chance.choice([2, qos_profile_sensor_data])
+            message_type = {"Image": Image, "PointCloud2": PointCloud2}.get(kind)
+            if message_type and self.random.random() < 0.5:
+                qos = self.random.choice([2, qos_profile_sensor_data])
                 self.visitor_node.create_subscription(message_type, name, print, qos)
         self.counts["visitors"] += 1
 
 
 class Follower:
-    def __init__(self, driver: DriverProcess, chance: random.Random, counts: Counter[str]) -> None:
-        self.driver, self.chance, self.counts = driver, chance, counts
+    """This exercises the driver that follows a clock."""
+
+    def __init__(self, driver: DriverProcess, generator: random.Random, counts: Counter[str]) -> None:
+        self.driver, self.random, self.counts = driver, generator, counts
         driver.set("lidar", {"nearRangeM": BANDS_M[1][0], "farRangeM": BANDS_M[1][1]})
         self.clouds = driver.subscribe("/lidar/points")
         self.now_ns = 0
         self.tick(0)
 
-    def round(self) -> None:
-        """Jumps, then ticks through one scan. A jump forward also gives the scan before it."""
-        target_ns = self.chance.randrange(10**7) * SCAN_NS
+    def act(self) -> None:
+        """Jumps the clock, then ticks through one scan. A jump forward also gives the scan before it."""
+        target_ns = self.random.randrange(10**7) * SCAN_NS
         if 0 <= target_ns - self.now_ns <= 100 * SCAN_NS:
             return
-        expected = [target_ns - SCAN_NS] * (target_ns > self.now_ns) + [target_ns]
+        expected = [target_ns - SCAN_NS, target_ns] if target_ns > self.now_ns else [target_ns]
         self.tick(target_ns)
         self.driver.wait_for(lambda: len(self.clouds) >= len(expected) - 1, "the scan before a jump")
         for part in range(1, 11):
@@ -153,30 +165,32 @@ class Follower:
         self.counts["clock jumps"] += 1
 
     def tick(self, time_ns: int) -> None:
+        """Publishes a time on /clock."""
         self.now_ns = time_ns
         self.driver.publish("/clock", Clock(clock=time_message(time_ns)))
 
 
 def heap_mb(driver: DriverProcess) -> float:
-    """Resident memory without mapped files, which the kernel may page out, and DDS's shared segments."""
+    """Returns the resident memory, without mapped files (which may be paged out) and DDS's shared segments."""
     status = Path(f"/proc/{driver.process.pid}/status").read_text()
     return int(re.findall(r"RssAnon:\s*(\d+)", status)[0]) / 1024
 
 
 def soak(duration_s: float, device: str, seed: int) -> None:
-    scene, chance, counts = resource_path("demo", "demo.usda"), random.Random(seed), Counter[str]()
+    """Runs both drivers for `duration_s`, and raises SoakError at the first fault."""
+    scene, generator, counts = resource_path("demo", "demo.usda"), random.Random(seed), Counter[str]()
     with (
         DriverProcess(scene, device=device) as stepped,
         DriverProcess(scene, device=device, clock="follow", max_lag=60) as following,
     ):
-        lockstep, follower = Lockstep(stepped, chance, counts), Follower(following, chance, counts)
+        lockstep, follower = Lockstep(stepped, generator, counts), Follower(following, generator, counts)
         fifths: list[list[tuple[float, float]]] = [[] for _ in range(5)]
         started_s = time.monotonic()
         while (share := (time.monotonic() - started_s) / duration_s) < 1:
-            (follower if chance.random() < 0.1 else lockstep).round()
+            (follower if generator.random() < 0.1 else lockstep).act()
             fifths[int(share * 5)].append((heap_mb(stepped), heap_mb(following)))
         if lockstep.visitor:
-            lockstep.visit()
+            lockstep.toggle_visitor()
         for driver in (stepped, following):
             require("[ERROR]" not in driver.log, f"the driver logged an error:\n{driver.log}")
 
@@ -194,6 +208,7 @@ def soak(duration_s: float, device: str, seed: int) -> None:
 
 
 def main() -> int:
+    """Runs the soak, and returns the exit status."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--device", default="auto")

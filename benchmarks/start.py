@@ -15,6 +15,7 @@ _EDITS = (
 
 
 def measure(bench: Bench) -> None:
+    """Times the start with an empty and a warm kernel cache, and the slowest edit."""
     cache = bench.folder / "kernels"
     cold = fresh_process.run(bench, bench.scene(), edits=_EDITS, kernel_cache=cache)
     warm = [fresh_process.run(bench, bench.scene(), kernel_cache=cache) for _ in range(_WARM_RUNS)]

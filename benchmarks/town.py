@@ -23,6 +23,8 @@ Shape = tuple[NDArray[np.float64], NDArray[np.int64]]
 
 @dataclass(frozen=True)
 class Item:
+    """An item is one placed shape of the town, with its material's base."""
+
     shape: str
     base: str
     scale: NDArray[np.float64]
@@ -30,21 +32,21 @@ class Item:
 
 
 class Town:
-    """`detail` multiplies the number of triangles."""
+    """The town is rolling ground with buildings and trees. `detail` multiplies its number of triangles."""
 
     def __init__(self, detail: float = 1) -> None:
         self._shapes = dict(_shapes(detail**0.5))
         self._items = list(_items())
 
     def flattened(self) -> tuple[NDArray[np.float32], NDArray[np.uint32]]:
-        """One mesh in world coordinates, for the peers."""
+        """Returns the town as one mesh in world coordinates, for the peers."""
         points = [self._shapes[item.shape][0] * item.scale + item.position for item in self._items]
         firsts = np.cumsum([0, *map(len, points)])
         faces = [self._shapes[item.shape][1] + first for item, first in zip(self._items, firsts, strict=False)]
         return np.concatenate(points).astype(np.float32), np.concatenate(faces).astype(np.uint32)
 
     def write(self, path: Path, *, moving: bool = False, tiles: int = 1, ultrasonic: bool = False) -> Path:
-        """With `moving`, the lidar drives a circle at 5 m/s, and 100 trees slide and turn."""
+        """Writes the town as USD. With `moving`, the lidar drives a circle at 5 m/s, and 100 trees slide and turn."""
         stage = Usd.Stage.CreateNew(str(path))
         UsdGeom.SetStageMetersPerUnit(stage, 1)
         UsdGeom.SetStageUpAxis(stage, "Z")
@@ -73,7 +75,7 @@ class Town:
 
 
 def sweep() -> NDArray[np.float32]:
-    """The lidar's rays in firing order, as rows of origin and direction."""
+    """Returns the lidar's rays in firing order, as rows of origin and direction."""
     azimuths, elevations = np.linspace(0, 2 * np.pi, TICKS)[:, None], np.radians(ELEVATIONS_DEG)
     rays = np.empty((TICKS, len(elevations), 6), np.float32)
     rays[..., :3], rays[..., 5] = EYE, np.sin(elevations)
@@ -82,7 +84,7 @@ def sweep() -> NDArray[np.float32]:
 
 
 def _grid(vertices: NDArray[np.float64]) -> Shape:
-    """Two triangles for each cell of a [side, side, 3] grid."""
+    """Returns two triangles for each cell of a [side, side, 3] grid."""
     numbers = np.arange(len(vertices) ** 2).reshape(len(vertices), -1)
     here, right, below, across = numbers[:-1, :-1], numbers[:-1, 1:], numbers[1:, :-1], numbers[1:, 1:]
     return vertices.reshape(-1, 3), np.array(
@@ -121,12 +123,12 @@ def _items() -> Iterator[Item]:
         yield Item(f"Tree{number % _TREE_SHAPES}", "leaf_grass", np.full(3, random.uniform(1, 2.5)), site(6, 3))
 
 
-def _animate(operation: Any, first: Any, last: Any) -> None:
+def _animate(operation: UsdGeom.XformOp, first: Any, last: Any) -> None:
     operation.Set(first, 0)
     operation.Set(last, _DRIVE_S)
 
 
-def _place(stage: Any, number: int, item: Item, *, moves: bool) -> None:
+def _place(stage: Usd.Stage, number: int, item: Item, *, moves: bool) -> None:
     xform = UsdGeom.Xform.Define(stage, f"/World/{item.shape}_{number}")
     xform.GetPrim().GetReferences().AddInternalReference(f"/Shapes/{item.shape}")
     xform.GetPrim().SetInstanceable(True)
@@ -143,7 +145,7 @@ def _place(stage: Any, number: int, item: Item, *, moves: bool) -> None:
     UsdShade.MaterialBindingAPI.Apply(xform.GetPrim()).Bind(material)
 
 
-def _sensor(stage: Any, path: str, type_name: str, schema: str, position: NDArray[np.float64]) -> Any:
+def _sensor(stage: Usd.Stage, path: str, type_name: str, schema: str, position: NDArray[np.float64]) -> Usd.Prim:
     prim = stage.DefinePrim(path, type_name)
     prim.AddAppliedSchema(schema)
     prim.CreateAttribute("wpm:axes", _TYPES.Token).Set("ros")
@@ -152,7 +154,7 @@ def _sensor(stage: Any, path: str, type_name: str, schema: str, position: NDArra
     return prim
 
 
-def _lidars(stage: Any, tiles: int) -> None:
+def _lidars(stage: Usd.Stage, tiles: int) -> None:
     paths = [LIDAR, *(f"{LIDAR}{tile}" for tile in range(1, tiles))]
     prims = [
         _sensor(stage, path, "OmniLidar", "OmniSensorGenericLidarWpmAPI", EYE + np.array([*divmod(tile, 8), 0]) / 2)

@@ -10,6 +10,7 @@ _BUMPER_RIG = "sensors:\n  - {name: bumper, preset: parking_bumper, parent: /Wor
 
 
 def measure(bench: Bench) -> None:
+    """Times the default frame, and measures the memory with a bumper added."""
     scene = bench.scene(ultrasonic=True)
     simulation = Simulation(scene, device=str(bench.device))
     (seconds,) = bench.medians({"frame": partial(simulation.step, 1 / 30)}).values()

@@ -43,6 +43,8 @@ def unit(vectors):
 
 
 def stock_distances(points, triangles, origins, directions):
+    """Returns the distances that Warp's own mesh query finds."""
+
     def array(values, dtype):
         return wp.array(np.ascontiguousarray(values), dtype=dtype, device="cpu")
 
@@ -54,7 +56,10 @@ def stock_distances(points, triangles, origins, directions):
 
 
 class Caster:
-    """`path` is `packets`, or the device to run the one-ray-a-thread kernel on."""
+    """A caster traces arrays of rays in a stage.
+
+    `path` is `packets`, or the device on which to run the kernel that has one ray a thread.
+    """
 
     def __init__(self, stage, path):
         self.scene = load(stage).scene
@@ -63,7 +68,7 @@ class Caster:
         self._path = path
 
     def cast(self, origins, directions, times=0.0, window_s=(0, 0), near=0.0, far=1e6):
-        """Distances, infinite for a miss. `details` then describes each hit."""
+        """Returns the distances, which are infinite for a miss. `details` then describes each hit."""
         device = self.world.device
         view = self.world.view(*(round(seconds * 1e9) for seconds in window_s), np.zeros(3))
         count = len(directions)

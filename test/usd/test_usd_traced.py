@@ -16,7 +16,7 @@ GRID = flash(AZIMUTHS, ELEVATIONS, **DENSE, directMaterialIntensityThreshold=0)
 
 
 def cast(triangles, origin, aims):
-    """Each ray's range, infinite for a miss; and whether it passes too near an edge for the two to be told apart."""
+    """Returns each ray's range (infinite for a miss), and whether it passes too near an edge to be judged."""
     spokes, edges = origin - triangles[:, 0], triangles[:, 1:] - triangles[:, :1]
     normals, lifted = np.cross(edges[:, 0], edges[:, 1]), np.cross(spokes, aims[:, None])
     facing = -aims @ normals.T

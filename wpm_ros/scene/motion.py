@@ -19,29 +19,33 @@ WORLD = -1
 _ALWAYS = -(2**62)
 _KEPT_KEYS = 8
 _MOST_SUGGESTIONS = 2000
+_NO_TIMES = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True, eq=False)
 class Anchoring:
-    """Each node as a fixed offset from its anchor: the nearest moving node at or above it."""
+    """An anchoring gives each node as a fixed offset from its anchor, the nearest moving node at or above it."""
 
     anchors: NDArray[np.int32]
     offsets: Floats
-    """[nodes, 4, 4] node to anchor."""
+    """The [nodes, 4, 4] transforms from node to anchor."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Drive:
-    """World poses that replace a node's authored motion from `since_ns` on."""
+    """A drive is the world poses that replace a node's authored motion from `since_ns` on."""
 
     trajectory: Trajectory
     since_ns: int
     stretch: Floats
-    """[4, 4] scale that the node keeps."""
+    """The [4, 4] scale that the node keeps."""
 
 
 class Motion:
-    """The pose of every node of a scene at any time. One thread may read it while another adds poses."""
+    """Motion gives the pose of every node of a scene at any time.
+
+    A node moves as it was authored until poses from outside drive it. One thread may read while another adds poses.
+    """
 
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
@@ -50,23 +54,23 @@ class Motion:
         self._lock = threading.RLock()
         self._drives: dict[int, _Drive] = {}
         self._bundle_animations()
-        self.anchoring = self._anchor()
-        """Replaced, never changed, when a node is first driven."""
+        self.anchoring = self._find_anchors()
+        """The present anchoring. It is replaced, never changed, when a node is first driven."""
         self.revision = 0
-        """Grows whenever a pose is added or the poses are reset."""
+        """A number that grows whenever a pose is added or the poses are reset."""
 
     def node(self, path: str) -> int:
-        """The node of a prim. Raises KeyError, with the nearest path."""
+        """Returns the node of a prim. Raises KeyError, naming the nearest path, if there is no such prim."""
         if path not in self._hierarchy.nodes:
-            raise KeyError(f"{self._scene.source} has no prim {path}{suggest(path, self._siblings(path))}")
+            raise KeyError(f"{self._scene.source} has no prim {path}{suggest(path, self._paths_as_deep_as(path))}")
         return self._hierarchy.nodes[path]
 
     def parent(self, node: int) -> int:
-        """The node's parent, or `WORLD`."""
+        """Returns the node's parent, or `WORLD`."""
         return int(self._hierarchy.parents[node])
 
     def matrices(self, nodes: Sequence[int] | NDArray[np.int32], times_ns: ArrayLike) -> Floats:
-        """The [nodes, times, 4, 4] transforms from node to world, scale included."""
+        """Returns the [nodes, times, 4, 4] transforms from node to world, scale included."""
         with self._lock:
             anchors, rows = np.unique(self.anchoring.anchors[nodes], return_inverse=True)
             moved = self._anchor_matrices(anchors, np.atleast_1d(np.asarray(times_ns, np.int64)))
@@ -74,39 +78,41 @@ class Motion:
         return matrices
 
     def poses(self, nodes: Sequence[int], times_ns: ArrayLike, axes: Floats | None = None) -> Floats:
-        """As `matrices`, but rigid, and for a frame that the [3, 3] rotation `axes` takes to the node's."""
+        """Returns `matrices` without their scale, for a frame that the [3, 3] rotation `axes` takes to the node's."""
         return without_scale(self.matrices(nodes, times_ns), axes)
 
     def pose(self, node: int, time_ns: int, axes: Floats | None = None) -> tuple[Floats, Floats]:
-        """One of `poses`, as a position and an xyzw quaternion."""
+        """Returns one of `poses`, as a position and an xyzw quaternion."""
         matrix = self.poses([node], time_ns, axes)[0, 0]
         return matrix[:3, 3], quaternion_from_matrix(matrix[:3, :3])
 
     def key_times(self, nodes: Sequence[int] | NDArray[np.int32], start_ns: int, end_ns: int) -> NDArray[np.int64]:
-        """The sorted times in (start, end] at which the motion of any of `nodes` has a key."""
+        """Returns the sorted times in (start, end] at which the motion of any of `nodes` has a key."""
         return self.keys_and_jumps(nodes, start_ns, end_ns)[0]
 
     def jump_times(self, nodes: Sequence[int] | NDArray[np.int32], start_ns: int, end_ns: int) -> NDArray[np.int64]:
-        """The key times at which a pose may jump: it is the old one a nanosecond earlier."""
+        """Returns the key times at which a pose may jump. A nanosecond earlier it is still the old pose."""
         return self.keys_and_jumps(nodes, start_ns, end_ns)[1]
 
     def keys_and_jumps(
         self, nodes: Sequence[int] | NDArray[np.int32], start_ns: int, end_ns: int
     ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Both `key_times` and `jump_times`, for the cost of one."""
+        """Returns both `key_times` and `jump_times`, for the cost of one."""
         keys, jumps = [_NO_TIMES], [_NO_TIMES]
         with self._lock:
             sources = self._with_ancestors(self.anchoring.anchors[nodes])
             rows, animations = self._animation_rows[sources], self._animations
             for place, drive in self._drives_among(sources).items():
-                keys.append(times_ns := _between(drive.trajectory.times_ns, start_ns, end_ns))
+                times_ns = _between(drive.trajectory.times_ns, start_ns, end_ns)
+                keys.append(times_ns)
                 jumps.append(times_ns[1:][times_ns[1:] == times_ns[:-1]])
                 if drive.since_ns <= start_ns:
                     rows[place] = -1
                 elif drive.since_ns <= end_ns:
                     jumps.append(np.array([drive.since_ns]))  # The first pose from outside may be anywhere.
         rows = rows[rows >= 0]
-        for loop_start, *span_ns in _loops(self._scene.loop_ns, start_ns, end_ns) if len(rows) else ():
+        loops = _loops(self._scene.loop_ns, start_ns, end_ns) if len(rows) else []
+        for loop_start, *span_ns in loops:
             keys_ns, jumps_ns = animations.key_times(rows, *span_ns)
             keys.append(loop_start + keys_ns)
             jumps.append(loop_start + jumps_ns)
@@ -153,7 +159,10 @@ class Motion:
                 self._drives[node] = replace(drive, trajectory=drive.trajectory.part(0, end))
 
     def hold(self, node: int, time_ns: int) -> None:
-        """Pins where the node is at `time_ns`, so that its next move starts then, unless it has a pose that late."""
+        """Keeps the node where it is until `time_ns`, so that its next move starts then.
+
+        It does nothing if the node already has a pose at or after that time.
+        """
         with self._lock:
             last_ns = self.last_pose_ns(node)
             if last_ns is None or last_ns < time_ns:
@@ -174,23 +183,24 @@ class Motion:
             self._hierarchy = replace(self._hierarchy, matrices=matrices, animations=animations)
             self._bundle_animations()
             self._drives.pop(node, None)
-            self.anchoring = self._anchor()
+            self.anchoring = self._find_anchors()
 
     def is_driven(self, node: int) -> bool:
-        """Whether `drive` moves the node or one above it, so that its future is not known."""
+        """Says whether `drive` moves the node or one above it, so that its future is not known."""
         return self.known_until_ns(node) is not None
 
     def known_until_ns(self, node: int) -> int | None:
-        """The time of the latest pose from `drive` that moves the node, or None if all its future is known."""
+        """Returns the time of the latest pose from `drive` that moves the node, or None if its future is known."""
         anchors, parents = self.anchoring.anchors, self._hierarchy.parents
-        while (node := int(anchors[node])) != WORLD:
-            if drive := self._drives.get(node):
+        anchor = int(anchors[node])
+        while anchor != WORLD:
+            if drive := self._drives.get(anchor):
                 return None if drive.since_ns == _ALWAYS else int(drive.trajectory.times_ns[-1])
-            node = parents[node]
+            anchor = int(anchors[parents[anchor]])
         return None
 
     def last_pose_ns(self, node: int) -> int | None:
-        """The time of the node's latest pose from outside, if it has any."""
+        """Returns the time of the node's latest pose from outside, if it has any."""
         drive = self._drives.get(node)
         return int(drive.trajectory.times_ns[-1]) if drive else None
 
@@ -210,10 +220,10 @@ class Motion:
             kept = {node: drive for node, drive in self._drives.items() if drive.since_ns == _ALWAYS}
             if len(kept) < len(self._drives):
                 self._drives = kept
-                self.anchoring = self._anchor()
+                self.anchoring = self._find_anchors()
 
-    def _siblings(self, path: str) -> list[str]:
-        """A few paths that are about as deep as `path`, since comparing with all of a large scene takes seconds."""
+    def _paths_as_deep_as(self, path: str) -> list[str]:
+        """Returns some paths as deep as `path`, since comparing it with all of a large scene takes seconds."""
         depth = f"/{path.strip('/')}".count("/")
         return list(islice((other for other in self._hierarchy.nodes if other.count("/") == depth), _MOST_SUGGESTIONS))
 
@@ -221,9 +231,9 @@ class Motion:
         stretch = np.eye(4)
         stretch[:3, :3] = split_stretch(self.matrices([node], 0)[0, 0, :3, :3])[1]
         self._drives[node] = _Drive(trajectory, since_ns, stretch)
-        self.anchoring = self._anchor()
+        self.anchoring = self._find_anchors()
 
-    def _anchor(self) -> Anchoring:
+    def _find_anchors(self) -> Anchoring:
         parents = self._hierarchy.parents
         moving = np.zeros(len(parents), bool)
         moving[[*self._hierarchy.animations, *self._drives]] = True
@@ -237,21 +247,29 @@ class Motion:
         return Anchoring(anchors, offsets)
 
     def _with_ancestors(self, anchors: NDArray[np.int32]) -> NDArray[np.int32]:
-        """The anchors and all those above them, sorted, so that the world is first and parents precede children."""
+        """Returns the anchors and all those above them, sorted: the world first, and parents before children."""
         nodes = np.unique(np.append(anchors, np.int32(WORLD)))
-        above = self.anchoring.anchors[self._hierarchy.parents[nodes[1:]]]
-        while len(above := above[above != WORLD]):
-            nodes, above = np.union1d(nodes, above), self.anchoring.anchors[self._hierarchy.parents[above]]
+        above = self._anchors_above(nodes[1:])
+        while len(above):
+            nodes = np.union1d(nodes, above)
+            above = self._anchors_above(above)
         return nodes
 
+    def _anchors_above(self, nodes: NDArray[np.int32]) -> NDArray[np.int32]:
+        """Returns the anchors of the nodes' parents, leaving out the world."""
+        above = self.anchoring.anchors[self._hierarchy.parents[nodes]]
+        return above[above != WORLD]
+
     def _anchor_matrices(self, anchors: NDArray[np.int32], times_ns: NDArray[np.int64]) -> Floats:
+        """Returns the [anchors, times, 4, 4] transforms from anchor to world."""
         if len(anchors) == 1 and anchors[0] == WORLD:
             return np.tile(np.eye(4), (1, len(times_ns), 1, 1))
         nodes = self._with_ancestors(anchors)
         animation_rows, parents = self._animation_rows[nodes], self._hierarchy.parents[nodes]
         matrices = np.repeat(self._hierarchy.matrices[nodes, None], len(times_ns), 1)
         matrices[0] = np.eye(4)
-        if len(animated := np.flatnonzero(animation_rows >= 0)):
+        animated = np.flatnonzero(animation_rows >= 0)
+        if len(animated):
             stage_ns = times_ns % self._scene.loop_ns if self._scene.loop_ns else times_ns
             matrices[animated] = self._animations.matrices(animation_rows[animated], stage_ns)
         matrices[1:] = self.anchoring.offsets[parents[1:], None] @ matrices[1:]
@@ -281,16 +299,13 @@ class Motion:
         self._animation_rows[list(animations)] = np.arange(len(animations))
 
     def _drives_among(self, nodes: NDArray[np.int32]) -> dict[int, _Drive]:
-        """The drives of the sorted `nodes`, each by its node's place among them."""
+        """Returns the drives of the sorted `nodes`, each under its node's index among them."""
         places = nodes.searchsorted(list(self._drives)).clip(max=len(nodes) - 1).tolist()
         return {at: drive for at, (node, drive) in zip(places, self._drives.items(), strict=True) if nodes[at] == node}
 
 
-_NO_TIMES = np.empty(0, np.int64)
-
-
 def looped_times(times_ns: NDArray[np.int64], loop_ns: int | None, start_ns: int, end_ns: int) -> NDArray[np.int64]:
-    """When in (start, end] the stage passes `times_ns`. The start of a new loop is given twice, as a jump."""
+    """Returns when in (start, end] a looping stage passes `times_ns`. A new loop's start comes twice, as a jump."""
     parts = []
     for loop_start, *span_ns in _loops(loop_ns, start_ns, end_ns):
         if loop_ns and loop_start > start_ns:
@@ -300,7 +315,7 @@ def looped_times(times_ns: NDArray[np.int64], loop_ns: int | None, start_ns: int
 
 
 def _loops(loop_ns: int | None, start_ns: int, end_ns: int) -> list[tuple[int, int, int]]:
-    """When each loop that a window touches starts, and the window's part of it in stage time."""
+    """Returns, for each loop that a window touches, its start and the window's part of it in stage time."""
     if not loop_ns:
         return [(0, start_ns, end_ns)]
     starts_ns = range(start_ns - start_ns % loop_ns, end_ns + 1, loop_ns)
@@ -312,7 +327,7 @@ def _between(times_ns: NDArray[np.int64], start_ns: int, end_ns: int) -> NDArray
 
 
 def _levels(parents: NDArray[np.integer]) -> list[NDArray[np.intp]]:
-    """The nodes at each depth, from the roots down."""
+    """Returns the nodes at each depth, from the roots down."""
     levels, reached = [], parents < 0
     while reached.any():
         levels.append(np.flatnonzero(reached))

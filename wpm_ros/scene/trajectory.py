@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from wpm_ros.core.rotations import matrix_from_quaternion, slerp, split_stretch
 
-_AROUND = np.array([[-1], [0]])
+_BEFORE_AND_AFTER = np.array([[-1], [0]])
+"""Added to the index of the first key after a time, this gives the keys on both sides of that time."""
 
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:
-    """Keys joined by straight lines and slerp, and held before the first and after the last.
+    """A trajectory is keys joined by straight lines and slerp, and held before the first and after the last.
 
     Two keys with one time are a jump, and the later one holds from that time on.
     """
@@ -28,19 +29,20 @@ class Trajectory:
 
     @classmethod
     def from_matrices(cls, times_ns: ArrayLike, matrices: NDArray[np.float64]) -> "Trajectory":
+        """Makes the trajectory through [keys, 4, 4] transforms."""
         rotations, stretches = split_stretch(matrices[:, :3, :3])
         rigid = np.allclose(stretches, np.eye(3), rtol=0, atol=1e-9)
         return cls(np.asarray(times_ns, np.int64), matrices[:, :3, 3].copy(), rotations, None if rigid else stretches)
 
     @classmethod
     def from_keys(cls, keys: Sequence[tuple[int, ArrayLike, ArrayLike]]) -> "Trajectory":
-        """The rigid trajectory through keys of a time, a position and a quaternion."""
+        """Makes the rigid trajectory through keys that are each a time, a position and a quaternion."""
         times_ns, positions, rotations = zip(*keys, strict=True)
         return cls(np.array(times_ns, np.int64), np.array(positions, np.float64), np.array(rotations, np.float64))
 
     @classmethod
     def joined(cls, *parts: "Trajectory") -> "Trajectory":
-        """Rigid trajectories, one after the other."""
+        """Joins rigid trajectories, one after the other."""
         return cls(
             np.concatenate([part.times_ns for part in parts]),
             np.concatenate([part.positions for part in parts]),
@@ -48,21 +50,22 @@ class Trajectory:
         )
 
     def part(self, first: int, end: int | None = None) -> "Trajectory":
-        """The keys of a rigid trajectory from number `first` up to `end`."""
+        """Returns the keys of a rigid trajectory from number `first` up to `end`."""
         return Trajectory(self.times_ns[first:end], self.positions[first:end], self.rotations[first:end])
 
     def jumps_at(self, time_ns: int) -> bool:
+        """Says whether several keys have this time."""
         first, end = self.times_ns.searchsorted([time_ns, time_ns + 1])
         return bool(end - first > 1)
 
     def matrices(self, times_ns: ArrayLike) -> NDArray[np.float64]:
-        """The [times, 4, 4] transforms."""
+        """Returns the [times, 4, 4] transforms."""
         matrices: NDArray[np.float64] = evaluate([self], np.asarray(times_ns, np.int64))[0]
         return matrices
 
 
 class Bundle:
-    """Many trajectories end to end, so that no loop runs over them."""
+    """A bundle holds many trajectories end to end, so that they are evaluated without a Python loop."""
 
     def __init__(self, trajectories: Sequence[Trajectory]) -> None:
         counts = np.array([len(item.times_ns) for item in trajectories], np.int64)
@@ -79,8 +82,8 @@ class Bundle:
         self._sort_keys = np.repeat(np.arange(len(counts)), counts) * len(self._distinct_ns) + ranks
 
     def matrices(self, rows: NDArray[np.intp], times_ns: NDArray[np.int64]) -> NDArray[np.float64]:
-        """The [rows, times, 4, 4] transforms."""
-        keys = self._keys_after(rows, times_ns)[:, None] + _AROUND
+        """Returns the [rows, times, 4, 4] transforms of the trajectories numbered `rows`."""
+        keys = self._keys_after(rows, times_ns)[:, None] + _BEFORE_AND_AFTER
         keys = keys.clip(self._firsts[rows, None, None], self._lasts[rows, None, None])
         stretched = np.flatnonzero(self._is_stretched[rows])
         stretches = self._stretches[keys[stretched] - self._rigid_keys_before[rows[stretched], None, None]]
@@ -88,7 +91,7 @@ class Bundle:
         return _blend(times_ns, *ends, stretched, stretches)
 
     def key_times(self, rows: NDArray[np.intp], start_ns: int, end_ns: int) -> tuple[NDArray[np.int64], ...]:
-        """The times of the keys in (start, end], and of the jumps among them. Both may repeat."""
+        """Returns the times of the keys in (start, end], and of the jumps among them. Both may repeat."""
         firsts, ends = self._keys_after(rows, np.array([start_ns, end_ns])).T
         counts = ends - firsts
         keys = np.repeat(ends - np.cumsum(counts), counts) + np.arange(counts.sum())
@@ -96,23 +99,25 @@ class Bundle:
         return self._times_ns[keys], self._times_ns[keys[1:][sort_keys[1:] == sort_keys[:-1]]]
 
     def _keys_after(self, rows: NDArray[np.intp], times_ns: NDArray[np.int64]) -> NDArray[np.intp]:
+        """Returns the [rows, times] index of the first key after each time."""
         ranks = self._distinct_ns.searchsorted(times_ns, "right")
         return self._sort_keys.searchsorted(rows[:, None] * len(self._distinct_ns) + ranks)
 
 
 def evaluate(trajectories: Sequence[Trajectory], times_ns: NDArray[np.int64]) -> NDArray[np.float64]:
-    """The [trajectories, times, 4, 4] transforms of those that change too often to be worth a `Bundle`."""
+    """Returns the [trajectories, times, 4, 4] transforms of trajectories that change too often to be bundled."""
     key_times = np.empty((len(trajectories), 2, len(times_ns)), np.int64)
     positions, rotations = np.empty((*key_times.shape, 3)), np.empty((*key_times.shape, 4))
     stretches = {}
     for row, trajectory in enumerate(trajectories):
-        keys = trajectory.times_ns.searchsorted(times_ns, "right") + _AROUND
+        keys = trajectory.times_ns.searchsorted(times_ns, "right") + _BEFORE_AND_AFTER
         trajectory.times_ns.take(keys, 0, key_times[row], "clip")
         trajectory.positions.take(keys, 0, positions[row], "clip")
         trajectory.rotations.take(keys, 0, rotations[row], "clip")
         if trajectory.stretches is not None:
             stretches[row] = trajectory.stretches.take(keys, 0, mode="clip")
-    return _blend(times_ns, key_times, positions, rotations, np.array([*stretches]), np.array([*stretches.values()]))
+    stretched_rows = np.array(list(stretches))
+    return _blend(times_ns, key_times, positions, rotations, stretched_rows, np.array(list(stretches.values())))
 
 
 def _blend(
@@ -123,7 +128,7 @@ def _blend(
     stretched: NDArray[np.intp],
     stretches: NDArray[np.float64],
 ) -> NDArray[np.float64]:
-    """The transforms between pairs of keys, which come as [trajectories, (before, after), times].
+    """Returns the transforms between pairs of keys, which come as [trajectories, (before, after), times].
 
     `stretches` are those of the rows in `stretched`.
     """

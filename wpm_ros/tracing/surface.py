@@ -1,4 +1,4 @@
-"""What a hit is, as functions for kernels."""
+"""Functions with which kernels describe a hit. None of them may be given a miss."""
 
 import warp as wp
 
@@ -7,9 +7,11 @@ from wpm_ros.tracing.types import Hit, Placement, Ray, SceneView
 
 @wp.struct
 class Surface:
+    """A surface is the point that a ray hit, with its orientation and material."""
+
     position: wp.vec3
     normal: wp.vec3
-    """The triangle's own, of length one and turned against the ray."""
+    """The triangle's own unit normal, turned against the ray."""
     cos_incidence: float
     front_face: bool
     """Whether the ray came from outside."""
@@ -21,7 +23,7 @@ class Surface:
 
 @wp.func
 def key_at(view: SceneView, placement: Placement, time: float) -> int:
-    """The placement's last key at or before `time`, or else its first."""
+    """Returns the placement's last key at or before `time`, or else its first."""
     key = placement.first_key
     count = placement.key_count
     while count > 1:
@@ -34,7 +36,7 @@ def key_at(view: SceneView, placement: Placement, time: float) -> int:
 
 @wp.func
 def mesh_frame(view: SceneView, placement: Placement, time: float) -> tuple[wp.mat33, wp.vec3]:
-    """The inverse and the position that take a world point into the mesh's frame."""
+    """Returns the inverse and the position that take a world point into the mesh's frame."""
     key = key_at(view, placement, time)
     inverse = view.keys[key].inverse
     position = view.keys[key].position
@@ -53,7 +55,7 @@ def _stored_corners(view: SceneView, triangle: int) -> wp.mat33:
 
 @wp.func
 def mesh_triangle(view: SceneView, placement: Placement, triangle: int, time: float) -> tuple[wp.mat33, wp.vec3]:
-    """The corners, one a row, and the outward normal, in the mesh's frame."""
+    """Returns a triangle's corners, one a row, and its outward normal, in the mesh's frame."""
     row = placement.first_triangle + triangle
     corners = _stored_corners(view, row)
     normal = wp.vec3(view.triangles[row, 0][3], view.triangles[row, 1][3], view.triangles[row, 2][3])
@@ -66,7 +68,7 @@ def mesh_triangle(view: SceneView, placement: Placement, triangle: int, time: fl
 
 @wp.func
 def surface_at(view: SceneView, ray: Ray, hit: Hit) -> Surface:
-    """`hit` must not be a miss, here and in the functions below."""
+    """Describes the point where `ray` made `hit`."""
     placement = view.placements[hit.placement]
     inverse, _position = mesh_frame(view, placement, ray.time)
     _corners, mesh_normal = mesh_triangle(view, placement, hit.triangle, ray.time)
@@ -87,8 +89,8 @@ def surface_at(view: SceneView, ray: Ray, hit: Hit) -> Surface:
 
 
 @wp.func
-def _weights(corners: wp.mat33, point: wp.vec3) -> wp.vec3:
-    """Barycentric coordinates."""
+def _barycentric(corners: wp.mat33, point: wp.vec3) -> wp.vec3:
+    """Returns the barycentric coordinates of a point in a triangle."""
     first, second, offset = corners[1] - corners[0], corners[2] - corners[0], point - corners[0]
     normal = wp.cross(first, second)
     scale = 1.0 / wp.max(wp.length_sq(normal), 1.0e-37)
@@ -99,12 +101,12 @@ def _weights(corners: wp.mat33, point: wp.vec3) -> wp.vec3:
 
 @wp.func
 def shading_normal(view: SceneView, ray: Ray, hit: Hit, surface: Surface) -> wp.vec3:
-    """The mesh's smooth normal, or the triangle's where it has none or that one faces away from the ray."""
+    """Returns the mesh's smooth normal, or the triangle's if it has none or that one faces away from the ray."""
     placement = view.placements[hit.placement]
     if placement.first_normal < 0:
         return surface.normal
     inverse, position = mesh_frame(view, placement, ray.time)
-    weights = _weights(
+    weights = _barycentric(
         _stored_corners(view, placement.first_triangle + hit.triangle), inverse @ (surface.position - position)
     )
     normal = wp.normalize((weights @ view.normals[placement.first_normal + hit.triangle]) @ inverse)
@@ -120,7 +122,7 @@ def _into_world(inverse: wp.mat33) -> wp.mat33:
 
 @wp.func
 def triangle_corners(view: SceneView, ray: Ray, hit: Hit) -> wp.mat33:
-    """The corners of the triangle that was hit, one a row."""
+    """Returns the world positions of the corners of the triangle that was hit, one a row."""
     placement = view.placements[hit.placement]
     inverse, position = mesh_frame(view, placement, ray.time)
     corners, _normal = mesh_triangle(view, placement, hit.triangle, ray.time)
@@ -129,7 +131,7 @@ def triangle_corners(view: SceneView, ray: Ray, hit: Hit) -> wp.mat33:
 
 @wp.func
 def surface_velocity(view: SceneView, ray: Ray, hit: Hit, surface: Surface) -> wp.vec3:
-    """Of the point that was hit, in metres a second: its instance's motion and its mesh's deformation."""
+    """Returns the velocity of the point that was hit, in metres a second, from both motion and deformation."""
     placement = view.placements[hit.placement]
     key = key_at(view, placement, ray.time)
     if placement.key_count > 1 and key == placement.first_key + placement.key_count - 1:
@@ -141,12 +143,12 @@ def surface_velocity(view: SceneView, ray: Ray, hit: Hit, surface: Surface) -> w
         corners, _normal = mesh_triangle(view, placement, hit.triangle, ray.time)
         change = _stored_corners(view, placement.first_next_triangle + hit.triangle)
         change -= _stored_corners(view, placement.first_triangle + hit.triangle)
-        velocity += _into_world(inverse) @ (_weights(corners, point) @ change) * placement.morph_rate
+        velocity += _into_world(inverse) @ (_barycentric(corners, point) @ change) * placement.morph_rate
     return velocity
 
 
 @wp.func
 def departure(surface: Surface, direction: wp.vec3) -> wp.vec3:
-    """Where a ray that leaves along `direction` starts, so that rounding cannot make it hit the same surface."""
+    """Returns the start of a ray that leaves along `direction`, lifted so that it cannot hit the same surface."""
     lift = 2.0e-5 + 1.0e-6 * wp.max(wp.abs(surface.position))
     return surface.position + surface.normal * (lift * wp.sign(wp.dot(surface.normal, direction)))

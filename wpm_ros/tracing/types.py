@@ -1,7 +1,7 @@
-"""What kernels exchange.
+"""The structs that kernels exchange.
 
-Positions are float32 metres from the capture's origin (`Tracer.origin`), in world axes. Times are
-float32 seconds from the start of the capture's window.
+Positions are float32 metres from the capture's origin (`Tracer.origin`), in world axes. Times are float32 seconds from
+the start of the capture's window.
 """
 
 from typing import Any
@@ -9,10 +9,10 @@ from typing import Any
 import warp as wp
 
 WIDTH = 8
-"""Children of a node."""
+"""The most children that a node has."""
 LEAF_TRIANGLES = 4
 PACKET = 16
-"""On the CPU each run of so many rays is traced together, so neighbours should be alike."""
+"""The CPU traces this many consecutive rays together, so neighbouring rays should be alike."""
 MISS = wp.constant(-1)
 
 _Bounds: Any = wp.types.matrix((6, WIDTH), float)
@@ -21,9 +21,11 @@ _Children: Any = wp.types.vector(WIDTH, int)
 
 @wp.struct
 class Ray:
+    """A ray is a stretch of a straight line, from `near` to `far` metres, that is cast at one instant."""
+
     origin: wp.vec3
     direction: wp.vec3
-    """Of length one."""
+    """A unit vector."""
     near: float
     far: float
     """A ray with far <= near is not cast, and misses."""
@@ -32,6 +34,8 @@ class Ray:
 
 @wp.struct
 class Hit:
+    """A hit is the nearest triangle that a ray meets. The functions of surface.py describe it."""
+
     distance: float
     placement: int
     """MISS if nothing was hit, and then the other fields mean nothing."""
@@ -40,15 +44,20 @@ class Hit:
 
 @wp.struct
 class Node:
+    """A node of a bounding-volume tree holds the boxes of up to `WIDTH` children."""
+
     bounds: _Bounds
     """Rows are the children's lowest x, y, z and then their highest."""
     children: _Children
-    """A node after this one if positive, nothing if 0, else ~(first item * 4 + items - 1). Relative to the tree."""
+    """A positive child is a later node, 0 is an empty slot, and a negative one is a leaf.
+
+    A leaf is ~(first item * 4 + items - 1). Nodes and items are counted from the start of their own tree.
+    """
 
 
 @wp.struct
 class Placement:
-    """An instance during a stretch of time in which it is visible and its vertices move linearly."""
+    """A placement is an instance during a stretch of time in which it is visible and its vertices move linearly."""
 
     instance: int
     root: int
@@ -70,7 +79,10 @@ class Placement:
 
 @wp.struct
 class Key:
-    """A mesh point is inverse @ (world point - position), with both interpolated linearly to the next key."""
+    """A key is an instance's transform at one time.
+
+    A mesh point is inverse @ (world point - position), with both interpolated linearly to the next key.
+    """
 
     time: float
     rate: float
@@ -84,7 +96,7 @@ class Key:
 
 @wp.struct
 class SceneView:
-    """The scene during one capture: a tree over what stands still, and one over what moves or changes."""
+    """A view is the scene during one capture: one tree over what stands still, and one over what moves or changes."""
 
     top_nodes: wp.array[Node]
     placements: wp.array[Placement]
@@ -93,7 +105,7 @@ class SceneView:
     keys: wp.array[Key]
     nodes: wp.array[Node]
     triangles: wp.array2d[wp.vec4]
-    """[triangle, axis]: that coordinate of the three corners, and of the normal."""
+    """Entry [triangle, axis] holds that coordinate of the three corners, and then of the normal."""
     face_slots: wp.array[int]
     normals: wp.array[wp.mat33]
     slot_materials: wp.array[int]

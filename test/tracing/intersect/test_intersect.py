@@ -19,7 +19,7 @@ def grid_faces(rows, columns):
 
 
 def lumpy_ball(rng, size=24):
-    """Closed: the seam and the poles repeat the same points."""
+    """Returns a closed, uneven ball. Its seam and its poles repeat the same points."""
     around, down = np.meshgrid(np.arange(size) % (size - 1) / (size - 1) * 2 * np.pi, np.linspace(0, np.pi, size))
     points = np.stack([np.cos(around) * np.sin(down), np.sin(around) * np.sin(down), np.cos(down)], -1)
     points *= rng.uniform(0.97, 1.03, (size, size, 1))
@@ -28,7 +28,7 @@ def lumpy_ball(rng, size=24):
 
 
 def fan(columns=256, rows=64):
-    """A sweep in packets of 4 x 4 neighbours."""
+    """Returns the directions of a sweep, in packets of 4 x 4 neighbours."""
     azimuth, elevation = np.meshgrid(np.linspace(0, 2 * np.pi, columns), np.linspace(-0.5, 0.5, rows))
     directions = np.stack(
         [np.cos(azimuth) * np.cos(elevation), np.sin(azimuth) * np.cos(elevation), np.sin(elevation)], -1

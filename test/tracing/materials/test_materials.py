@@ -10,7 +10,7 @@ import warp as wp
 from wpm_ros.core.errors import ConfigError
 from wpm_ros.scene import material_ids
 from wpm_ros.scene.data import Material
-from wpm_ros.tracing.materials import scatter as scatter
+from wpm_ros.tracing.materials import scatter
 from wpm_ros.tracing.materials.responses import Wave, responses
 from wpm_ros.tracing.materials.table import load_tables
 
@@ -80,7 +80,7 @@ def probe(device):
 
 
 def sphere_cells(incidence_deg):
-    """Directions and solid angles over the whole sphere, finest around the mirror and the source."""
+    """Returns directions and solid angles over the whole sphere, finest around the mirror and the source."""
 
     def edges(low, high, centres):
         fine = [centre + np.linspace(-3.2, 3.2, 41) for centre in centres]
@@ -145,7 +145,7 @@ def test_rough_bases_are_lambertian_and_end_the_chain(probe, base, albedo, incid
 
 
 @pytest.mark.parametrize("surface", [material("steel"), material("aluminum"), material(flags=["retroreflective"])])
-def test_w14_metal_and_retroreflectors_saturate_when_faced(probe, surface):
+def test_metal_and_retroreflectors_saturate_when_faced(probe, surface):
     assert probe(surface, LIGHT, 3)["backscatter"] * math.pi > 2.55
 
 
@@ -161,6 +161,13 @@ def test_a_pane_reflects_from_both_faces_and_passes_light_straight(probe):
     np.testing.assert_allclose(tilted["onward"], [0.5, 0, -math.sqrt(0.75)], atol=1e-6)
     assert 0 < tilted["backscatter"] * math.pi < 0.03
     assert not probe(material("clear_glass"), LIGHT, 87)["went_through"]
+
+
+@pytest.mark.parametrize(("incidence_deg", "reflectance"), [(0, 0.04), (60, 0.07), (80, 0.40991)])
+def test_a_boundary_reflects_as_schlicks_approximation_says(probe, incidence_deg, reflectance):
+    """The values are 0.04 + 0.96 (1 - cos)^5, for a refractive index of 1.5."""
+    shares = probe(material("wood", "clearcoat"), LIGHT, incidence_deg)["shares"]
+    assert shares[SPECULAR] == pytest.approx(reflectance, abs=1e-5)
 
 
 def test_a_single_sided_boundary_follows_snells_law(probe):

@@ -1,4 +1,4 @@
-"""Straight lines between a hit and a receiver, which may pass through what transmits."""
+"""Straight lines between a hit and a receiver, which may pass through surfaces that transmit."""
 
 import warp as wp
 
@@ -14,7 +14,11 @@ _PAST_SURFACE_M = wp.constant(1.0e-4)
 
 @wp.func
 def connection_ray(receiver: wp.vec3, surface: Surface, clearance: float, time: float) -> Ray:
-    """It ignores what is within `clearance` of the receiver, and starts there, since packets like a common origin."""
+    """Returns the ray that tests whether a receiver can see a surface point.
+
+    It starts at the receiver, since packets are fastest from a common origin, and ignores whatever is within
+    `clearance` metres of it.
+    """
     offset = departure(surface, receiver - surface.position) - receiver
     distance = wp.length(offset)
     return Ray(receiver, offset / wp.max(distance, 1.0e-12), clearance, distance * 0.999998, time)
@@ -31,7 +35,7 @@ def cross_surface(
     shares: wp.array[float],
     next_count: wp.array[int],
 ) -> None:
-    """Ends each line that is through or blocked, and moves the others past the surface that they met."""
+    """Ends each line that has arrived or is blocked, and moves the others past the surface that they met."""
     index = wp.tid()
     if index >= count[0]:
         return

@@ -48,21 +48,21 @@ WPM_INLINE Ints flags_of(Mask mask) {
     return (Ints(int(mask)) & bits) != 0;
 }
 
-WPM_INLINE float least(Floats values) {
+WPM_INLINE float smallest(Floats values) {
     const auto eight = lesser(values.lo, values.hi);
     const auto four = lesser(eight.lo, eight.hi);
     const auto two = lesser(four.lo, four.hi);
     return lesser(two.x, two.y);
 }
 
-WPM_INLINE float least(Floats values, Ints active) { return least(active ? values : Floats(FAR_AWAY)); }
-WPM_INLINE float most(Floats values, Ints active) { return -least(-values, active); }
+WPM_INLINE float smallest(Floats values, Ints active) { return smallest(active ? values : Floats(FAR_AWAY)); }
+WPM_INLINE float largest(Floats values, Ints active) { return -smallest(-values, active); }
 
 template <class Visit> WPM_INLINE void for_each_bit(Mask mask, Visit visit) {
     for (; mask; mask &= mask - 1) visit(__builtin_ctz(mask));
 }
 
-// One ray if T is float, and a packet if it is Floats.
+// A Line is one ray if T is float, and a packet of rays if T is Floats.
 template <class T> struct Line {
     T origin[3], direction[3];
 };
@@ -73,7 +73,7 @@ WPM_INLINE Line<float> lane_of(const Line<Floats>& rays, int lane) {
     return ray;
 }
 
-// Children that are still to be visited, with the nearest on top.
+// A Stack holds the children that are still to be visited, with the nearest on top.
 struct Stack {
     struct Entry {
         int item;
@@ -128,11 +128,12 @@ WPM_INLINE void walk(const Node* nodes, int child, const Line<float>& ray, float
     }
 }
 
-// The intervals that a packet's origins and directions lie in, as two planes an axis.
+// A Beam encloses a packet's rays: it holds the intervals of their origins and directions, as two planes an axis.
 struct Beam {
     int row[3];
     float enter_origin[3], enter_inverse[3], other_origin[3], other_inverse[3];
-    // Huge on an axis where the rays go both ways, and the other plane is then one more to enter by.
+    // This is +infinity on an axis along which the rays go both ways, and -infinity otherwise. In the first case
+    // the beam has no plane to leave by, and the other plane is a second one to enter by.
     float both_ways[3];
     // The axis that all rays advance along best, or -1 if they are too unlike to share one.
     int major_axis = -1;
@@ -140,8 +141,8 @@ struct Beam {
     WPM_INLINE Beam(const Line<Floats>& rays, Ints active) {
         float slowest = 0, fastest = 0;
         for (int axis = 0; axis < 3; ++axis) {
-            const float low = least(rays.direction[axis], active), high = most(rays.direction[axis], active);
-            const float first = least(rays.origin[axis], active), last = most(rays.origin[axis], active);
+            const float low = smallest(rays.direction[axis], active), high = largest(rays.direction[axis], active);
+            const float first = smallest(rays.origin[axis], active), last = largest(rays.origin[axis], active);
             const float high_inverse = 1.0f / (magnitude(high) < 1e-20f ? 1e-20f : high);
             const float low_inverse = 1.0f / (magnitude(low) < 1e-20f ? -1e-20f : low);
             const bool backward = high_inverse < 0;
@@ -176,7 +177,7 @@ WPM_INLINE void walk(const Node* nodes, const Line<Floats>& rays, const Beam& be
     Floats inverse[3];
     for (int axis = 0; axis < 3; ++axis) inverse[axis] = reciprocal(rays.direction[axis]);
     near = active ? near : Floats(__builtin_inff());
-    float farthest = most(far, active);
+    float farthest = largest(far, active);
     Stack stack;
     auto open = [&](int node) {
         Float8 enter;
@@ -204,11 +205,11 @@ WPM_INLINE void walk(const Node* nodes, const Line<Floats>& rays, const Beam& be
             open(child);
             continue;
         }
-        farthest = most(far, active);
+        farthest = largest(far, active);
     }
 }
 
-// Rays sheared to run along z, so that a triangle test is two-dimensional (Woop, Benthin and Wald, 2013).
+// These are rays sheared to run along z, so that a triangle test is two-dimensional (Woop, Benthin and Wald, 2013).
 // Every triangle projects a shared corner to the same point, which is why no ray slips between them.
 template <class T> struct Sheared {
     int axes[3];
@@ -220,7 +221,7 @@ template <class T> struct Sheared {
         slope_x = -direction[0] * inverse_z, slope_y = -direction[1] * inverse_z;
     }
 
-    // Where the plane is met, kept within the triangle's depth in case the ray runs along it.
+    // Returns the distance to the triangle's plane, kept within the triangle's depth in case the ray runs along it.
     WPM_INLINE T distance(const T (&to_corner)[3], const T (&normal)[3], T z1, T z2) const {
         const T height = multiply_add(normal[0], to_corner[0], multiply_add(normal[1], to_corner[1], normal[2] * to_corner[2]));
         const T descent = multiply_add(normal[0], direction[0], multiply_add(normal[1], direction[1], normal[2] * direction[2]));
@@ -229,6 +230,7 @@ template <class T> struct Sheared {
     }
 };
 
+// Says whether a ray passes inside a triangle, from its three edge functions.
 template <class T> WPM_INLINE auto within_edges(T u, T v, T w) {
     const T area = u + v + w, slack = magnitude(area) * EDGE_SLACK;
     return (area != 0) & ((lesser(u, lesser(v, w)) >= -slack) | (greater(u, greater(v, w)) <= slack));
@@ -242,9 +244,9 @@ template <class T> WPM_INLINE void normal_of(const T (&corners)[3][3], T (&norma
     }
 }
 
-// The distance to a triangle, or infinity. With `Morphs` the triangle is `share` of the way to `next`.
+// Returns the distance to a triangle, or infinity. With `Morphs` the triangle is `share` of the way to `next`.
 template <bool Morphs>
-WPM_INLINE float meet(const Sheared<float>& ray, const Float4* triangle, const Float4* next, float share) {
+WPM_INLINE float hit_triangle(const Sheared<float>& ray, const Float4* triangle, const Float4* next, float share) {
     Float4 offsets[3];
     float corners[3][3], normal[3];
     for (int i = 0; i < 3; ++i) {
@@ -261,9 +263,9 @@ WPM_INLINE float meet(const Sheared<float>& ray, const Float4* triangle, const F
     return ray.distance({offsets[0].x, offsets[1].x, offsets[2].x}, normal, offsets[2].y, offsets[2].z);
 }
 
-// The same for a packet. It returns false if no ray meets the triangle.
+// Sets each ray's distance to a triangle, or infinity. Returns false, and sets nothing, if every ray misses it.
 template <bool Morphs>
-WPM_INLINE bool meet(const Sheared<Floats>& rays, const Float4* triangle, const Float4* next, Floats share, Floats& distance) {
+WPM_INLINE bool hit_triangle(const Sheared<Floats>& rays, const Float4* triangle, const Float4* next, Floats share, Floats& distance) {
     Floats corners[3][3], normal[3], x[3], y[3], z[3];
     for (int i = 0; i < 3; ++i) {
         const float *row = (const float*)&triangle[rays.axes[i]], *next_row = (const float*)&next[rays.axes[i]];
@@ -284,6 +286,7 @@ WPM_INLINE bool meet(const Sheared<Floats>& rays, const Float4* triangle, const 
     return true;
 }
 
+// Takes rays into a mesh's frame at `time`, which lies between `key` and `next`. A null `next` holds the key.
 template <class T, class Key> WPM_INLINE Line<T> into_mesh(const Line<T>& ray, const Key& key, const Key* next, T time) {
     const T share = next ? clamped((time - key.time) * key.rate, 0, 1) : T(0);
     auto blend = [&](auto entry) { return next ? multiply_add(share, T(entry(*next) - entry(key)), T(entry(key))) : T(entry(key)); };
@@ -299,7 +302,7 @@ template <class T, class Key> WPM_INLINE Line<T> into_mesh(const Line<T>& ray, c
     return local;
 }
 
-// The last key at or before `time`, or else the first.
+// Returns the last key at or before `time`, or else the first.
 template <class Key> WPM_INLINE int key_at(const Key* keys, int count, float time) {
     int low = 0;
     while (count > 1) {
@@ -310,6 +313,8 @@ template <class Key> WPM_INLINE int key_at(const Key* keys, int count, float tim
     return low;
 }
 
+// A Packet is sixteen rays and their nearest hits so far. Its methods named `alone` trace one lane, and those named
+// `together` trace every active lane at once.
 template <class View> struct Packet {
     const View& view;
     const unsigned char* hidden;
@@ -319,7 +324,7 @@ template <class View> struct Packet {
 
     const Float4* triangles(int first) const { return (const Float4*)view.triangles.data + 3 * size_t(first); }
 
-    // One ray, in the mesh's frame, against the part of a placed mesh that is under `child`.
+    // Traces one ray, given in the mesh's frame, against the part of a placed mesh that is under `child`.
     template <bool Morphs> void mesh_alone(int placed, int child, int lane, const Line<float>& ray, int major_axis) {
         const auto& placement = view.placements.data[placed];
         const Sheared<float> sheared(ray, major_axis);
@@ -329,7 +334,7 @@ template <class View> struct Packet {
         int found = -1;
         walk(view.nodes.data + placement.root, child, ray, start, nearest, [&](int first, int count) {
             for (int i = first; i < first + count; ++i) {
-                const float distance = meet<Morphs>(sheared, shape + 3 * size_t(i), next + 3 * size_t(i), share);
+                const float distance = hit_triangle<Morphs>(sheared, shape + 3 * size_t(i), next + 3 * size_t(i), share);
                 if (distance >= start && distance < nearest) nearest = distance, found = i;
             }
         });
@@ -361,7 +366,7 @@ template <class View> struct Packet {
         auto visit = [&](int first, int count, Mask) {
             for (int i = first; i < first + count; ++i) {
                 Floats distance;
-                if (!meet<Morphs>(sheared, shape + 3 * size_t(i), next + 3 * size_t(i), share, distance)) continue;
+                if (!hit_triangle<Morphs>(sheared, shape + 3 * size_t(i), next + 3 * size_t(i), share, distance)) continue;
                 const Ints nearer = (distance >= start) & (distance < far);
                 far = nearer ? distance : far;
                 triangle_hit = nearer ? Ints(i) : triangle_hit, placement_hit = nearer ? Ints(placed) : placement_hit;
@@ -387,9 +392,9 @@ template <class View> struct Packet {
         if (last == 0) {
             local = into_mesh(rays, keys[0], decltype(keys)(nullptr), time);
         } else {
-            int key = key_at(keys, last + 1, least(time, active));
+            int key = key_at(keys, last + 1, smallest(time, active));
             local = into_mesh(rays, keys[key], keys + lesser(key + 1, last), time);
-            for (const float latest = most(time, active); key < last && keys[key + 1].time <= latest;) {
+            for (const float latest = largest(time, active); key < last && keys[key + 1].time <= latest;) {
                 ++key;
                 const Line<Floats> later = into_mesh(rays, keys[key], keys + lesser(key + 1, last), time);
                 const Ints is_later = time >= keys[key].time;
@@ -429,6 +434,7 @@ template <class View> struct Packet {
     }
 };
 
+// Finds the nearest hit of each ray. `hidden` is null, or has a flag for each instance to skip.
 template <class View, class Ray, class Hit>
 void intersect(const View& view, const unsigned char* hidden, const Ray* rays, Hit* hits, int count) {
     for (int first = 0; first < count; first += LANES) {

@@ -24,4 +24,5 @@ def intersect_packets(
     rays: wp.array[Ray],
     hits: wp.array[Hit],
 ) -> None:
+    """Finds the nearest hit of each of the first `count[0]` rays, skipping the instances flagged in `hidden`."""
     _native_intersect(view, hidden, rays, hits, count[0])

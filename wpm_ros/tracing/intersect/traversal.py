@@ -28,7 +28,10 @@ def _reciprocal(direction: wp.vec3) -> wp.vec3:
 
 @wp.func
 def _nearest_child(node: Node, slots: int, origin: wp.vec3, inverse: wp.vec3, near: float, far: float) -> wp.vec2i:
-    """Of the children in the bit set `slots` that the ray reaches: the nearest (0 if none), and the others' set."""
+    """Tests the children in the bit set `slots` against a ray.
+
+    Returns the nearest child that the ray reaches (0 if there is none), and the bit set of the others that it reaches.
+    """
     nearest = far * 2.0
     child, child_bit, reached = int(0), int(0), int(0)
     for slot in range(WIDTH):
@@ -47,7 +50,7 @@ def _nearest_child(node: Node, slots: int, origin: wp.vec3, inverse: wp.vec3, ne
 
 @wp.func
 def _rotated(vector: wp.vec3, z: int) -> wp.vec3:
-    """With axis `z` last."""
+    """Cycles a vector's components so that axis `z` comes last."""
     return wp.where(
         z == 2,
         vector,
@@ -56,8 +59,10 @@ def _rotated(vector: wp.vec3, z: int) -> wp.vec3:
 
 
 @wp.func
-def _meet(corners: wp.mat33, normal: wp.vec3, origin: wp.vec3, direction: wp.vec3, z: int, shear: wp.vec3) -> float:
-    """The distance to a triangle, or infinity."""
+def _triangle_distance(
+    corners: wp.mat33, normal: wp.vec3, origin: wp.vec3, direction: wp.vec3, z: int, shear: wp.vec3
+) -> float:
+    """Returns the distance to a triangle, or infinity if the ray misses it."""
     a, b, c = _rotated(corners[0] - origin, z), _rotated(corners[1] - origin, z), _rotated(corners[2] - origin, z)
     depths = wp.vec3(a[2], b[2], c[2])
     x = wp.vec3(a[0], b[0], c[0]) + depths * shear[0]
@@ -73,6 +78,7 @@ def _meet(corners: wp.mat33, normal: wp.vec3, origin: wp.vec3, direction: wp.vec
 
 @wp.func
 def _cast_at_placement(view: SceneView, placed: int, placement: Placement, ray: Ray, best: Hit) -> Hit:
+    """Returns the nearer of `best` and the ray's hit on one placed mesh."""
     to_mesh, position = mesh_frame(view, placement, ray.time)
     origin, direction = to_mesh @ (ray.origin - position), to_mesh @ ray.direction
     hit = best
@@ -99,7 +105,7 @@ def _cast_at_placement(view: SceneView, placed: int, placement: Placement, ray: 
             if child < 0:
                 for triangle in range(~child >> 2, (~child >> 2) + (~child & 3) + 1):
                     corners, normal = mesh_triangle(view, placement, triangle, ray.time)
-                    distance = _meet(corners, normal, origin, direction, z, shear)
+                    distance = _triangle_distance(corners, normal, origin, direction, z, shear)
                     if distance >= ray.near and distance < hit.distance:
                         hit = Hit(distance, placed, triangle)
             if remaining == 0:
@@ -112,6 +118,7 @@ def _cast_at_placement(view: SceneView, placed: int, placement: Placement, ray: 
 
 @wp.func
 def _cast_at_tree(view: SceneView, hidden: wp.array[wp.uint8], root: int, first: int, ray: Ray, best: Hit) -> Hit:
+    """Returns the nearer of `best` and the ray's hit in one tree of placements."""
     hit = best
     inverse = _reciprocal(ray.direction)
     nodes, slots = _Stack(), _Slots()
@@ -150,6 +157,7 @@ def intersect_rays(
     rays: wp.array[Ray],
     hits: wp.array[Hit],
 ) -> None:
+    """Finds the nearest hit of each of the first `count[0]` rays, skipping the instances flagged in `hidden`."""
     index = wp.tid()
     if index >= count[0]:
         return

@@ -1,4 +1,4 @@
-"""From a scene's materials and a wave to the `Response` rows that kernels read."""
+"""Turns a scene's materials and a wave into the `Response` rows that kernels read."""
 
 import cmath
 import math
@@ -30,6 +30,8 @@ _DARKEST_PAINT = 0.03
 
 @dataclass(frozen=True)
 class Wave:
+    """A wave is what a sensor sends out, as far as surfaces are concerned."""
+
     kind: Literal["electromagnetic", "mechanical", "ultrasonic"]
     """`mechanical` is the generic model's sound, split alike on every surface. `ultrasonic` splits by roughness."""
     wavelength_m: float
@@ -38,6 +40,7 @@ class Wave:
 
     @property
     def band(self) -> Band:
+        """The part of the material table that applies to this wave."""
         if self.kind != "electromagnetic":
             return "acoustic"
         return "optical" if self.wavelength_m < _LONGEST_OPTICAL_M else "radio"
@@ -45,11 +48,11 @@ class Wave:
 
 def responses(
     materials: Sequence[Material], wave: Wave, *, use_visual_inputs: bool = False, table_path: str = ""
-) -> NDArray[Any]:
-    """One row a material, for `wp.array(rows, dtype=Response)`. Raises ConfigError for a bad table or prim."""
+) -> NDArray[np.void]:
+    """Returns a `Response` record for each material. Raises ConfigError for a bad table or prim."""
     tables = load_tables(table_path)
     rows = struct_rows(Response, len(materials))
-    first_alike: dict[tuple[Any, ...], int] = {}
+    first_alike: dict[tuple[object, ...], int] = {}
     for index, material in enumerate(materials):
         looks = (material.diffuse_color, material.roughness) if use_visual_inputs else None
         first = first_alike.setdefault((material.material_id, looks, repr(material.settings)), index)
@@ -62,18 +65,19 @@ def responses(
 
 
 def _response(material: Material, wave: Wave, tables: Sequence[Table], use_visual_inputs: bool) -> dict[str, float]:
+    """Returns the fields of one material's `Response`."""
     base, coating, flags = material_ids.unpack(material.material_id)
 
-    def layer(section: str, name: str) -> dict[str, Any]:
+    def stated_in(section: str, name: str) -> dict[str, Any]:
         rows = [getattr(table, section)[name] for table in tables if name in getattr(table, section)]
         return {key: value for row in rows for key, value in row.stated(wave.band).items()}
 
-    stated = layer("bases", base) | layer("coatings", coating)
+    stated = stated_in("bases", base) | stated_in("coatings", coating)
     if use_visual_inputs and wave.band == "optical":
         stated |= _visual_inputs(material, base, coating, stated)
     for flag in flags:
         if flag != "visually_transparent" or not any(stated.get("transmission", {}).values()):
-            stated |= layer("flags", flag)
+            stated |= stated_in("flags", flag)
     stated |= prim_row(material.path, material.settings).stated(wave.band)
 
     is_sheet = "single_sided" not in flags
@@ -97,6 +101,7 @@ def _lobe(name: str, half_angle_deg: float) -> dict[str, float]:
 
 
 def _visual_inputs(material: Material, base: str, coating: str, stated: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the optical properties that the shader's colour and roughness replace."""
     changes: dict[str, Any] = {}
     is_painted = coating.startswith("paint")
     if material.diffuse_color is not None and (is_painted or base in ("none", "calibration_lambertian")):
@@ -120,7 +125,10 @@ def _fresnel(index: complex) -> float:
 
 
 def _boundary(reflectance: float) -> dict[str, float]:
-    """Any real boundary is a full mirror at grazing incidence, and that fades out with the boundary itself."""
+    """Returns a boundary's reflectance head-on and at grazing incidence.
+
+    Any real boundary is a full mirror at grazing incidence, but that must fade out as the boundary itself does.
+    """
     return {"reflectance": reflectance, "grazing_reflectance": min(1.0, 100 * reflectance)}
 
 

@@ -13,12 +13,12 @@ INVERSE_PI = wp.constant(1.0 / math.pi)
 
 @wp.struct
 class Response:
-    """One material at one wavelength. With `reflectance` and `retro` both 0 it is Lambertian."""
+    """A response is how one material treats one wavelength. With `reflectance` and `retro` both 0 it is Lambertian."""
 
     reflectance: float
-    """Share that the boundary reflects head-on."""
+    """The share that the boundary reflects head-on."""
     retro: float
-    """Share of the surface that is retroreflector. All else applies to the remainder."""
+    """The share of the surface that is retroreflector. All else applies to the remainder."""
     diffuse: float
     """Of what passes the boundary, the share that comes back diffusely."""
     transmission: float
@@ -31,16 +31,16 @@ class Response:
     lobe_width: float
     """1 - cos of the angle from the mirror direction at which the specular lobe ends."""
     lobe_peak: float
-    """Per steradian. 0 keeps the specular share out of `scattered` and `backscatter`."""
+    """The lobe's height per steradian. With 0, `scattered` and `backscatter` leave the specular share out."""
     retro_width: float
     retro_peak: float
     refractive_index: float
-    """1 for a thin sheet, which does not bend rays."""
+    """The index of the solid behind the surface. It is 1 for a thin sheet, which does not bend rays."""
 
 
 @wp.func
 def _boundary(response: Response, cos_incidence: float) -> float:
-    """Schlick's approximation of the Fresnel reflectance."""
+    """Returns Schlick's approximation of the Fresnel reflectance."""
     slant = wp.clamp(1.0 - cos_incidence, 0.0, 1.0)
     squared = slant * slant
     return response.reflectance + (response.grazing_reflectance - response.reflectance) * squared * squared * slant
@@ -48,14 +48,14 @@ def _boundary(response: Response, cos_incidence: float) -> float:
 
 @wp.func
 def _lobe(one_minus_cos: float, width: float) -> float:
-    """1 on the axis, falling smoothly to exactly 0 at `width`. Its integral is 2 pi width / 3."""
+    """Returns a lobe's height: 1 on its axis, falling smoothly to 0 at `width`. Its integral is 2 pi width / 3."""
     inside = wp.max(1.0 - one_minus_cos / width, 0.0)
     return inside * inside
 
 
 @wp.func
 def split(response: Response, cos_incidence: float) -> wp.vec4:
-    """The diffuse, specular, retroreflected and transmitted shares. The rest is absorbed."""
+    """Returns the diffuse, specular, retroreflected and transmitted shares. The rest is absorbed."""
     boundary = _boundary(response, cos_incidence)
     cos_squared = cos_incidence * cos_incidence
     coherent = response.coherence
@@ -72,13 +72,13 @@ def split(response: Response, cos_incidence: float) -> wp.vec4:
 
 @wp.func
 def transmittance(response: Response, cos_incidence: float) -> float:
-    """The share that a straight line through the surface keeps: exactly 0 if it is opaque."""
+    """Returns the share that a straight line through the surface keeps, which is exactly 0 if it is opaque."""
     return (1.0 - response.retro) * (1.0 - _boundary(response, cos_incidence)) * response.transmission
 
 
 @wp.func
 def scattered(response: Response, incoming: wp.vec3, normal: wp.vec3, toward: wp.vec3) -> float:
-    """The share per steradian that leaves along the unit vector `toward`: BRDF x cos(theta_out).
+    """Returns the share per steradian that leaves along the unit vector `toward`: BRDF x cos(theta_out).
 
     It is 0 behind the surface, where only the onward ray goes.
     """
@@ -96,7 +96,7 @@ def scattered(response: Response, incoming: wp.vec3, normal: wp.vec3, toward: wp
 
 @wp.func
 def backscatter(response: Response, cos_incidence: float) -> float:
-    """The BRDF straight back to the source, per steradian, with no cosine in it."""
+    """Returns the BRDF straight back to the source, per steradian, with no cosine in it."""
     if response.grazing_reflectance == 0.0 and response.retro == 0.0:
         return response.diffuse * INVERSE_PI
     shares = split(response, cos_incidence)
@@ -109,7 +109,7 @@ def backscatter(response: Response, cos_incidence: float) -> float:
 def continuation(
     response: Response, incoming: wp.vec3, normal: wp.vec3, front_face: bool
 ) -> tuple[wp.vec3, float, bool]:
-    """The one onward ray: its unit direction, its share of the power, and whether it went through.
+    """Returns the one onward ray: its unit direction, its share of the power, and whether it went through.
 
     It is the stronger of the mirrored and the transmitted ray. A share of 0 ends the chain.
     `front_face` says that the ray came from outside, which matters only where it refracts.

@@ -19,7 +19,7 @@ Spectrum = Annotated[
     Field(min_length=1),
     BeforeValidator(lambda value: value if isinstance(value, dict) else {1.0: value}),
 ]
-"""Share by wavelength in nanometres. A plain number is a spectrum of one point."""
+"""A spectrum gives a share for each wavelength in nanometres. A plain number is a spectrum of one point."""
 
 
 class _Strict(BaseModel):
@@ -27,7 +27,7 @@ class _Strict(BaseModel):
 
 
 class Properties(_Strict):
-    """What every band has."""
+    """These are the properties that a material has in every band."""
 
     lobe_deg: LobeDeg = 1.5
     retro: Share = 0.0
@@ -36,6 +36,8 @@ class Properties(_Strict):
 
 
 class Optical(Properties):
+    """These are a material's properties for light."""
+
     refractive_index: float = Field(default=1.0, ge=1, le=10)
     specular: Spectrum = {1.0: 0.0}
     diffuse: Spectrum = {1.0: 0.0}
@@ -43,6 +45,8 @@ class Optical(Properties):
 
 
 class Radio(Properties):
+    """These are a material's properties for radio waves."""
+
     permittivity: float = Field(default=1.0, ge=1, le=1e6)
     conductivity_s_m: float = Field(default=0.0, ge=0, le=1e9)
     conductivity_exponent: float = Field(default=0.0, ge=0, le=3)
@@ -52,6 +56,8 @@ class Radio(Properties):
 
 
 class Acoustic(Properties):
+    """These are a material's properties for sound."""
+
     lobe_deg: LobeDeg = 10.0
     impedance_rayl: float = Field(default=8e6, gt=0, le=1e12)
     absorption: Share = 0.0
@@ -60,24 +66,28 @@ class Acoustic(Properties):
 
 
 class Row(_Strict):
+    """A row holds the properties of one base, coating, flag or prim, in each band."""
+
     optical: Optical = Optical()
     radio: Radio = Radio()
     acoustic: Acoustic = Acoustic()
 
     def stated(self, band: Band) -> dict[str, Any]:
-        """Only the properties that were written down."""
+        """Returns the band's properties that were written down, without the defaults."""
         properties: Properties = getattr(self, band)
         return properties.model_dump(exclude_unset=True)
 
 
 class Table(_Strict):
+    """A table is the content of one material file."""
+
     bases: dict[str, Row] = {}
     coatings: dict[str, Row] = {}
     flags: dict[str, Row] = {}
 
 
 def load_tables(table_path: str) -> tuple[Table, ...]:
-    """The shipped table, then the user's if there is one. Later ones win."""
+    """Returns the shipped table, and then the user's if there is one. The later one wins."""
     if not table_path:
         return (_shipped(),)
     table = _read(Path(table_path).expanduser())
@@ -89,7 +99,7 @@ def load_tables(table_path: str) -> tuple[Table, ...]:
 
 
 def prim_row(path: str, settings: Mapping[str, Any]) -> Row:
-    """A Material prim's `wpm:<band>:<property>` attributes. Its other settings are for other sensors."""
+    """Returns a Material prim's `wpm:<band>:<property>` attributes as a row, ignoring its other settings."""
     nested: dict[str, dict[str, Any]] = {}
     for name, value in settings.items():
         band, _, leaf = name.partition(":")

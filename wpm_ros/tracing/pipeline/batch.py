@@ -3,81 +3,116 @@
 import time
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 import warp as wp
+from numpy.typing import NDArray
 
 from wpm_ros.tracing.device import Mirror
 from wpm_ros.tracing.intersect.connections import cross_surface
 from wpm_ros.tracing.intersect.packets import intersect_packets
 from wpm_ros.tracing.intersect.traversal import intersect_rays
+from wpm_ros.tracing.materials.scatter import Response
+from wpm_ros.tracing.pipeline.poses import SensorPoses
+from wpm_ros.tracing.types import Hit, Ray, SceneView
+
+Element = TypeVar("Element")
 
 _MAX_COUNTERS = 1 << 17
 
 
 @dataclass
 class _Step:
+    """A step is one recorded launch."""
+
     stage: str
-    launch: Any
-    count: Any
-    """On the CPU, a NumPy view of how many threads are needed; None for a fixed number."""
+    launch: wp.Launch
+    count: NDArray[np.int32] | None
+    """On the CPU, a view of the number of items. The launch is skipped when that is 0."""
     resizes: bool
+    """Whether the launch has a thread for each item."""
     threads: int
 
 
 class Batch:
-    """One worker's scratch arrays and launches.
+    """A batch is one worker's scratch arrays and recorded launches.
 
-    `first[0]` is the chunk's first item and `count[0]` its number of items. A kernel must return at once
-    for a thread at or past its count, since the GPU always starts `size` of them.
+    `first[0]` is the chunk's first item and `count[0]` its number of items. A kernel must return at once for a thread
+    at or past its count, since the GPU always starts `size` of them.
     """
 
-    def __init__(self, device: Any, size: int, worker: int) -> None:
+    def __init__(self, device: wp.Device, size: int, worker: int) -> None:
         self.device, self.size, self.worker = device, size, worker
         self._span = Mirror(device, int, 2)
-        self.first, self.count = self._span.array[:1], self._span.array[1:]
+        self.first: wp.array[int] = self._span.array[:1]
+        self.count: wp.array[int] = self._span.array[1:]
         self._counters = wp.zeros(_MAX_COUNTERS, int, device=device)
-        self._scratch: list[Any] = []
+        self._scratch: list[wp.array[Any]] = []
         self.stage_seconds: defaultdict[str, float] = defaultdict(float)
-        """Time spent so far on the CPU, for the benchmark."""
-        self.begin(None, None, None)
+        """The time that each stage has spent on the CPU so far, for the benchmark."""
+        self.is_recorded = False
+        """Whether the last recording ran to its end. Whoever records sets it."""
 
-    def begin(self, view: Any, poses: Any, hidden: Any) -> None:
+    def begin(self, view: SceneView, poses: SensorPoses, hidden: wp.array[wp.uint8]) -> None:
         """Starts a new recording, which gets the same scratch arrays in the same order."""
+        self.is_recorded = False
         self.view, self.poses, self._hidden = view, poses, hidden
         self._steps: list[_Step] = []
         self._arrays_taken = self._counters_taken = 0
-        self._graph = None
+        self._graph: wp.Graph | None = None
 
-    def array(self, dtype: Any, shape: int | tuple[int, ...] | None = None) -> Any:
-        """Scratch that only this worker uses, with `size` entries by default. It keeps what the last chunk left."""
+    def array(self, dtype: type[Element], shape: int | tuple[int, ...] | None = None) -> wp.array[Element]:
+        """Returns scratch that only this worker uses, with `size` entries by default.
+
+        It is not cleared between chunks.
+        """
         if self._arrays_taken == len(self._scratch):
             self._scratch.append(wp.zeros(self.size if shape is None else shape, dtype, device=self.device))
         self._arrays_taken += 1
         return self._scratch[self._arrays_taken - 1]
 
-    def counter(self) -> Any:
-        """One int that is 0 when each chunk starts: the length of a queue that `wp.atomic_add` appends to."""
+    def counter(self) -> wp.array[int]:
+        """Returns one int that is 0 when each chunk starts, such as the length of a queue for `wp.atomic_add`."""
         self._counters_taken += 1
         return self._counters[self._counters_taken - 1 : self._counters_taken]
 
-    def launch(self, stage: str, kernel: Any, *arguments: Any, count: Any = None, threads: int | None = None) -> None:
-        """Runs a thread for each of `count[0]` items (the chunk's). `threads` (`size`) is the most there can be."""
+    def launch(
+        self,
+        stage: str,
+        kernel: wp.Kernel,
+        *arguments: object,
+        count: wp.array[int] | None = None,
+        threads: int | None = None,
+    ) -> None:
+        """Records a launch with a thread for each of `count[0]` items, by default the chunk's.
+
+        `threads` is the most items that there can be, by default `size`.
+        """
         self._add(stage, kernel, arguments, self.count if count is None else count, threads or self.size, resizes=True)
 
-    def launch_fixed(self, stage: str, kernel: Any, threads: int, *arguments: Any) -> None:
+    def launch_fixed(self, stage: str, kernel: wp.Kernel, threads: int, *arguments: object) -> None:
+        """Records a launch that has the same number of threads in every chunk."""
         self._add(stage, kernel, arguments, None, threads, resizes=False)
 
-    def intersect(self, rays: Any, hits: Any, count: Any = None) -> None:
-        """Finds the nearest hit of each of the first `count[0]` rays."""
+    def intersect(self, rays: wp.array[Ray], hits: wp.array[Hit], count: wp.array[int] | None = None) -> None:
+        """Records the search for the nearest hit of each of the first `count[0]` rays."""
         count = self.count if count is None else count
         kernel, threads = (intersect_rays, len(rays)) if self.device.is_cuda else (intersect_packets, 1)
         self._add("intersect", kernel, (self.view, self._hidden, count, rays, hits), count, threads, resizes=False)
 
-    def connect(self, rays: Any, hits: Any, shares: Any, responses: Any, crossings: int, count: Any = None) -> None:
-        """Multiplies `shares` by what gets along each `connection_ray`, through at most `crossings` surfaces.
+    def connect(
+        self,
+        rays: wp.array[Ray],
+        hits: wp.array[Hit],
+        shares: wp.array[float],
+        responses: wp.array[Response],
+        crossings: int,
+        count: wp.array[int] | None = None,
+    ) -> None:
+        """Records the launches that multiply `shares` by what gets along each `connection_ray`.
 
-        It uses up `rays`, and `hits` is scratch.
+        A ray passes through at most `crossings` surfaces. The launches overwrite `rays`, and use `hits` as scratch.
         """
         count = self.count if count is None else count
         for crossed in range(crossings + 1):
@@ -88,6 +123,7 @@ class Batch:
             count = next_count
 
     def run(self, first: int, count: int) -> None:
+        """Replays the recorded launches for the chunk of `count` items from `first` on."""
         if self.device.is_cuda:
             self._replay_graph(first, count)
             return
@@ -103,9 +139,20 @@ class Batch:
                     step.threads = threads
                     step.launch.set_dim(threads)
             step.launch.launch()
-            self.stage_seconds[step.stage] -= started - (started := time.perf_counter())
+            ended = time.perf_counter()
+            self.stage_seconds[step.stage] += ended - started
+            started = ended
 
-    def _add(self, stage: str, kernel: Any, arguments: Any, count: Any, threads: int, *, resizes: bool) -> None:
+    def _add(
+        self,
+        stage: str,
+        kernel: wp.Kernel,
+        arguments: tuple[object, ...],
+        count: wp.array[int] | None,
+        threads: int,
+        *,
+        resizes: bool,
+    ) -> None:
         launch = wp.launch(kernel, threads, arguments, device=self.device, record_cmd=True)
         if self.device.is_cpu:
             self._host_counters = self._counters.numpy()

@@ -1,7 +1,8 @@
 """Runs one sensor's work for a capture: in phases, each cut into chunks that the workers share."""
 
+import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from weakref import WeakMethod
 
@@ -19,7 +20,7 @@ _GPU_CHUNK_FACTOR = 128
 
 
 class Phase:
-    """Work on `items` things that do not depend on each other. A phase starts when the one before has ended.
+    """A phase is work on `items` things that do not depend on each other. It starts when the one before has ended.
 
     `record` is a method that states the launches for one chunk. It is called again whenever `batch.view` or
     `batch.poses` is replaced. Chunks do not depend on the number of workers, so neither does the output.
@@ -31,12 +32,17 @@ class Phase:
         self._record = WeakMethod(record)
 
     def record(self, batch: Batch) -> None:
+        """Records the phase's launches into a batch."""
         if record := self._record():
             record(batch)
 
 
 class Tracer:
-    """The constructor compiles and builds nothing, and raises ConfigError for an unknown prim to ignore."""
+    """A tracer poses one sensor in the world and runs its phases.
+
+    `nodes` has one node for each of the sensor's tiles. The constructor compiles and builds nothing, and raises
+    ConfigError for an unknown prim in `ignore_prims`.
+    """
 
     def __init__(
         self, world: World, nodes: Sequence[int], axes: NDArray[np.float64], ignore_prims: Sequence[str] = ()
@@ -53,7 +59,7 @@ class Tracer:
 
     @property
     def end_poses(self) -> NDArray[np.float64]:
-        """[tiles, 2, 4, 4] sensor frame to world at the start and the end of the window."""
+        """The [tiles, 2, 4, 4] transforms from sensor frame to world, at the start and the end of the window."""
         return self._pose_table.ends
 
     def prepare(self, start_ns: int, end_ns: int) -> None:
@@ -68,13 +74,14 @@ class Tracer:
             return
         batches = self._recorded(phase)
         size = batches[0].size
-        firsts = iter(span[::size])
+        chunk_starts = span[::size]
+        waiting = iter(chunk_starts)  # The workers share this iterator, so each chunk is taken once.
 
-        def work(batch: Batch, firsts: Iterator[int] = firsts) -> None:
-            for first in firsts:
+        def work(batch: Batch) -> None:
+            for first in waiting:
                 batch.run(first, min(size, span.stop - first))
 
-        helpers = [self._world.workers.submit(work, batch) for batch in batches[1 : len(span[::size])]]
+        helpers = [self._world.workers.submit(work, batch) for batch in batches[1 : len(chunk_starts)]]
         try:
             work(batches[0])
         finally:
@@ -83,37 +90,41 @@ class Tracer:
             helper.result()
 
     def stage_seconds(self) -> Counter[str]:
-        """CPU time in each stage so far, summed over the workers."""
-        return sum((Counter(batch.stage_seconds) for batches in self._batches.values() for batch in batches), Counter())
+        """Returns the CPU time spent in each stage so far, summed over the workers."""
+        seconds: Counter[str] = Counter()
+        for batches in self._batches.values():
+            for batch in batches:
+                seconds.update(batch.stage_seconds)
+        return seconds
 
     def _recorded(self, phase: Phase) -> list[Batch]:
+        """Returns the phase's batches, one for each worker, with their launches recorded for the present view."""
         device = self._world.device
         if phase not in self._batches:
             size = min(phase.items, phase.cpu_chunk * (_GPU_CHUNK_FACTOR if device.is_cuda else 1))
-            workers = min(self._world.worker_count, -(-phase.items // size))
+            workers = min(self._world.worker_count, math.ceil(phase.items / size))
             self._batches[phase] = [Batch(device, size, worker) for worker in range(workers)]
+        poses = self._pose_table.poses
         for batch in self._batches[phase]:
-            if batch.view is not self._view or batch.poses is not self._pose_table.poses:
-                batch.begin(self._view, self._pose_table.poses, self._hidden.array)
-                try:
-                    phase.record(batch)
-                except BaseException:
-                    batch.begin(None, None, None)
-                    raise
+            if not batch.is_recorded or batch.view is not self._view or batch.poses is not poses:
+                batch.begin(self._view, poses, self._hidden.array)
+                phase.record(batch)
+                batch.is_recorded = True
         return self._batches[phase]
 
 
 def _hidden_instances(world: World, paths: Sequence[str]) -> NDArray[np.uint8]:
-    """A flag for each instance under one of `paths`, or nothing if there are none."""
+    """Returns a flag for each instance that says whether it is under one of `paths`. No paths give no flags."""
     hierarchy = world.scene.hierarchy
     if unknown := [path for path in paths if path not in hierarchy.nodes]:
         raise ConfigError(f"ignore_prims: the scene has no prim {', '.join(unknown)}")
     if not paths:
         return np.empty(0, np.uint8)
-    # By path, since a prim that resets the transform stack has no parent; then down to the point instances.
+    # Prims are matched by path, since one that resets the transform stack has no parent.
     prefixes = tuple(f"{path}/" for path in paths)
     hidden = np.zeros(len(hierarchy.parents) + 1, bool)
     hidden[[node for path, node in hierarchy.nodes.items() if f"{path}/".startswith(prefixes)]] = True
-    while (inherited := hidden[hierarchy.parents] & ~hidden[:-1]).any():
-        hidden[:-1] |= inherited
+    # Point instances have no path, so they inherit the flag. The extra last flag is the world's.
+    while (hidden[hierarchy.parents] & ~hidden[:-1]).any():
+        hidden[:-1] |= hidden[hierarchy.parents]
     return hidden[world.scene.instances.nodes].astype(np.uint8)

@@ -6,7 +6,7 @@ typedef float Float4 __attribute__((ext_vector_type(4)));
 
 constexpr int WIDTH = 8;
 constexpr int BINS = 16;
-// Below this depth ranges are halved, which bounds the stacks that traversal needs.
+// Deeper than this, ranges are halved instead of split by surface area, which bounds the stacks that traversal needs.
 constexpr int SAH_DEPTH = 20;
 constexpr float HUGE_FLOAT = 3e38f;
 
@@ -25,12 +25,13 @@ struct Box {
     }
 };
 
+// A Range is a run of items, with the box around them and the box around their centres.
 struct Range {
     int first, count;
     Box bounds, centres;
 };
 
-// `boxes` and `order` are permuted together, so that each leaf is a run of them.
+// A Builder makes one tree. It permutes `boxes` and `order` together, so that each leaf is a run of them.
 template <class Node> struct Builder {
     Box* boxes;
     int* order;
@@ -90,7 +91,7 @@ template <class Node> struct Builder {
         return below - range.first;
     }
 
-    // The widest of the parts that hold more than `size` items, or -1.
+    // Returns the widest of the parts that hold more than `size` items, or -1.
     static int widest(const Range* parts, int count, int size) {
         int best = -1;
         for (int i = 0; i < count; ++i)
@@ -98,6 +99,7 @@ template <class Node> struct Builder {
         return best;
     }
 
+    // Returns the part with the most items, if that is more than `size`, or else -1.
     static int fullest(const Range* parts, int count, int size) {
         int best = -1;
         for (int i = 0; i < count; ++i)
@@ -105,6 +107,7 @@ template <class Node> struct Builder {
         return best;
     }
 
+    // Builds the subtree over a range, and returns its root.
     int build(const Range& range, int depth) {
         Range parts[WIDTH] = {range};
         int count = range.count > 0;
@@ -130,6 +133,7 @@ template <class Node> struct Builder {
     }
 };
 
+// Builds a tree's links, but not its bounds, and returns the number of nodes.
 template <class Node> int build_tree(Box* boxes, int* order, int count, int leaf_size, Node* nodes) {
     Builder<Node> builder{boxes, order, nodes, leaf_size};
     builder.build(builder.measure(0, count), 0);

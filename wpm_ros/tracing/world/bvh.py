@@ -8,16 +8,17 @@ from numpy.typing import NDArray
 
 from wpm_ros.tracing.device import configure_module, launch_on_host, on_host
 from wpm_ros.tracing.types import WIDTH, Key, Node
+from wpm_ros.tracing.world.keyframes import LONGEST_JUMP_S
 
 configure_module(__name__, cpu_header="bvh.h")
 
 HOST_ONLY = True
 
 Box: Any = wp.types.matrix((2, 4), float)
-"""The lowest and the highest corner, padded for vector loads."""
+"""A box is its lowest and its highest corner, padded for vector loads."""
 
 _THINNEST = wp.constant(wp.float64(1e-7))
-_LONGEST_JUMP_S = wp.constant(wp.float64(1.5e-9))
+_LONGEST_JUMP_S = wp.constant(wp.float64(LONGEST_JUMP_S))
 
 
 @wp.func_native("return wpm::build_tree((wpm::Box*)boxes.data, order.data, order.shape[0], leaf_size, nodes.data);")
@@ -101,7 +102,7 @@ def _cofactors(linear: wp.mat33d) -> wp.mat33d:
 
 @wp.func
 def _invert(linear: wp.mat33d) -> wp.mat33:
-    """A shape scaled flat keeps a sliver of thickness, so that it is still hit. A line or a point gives zero."""
+    """Inverts a linear map. A shape scaled flat keeps a sliver of thickness, and a line or a point gives zero."""
     cofactors = _cofactors(linear)
     area = wp.sqrt(wp.ddot(cofactors, cofactors))
     if area < wp.float64(1e-24):
@@ -115,6 +116,7 @@ def _invert(linear: wp.mat33d) -> wp.mat33:
 
 @wp.func
 def _reach(linear: wp.mat33d, half_size: wp.vec3d) -> wp.vec3d:
+    """Returns the half size of the axis-aligned box around a transformed box."""
     return wp.vec3d(
         wp.dot(wp.abs(linear[0]), half_size), wp.dot(wp.abs(linear[1]), half_size), wp.dot(wp.abs(linear[2]), half_size)
     )
@@ -163,31 +165,38 @@ def _place(
 
 
 def most_nodes(items: int, leaf_size: int) -> int:
-    """A node either has eight children, or only leaves and more items than one leaf holds."""
+    """Returns the most nodes that a tree over `items` can have.
+
+    Each node either has eight children, or has only leaves and more items than one leaf holds.
+    """
     return items // (leaf_size + 1) + items // (WIDTH - 1) + 1
 
 
-def build_tree(boxes: Any, leaf_size: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
-    """The nodes, root first, and the items in the order that the leaves count them. It reorders `boxes` alike."""
+def build_tree(boxes: wp.array[Box], leaf_size: int) -> tuple[NDArray[np.void], NDArray[np.int32]]:
+    """Builds a tree over `boxes`, which it reorders so that each leaf is a run of them.
+
+    Returns the nodes, root first, and the former index of each box.
+    """
     order, count = np.arange(len(boxes), dtype=np.int32), np.zeros(1, np.int32)
     nodes = wp.empty(most_nodes(len(boxes), leaf_size), Node, device="cpu")
     launch_on_host(_build, 1, boxes, on_host(order, int), leaf_size, nodes, on_host(count, int))
     return nodes.numpy()[: count[0]].copy(), order
 
 
-def fit_tree(boxes: Any, nodes: Any) -> None:
+def fit_tree(boxes: wp.array[Box], nodes: wp.array[Node]) -> None:
+    """Sets the bounds of a built tree from its items' boxes, which are in the tree's order."""
     launch_on_host(_fit, 1, boxes, nodes)
 
 
-def bound_triangles(points: NDArray[np.float32], corners: NDArray[np.int32]) -> Any:
-    """Each triangle's box over all the [shapes, vertices, 3] `points`."""
+def bound_triangles(points: NDArray[np.float32], corners: NDArray[np.int32]) -> wp.array[Box]:
+    """Returns each triangle's box over all the shapes in `points`, which is [shapes, vertices, 3]."""
     boxes = wp.empty(len(corners), Box, device="cpu")
     launch_on_host(_bound_triangles, len(corners), on_host(points, wp.vec3), on_host(corners, wp.vec3i), boxes)
     return boxes
 
 
-def gather_triangles(points: NDArray[np.float32], corners: NDArray[np.int32], triangles: Any) -> None:
-    """Writes the triangle records of one shape after another."""
+def gather_triangles(points: NDArray[np.float32], corners: NDArray[np.int32], triangles: wp.array2d[wp.vec4]) -> None:
+    """Writes the rows of `SceneView.triangles` for each shape in `points`, one shape after another."""
     launch_on_host(_gather_triangles, len(corners), on_host(points, wp.vec3), on_host(corners, wp.vec3i), triangles)
 
 
@@ -197,8 +206,8 @@ def place(
     spans: NDArray[np.int32],
     to_anchor: NDArray[np.float64],
     mesh_bounds: NDArray[np.float64],
-    keys: Any,
-) -> Any:
+    keys: wp.array[Key],
+) -> wp.array[Box]:
     """Writes each instance's keys, and returns the box that it sweeps.
 
     A row of `spans` is where the instance's anchor starts in the first two arrays, how many entries it has
@@ -206,8 +215,15 @@ def place(
     """
     boxes = wp.empty(len(spans), Box, device="cpu")
     if len(spans):
-        inputs = (anchor_times_s, wp.float64), (anchor_matrices, wp.mat44d), (spans, wp.vec3i), (to_anchor, wp.mat44d)
         launch_on_host(
-            _place, len(spans), *(on_host(*item) for item in inputs), on_host(mesh_bounds, wp.vec3d), keys, boxes
+            _place,
+            len(spans),
+            on_host(anchor_times_s, wp.float64),
+            on_host(anchor_matrices, wp.mat44d),
+            on_host(spans, wp.vec3i),
+            on_host(to_anchor, wp.mat44d),
+            on_host(mesh_bounds, wp.vec3d),
+            keys,
+            boxes,
         )
     return boxes

@@ -1,4 +1,4 @@
-"""Each unique mesh, once, with its tree. Rigid motion never touches these."""
+"""The scene's distinct meshes on a device, each with its tree. Rigid motion never changes them."""
 
 from collections.abc import Callable
 from concurrent.futures import Executor
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import warp as wp
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from wpm_ros.scene.data import Deformation, Mesh, Scene
 from wpm_ros.scene.motion import looped_times
@@ -21,23 +21,27 @@ MAX_SHAPES = 6
 
 @dataclass(frozen=True, eq=False)
 class _Tree:
+    """A tree is one mesh's nodes, with its points relative to `origin` and its triangles' order in the leaves."""
+
     origin: NDArray[np.float64]
     points: NDArray[np.float32]
-    nodes: NDArray[Any]
+    nodes: NDArray[np.void]
     order: NDArray[np.int32]
 
 
 class Geometry:
-    """The arrays of all meshes end to end. The per-mesh tables say where each one starts."""
+    """Geometry holds the arrays of all meshes, end to end, and tables that say where each mesh starts."""
 
-    def __init__(self, scene: Scene, device: Any, workers: Executor) -> None:
+    def __init__(self, scene: Scene, device: wp.Device, workers: Executor) -> None:
         self._scene = scene
         meshes = scene.meshes
-        trees = [_build(mesh) for mesh in meshes[:1]]  # This one also compiles the kernels, which threads must not.
-        trees += workers.map(_build, meshes[1:])
+        trees = [
+            _build_tree(mesh) for mesh in meshes[:1]
+        ]  # This one also compiles the kernels, which threads must not.
+        trees += workers.map(_build_tree, meshes[1:])
 
         self.origins = np.array([tree.origin for tree in trees]).reshape(-1, 3)
-        """What was taken off each mesh's points."""
+        """The offset that was subtracted from each mesh's points."""
         self.bounds = np.array([_bounds(tree.points) for tree in trees]).reshape(-1, 2, 3)
         self.deforms = np.array([mesh.deformation is not None for mesh in meshes], bool)
         self.sizes = np.array([len(mesh.triangles) for mesh in meshes], np.int32)
@@ -61,7 +65,7 @@ class Geometry:
         self.triangles.push()
 
         def per_triangle(
-            dtype: Any, values_of: Callable[[Mesh], NDArray[Any] | None]
+            dtype: type, values_of: Callable[[Mesh], NDArray[Any] | None]
         ) -> tuple[Mirror, NDArray[np.int32]]:
             has_values = np.array([values_of(mesh) is not None for mesh in meshes], bool)
             starts = _starts(self.sizes * has_values)
@@ -113,7 +117,7 @@ class Geometry:
     def _shape(
         self, row: int, deformation: Deformation, time_ns: int, earlier: dict[int, NDArray[np.float32]]
     ) -> NDArray[np.float32]:
-        """Skinning is slow, so the keys that the window before used are at hand in `earlier`."""
+        """Returns a mesh's points at a stage time. Skinning is slow, so it reuses the last window's, in `earlier`."""
         shapes, keys_ns = self._shapes[row], deformation.times_ns
         before, after = np.clip(keys_ns.searchsorted(time_ns, "right") - np.array([1, 0]), 0, len(keys_ns) - 1).tolist()
         for key in (before, after):
@@ -125,10 +129,11 @@ class Geometry:
         return shapes[before] + share * (shapes[after] - shapes[before])
 
 
-def _build(mesh: Mesh) -> _Tree:
+def _build_tree(mesh: Mesh) -> _Tree:
     low, high = _bounds(mesh.points)
     # A mesh far from its own origin is moved there, or rays in its frame would lose their precision.
-    origin = (low + high) / 2 * (np.abs(low + high).max() > 4 * (high - low).max())
+    is_far = np.abs(low + high).max() > 4 * (high - low).max()
+    origin = (low + high) / 2 if is_far else np.zeros(3)
     points = _rebased(mesh.points, origin)
     return _Tree(origin, points, *bvh.build_tree(bvh.bound_triangles(points[None], mesh.triangles), LEAF_TRIANGLES))
 
@@ -142,6 +147,6 @@ def _bounds(points: NDArray[np.float32]) -> NDArray[np.float64]:
     return np.array([columns.min(1), columns.max(1)], np.float64)
 
 
-def _starts(sizes: Any) -> NDArray[np.int32]:
-    """Where each part starts, and where the last one ends."""
+def _starts(sizes: ArrayLike) -> NDArray[np.int32]:
+    """Returns where each of some consecutive parts starts, and where the last one ends."""
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)

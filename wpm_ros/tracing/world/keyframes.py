@@ -10,6 +10,8 @@ from wpm_ros.scene.motion import Motion
 
 TOLERANCE_M = 1e-4
 MAX_SEGMENTS = 512
+LONGEST_JUMP_S = 1.5e-9
+"""Keys that are no farther apart than this are the two sides of a jump."""
 
 _SHARED_KEY_BUDGET = 1024
 """Nodes share their key times while nodes x times stays below this. Past it they share an even grid."""
@@ -18,14 +20,22 @@ _FEWEST_EVEN_SEGMENTS = 4
 
 @dataclass(frozen=True, eq=False)
 class Keyframes:
-    """Node i has `counts[i]` entries from `firsts[i]` on. Two that are 1 ns apart are a jump."""
+    """Keyframes are the transforms of some nodes during a window.
+
+    Node i has `counts[i]` entries from `firsts[i]` on. Two entries that are 1 ns apart are a jump.
+    """
 
     firsts: NDArray[np.int32]
     counts: NDArray[np.int32]
     times_s: NDArray[np.float64]
-    """From the start of the window."""
+    """Times are counted from the start of the window."""
     matrices: NDArray[np.float64]
-    """Node to world, less the origin."""
+    """These take the node to the world, less the origin."""
+
+    @property
+    def lasts(self) -> NDArray[np.int32]:
+        """The last entry of each node."""
+        return self.firsts + self.counts - 1
 
 
 def sample(
@@ -35,7 +45,7 @@ def sample(
     window_ns: tuple[int, int],
     origin: NDArray[np.float64],
 ) -> Keyframes:
-    """Points within `radii` of each node stay within TOLERANCE_M of their path, up to MAX_SEGMENTS."""
+    """Samples nodes so that points within `radii` of each stay within TOLERANCE_M of their path."""
     start_ns, end_ns = window_ns
     keys_ns, jumps_ns = motion.keys_and_jumps(nodes, start_ns, end_ns)
     most = min(max(_SHARED_KEY_BUDGET // len(nodes), _FEWEST_EVEN_SEGMENTS), MAX_SEGMENTS // 2)

@@ -1,8 +1,7 @@
 """The instances of a scene around one origin: those that stand still once, the others for each capture."""
 
-from typing import Any
-
 import numpy as np
+import warp as wp
 from numpy.typing import NDArray
 
 from wpm_ros.core.timing import NS_PER_S
@@ -17,10 +16,13 @@ _NEVER_S = 1e30
 
 
 class Placements:
-    """`view` is replaced only when its arrays have to grow, so launches that hold it can be replayed."""
+    """Placements are the scene's instances on a device, relative to one origin.
+
+    `view` is replaced only when its arrays have to grow, so launches that hold it can be replayed.
+    """
 
     def __init__(
-        self, scene: Scene, motion: Motion, geometry: Geometry, device: Any, origin: NDArray[np.float64]
+        self, scene: Scene, motion: Motion, geometry: Geometry, device: wp.Device, origin: NDArray[np.float64]
     ) -> None:
         self._scene, self._motion, self._geometry, self._device, self._origin = scene, motion, geometry, device, origin
         self.anchoring = motion.anchoring
@@ -34,7 +36,7 @@ class Placements:
         moves = changes | (anchors != WORLD)
         self._moving, self._to_anchor = np.flatnonzero(moves), to_anchor[moves]
         self._changing = np.flatnonzero(changes[moves])
-        """Rows of `_moving` that are not one placement for all time."""
+        """The rows of `_moving` that deform or change visibility, and so take several placements."""
         self._records = self._whole_records(self._moving)
         self._anchors, self._anchor_rows = np.unique(anchors[moves], return_inverse=True)
         self._radii = np.zeros(len(self._anchors))
@@ -43,20 +45,21 @@ class Placements:
         np.maximum.at(self._radii, self._anchor_rows, np.linalg.norm(reach, axis=1))
 
         self._place_still(np.flatnonzero(~moves), to_anchor[~moves])
-        self._window_ns: tuple[int, int, int] | None = None
+        self._shown: tuple[int, int, int] | None = None
+        """The start and end of the window that `view` shows, and the motion's revision then."""
 
     def update(self, start_ns: int, end_ns: int) -> None:
         """Makes `view` show this window."""
-        window_ns = start_ns, end_ns, self._motion.revision
+        wanted = start_ns, end_ns, self._motion.revision
         if not len(self._moving):
             return
         # Meshes are shared with the placements around other origins, which may have left another window in them.
         meshes = self._scene.instances.meshes[self._moving]
         deforming = np.unique(meshes[self._geometry.deforms[meshes]]).tolist()
         shape_times_ns = {mesh: self._geometry.deform(mesh, start_ns, end_ns) for mesh in deforming}
-        if window_ns == self._window_ns:
+        if wanted == self._shown:
             return
-        self._window_ns = None
+        self._shown = None
 
         frames = keyframes.sample(self._motion, self._anchors, self._radii, (start_ns, end_ns), self._origin)
         counts = frames.counts[self._anchor_rows]
@@ -82,9 +85,10 @@ class Placements:
         _write(self._top_nodes, self._moving_root, nodes)
         _write(self._placements, self._still_count, records[order])
         self._keys.push(self._still_count, int(key_ends[-1]))
-        self._window_ns = window_ns
+        self._shown = wanted
 
-    def _whole_records(self, rows: NDArray[np.intp]) -> NDArray[Any]:
+    def _whole_records(self, rows: NDArray[np.intp]) -> NDArray[np.void]:
+        """Returns a `Placement` record for each instance, as if it were rigid and always visible."""
         geometry, meshes = self._geometry, self._scene.instances.meshes[rows]
         records = struct_rows(Placement, len(rows))
         records["instance"], records["root"] = rows, geometry.roots[meshes]
@@ -124,9 +128,9 @@ class Placements:
                 setattr(view, name, getattr(self._geometry, name).array)
 
     def _pieces(
-        self, record: Any, start_ns: int, end_ns: int, shape_times_ns: NDArray[np.int64] | None
-    ) -> NDArray[Any]:
-        """An instance cut wherever it appears, disappears or passes one of its mesh's shapes."""
+        self, record: np.void, start_ns: int, end_ns: int, shape_times_ns: NDArray[np.int64] | None
+    ) -> NDArray[np.void]:
+        """Cuts an instance's record wherever it appears, disappears or passes one of its mesh's shapes."""
         instances, loop_ns = self._scene.instances, self._scene.loop_ns
         visibility = instances.visibility.get(int(record["instance"]))
         cuts_ns = np.array([start_ns]) if shape_times_ns is None else shape_times_ns[: max(len(shape_times_ns) - 1, 1)]
@@ -149,7 +153,7 @@ class Placements:
 
 
 def _grown(mirror: Mirror, kept: int, needed: int) -> Mirror:
-    """`mirror`, or a copy of its first `kept` rows with twice the room that is needed after them."""
+    """Returns `mirror` if it has room for `needed` rows after the first `kept`, or else a larger copy of those."""
     if kept + needed <= len(mirror.host):
         return mirror
     grown = Mirror(mirror.array.device, mirror.array.dtype, kept + 2 * needed)
@@ -157,6 +161,6 @@ def _grown(mirror: Mirror, kept: int, needed: int) -> Mirror:
     return grown
 
 
-def _write(mirror: Mirror, start: int, rows: NDArray[Any]) -> None:
+def _write(mirror: Mirror, start: int, rows: NDArray[np.void]) -> None:
     mirror.host[start : start + len(rows)] = rows
     mirror.push(start, start + len(rows))

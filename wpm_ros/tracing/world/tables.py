@@ -15,15 +15,18 @@ from wpm_ros.tracing.materials.scatter import Response
 
 
 class SurfaceTables:
-    """Material responses by wave, and labels. Each table is made when a sensor first asks for it."""
+    """These tables hold a scene's material responses and labels. Each is made when a sensor first asks for it."""
 
-    def __init__(self, scene: Scene, device: Any) -> None:
+    def __init__(self, scene: Scene, device: wp.Device) -> None:
         self._scene = scene
         self._device = device
         self._responses: WeakValueDictionary[bytes, Mirror] = WeakValueDictionary()
 
     def responses(self, wave: Wave, *, use_visual_inputs: bool = False, table_path: str = "") -> Mirror:
-        """A `Response` for each material, kept while some model holds it. Raises ConfigError for a bad table."""
+        """Returns a `Response` for each material, shared while any model holds it.
+
+        Raises ConfigError for a bad material table.
+        """
         rows = responses(self._scene.materials, wave, use_visual_inputs=use_visual_inputs, table_path=table_path)
         # Keyed by content, since the user's table may have been saved again since it was last read.
         key = rows.tobytes()
@@ -44,7 +47,7 @@ class SurfaceTables:
         return Mirror.of(self._device, int, self._scene.instances.classes)
 
     def label_names(self) -> dict[str, dict[int, Any]]:
-        """What each `instance`, `class` and `material` id stands for."""
+        """Returns what each `instance`, `class` and `material` id stands for."""
         scene = self._scene
         used_ids = sorted({material.material_id for material in scene.materials})
         return {

@@ -1,18 +1,18 @@
 """A scene on one device, shared by all its sensors."""
 
 import os
-import threading
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wpm_ros.core.errors import ConfigError
+from wpm_ros.core.errors import ConfigError, SceneError
 from wpm_ros.scene.data import Scene
 from wpm_ros.scene.motion import Motion
-from wpm_ros.tracing.device import pick_device
+from wpm_ros.tracing.device import allocating, device_lock, pick_device
+from wpm_ros.tracing.types import SceneView
 from wpm_ros.tracing.world.geometry import Geometry
 from wpm_ros.tracing.world.placements import Placements
 from wpm_ros.tracing.world.tables import SurfaceTables
@@ -21,7 +21,10 @@ _KEPT_ORIGINS = 4
 
 
 class World:
-    """Nothing is built until the first `view`. Only one capture is traced at a time."""
+    """A world is a scene on one device, with the threads that trace it.
+
+    Nothing is built until the first `upload` or `view`. Only one capture is traced at a time.
+    """
 
     def __init__(self, scene: Scene, motion: Motion, device: str) -> None:
         self.scene, self.motion = scene, motion
@@ -29,29 +32,52 @@ class World:
         self.tables = SurfaceTables(scene, self.device)
         threads = thread_count()
         self.worker_count = 1 if self.device.is_cuda else threads
-        """An upper bound on `Batch.worker`, plus one."""
+        """The most workers that a phase has. `Batch.worker` is always less than this."""
         self.workers = ThreadPoolExecutor(threads, "wpm-trace")
-        self.device_lock: AbstractContextManager[Any] = threading.RLock() if self.device.is_cuda else nullcontext()
-        """Held to trace and to allocate, since CUDA would record another thread's work into a graph."""
+        self.device_lock = device_lock(self.device)
+        """Hold this to trace and to allocate, since CUDA would record another thread's work into a graph."""
         self._geometry: Geometry | None = None
         self._placements: dict[bytes, Placements] = {}
 
-    def view(self, start_ns: int, end_ns: int, origin: NDArray[np.float64]) -> Any:
-        """The `SceneView` of a window, valid until the next call."""
-        self._geometry = self._geometry or Geometry(self.scene, self.device, self.workers)
-        placements = self._placements.pop(origin.tobytes(), None)
+    def upload(self) -> Geometry:
+        """Puts the meshes on the device, unless they are there. Raises SceneError if they do not fit."""
+        if self._geometry is None:
+            with self._allocating_scene():
+                self._geometry = Geometry(self.scene, self.device, self.workers)
+        return self._geometry
+
+    def view(self, start_ns: int, end_ns: int, origin: NDArray[np.float64]) -> SceneView:
+        """Returns the scene during a window, relative to `origin`. The view is valid until the next call."""
+        geometry = self.upload()
+        key = origin.tobytes()
+        placements = self._placements.pop(key, None)
         if placements is None or placements.anchoring is not self.motion.anchoring:
-            placements = Placements(self.scene, self.motion, self._geometry, self.device, origin)
-        self._placements = dict([*self._placements.items(), (origin.tobytes(), placements)][-_KEPT_ORIGINS:])
+            with self._allocating_scene():
+                placements = Placements(self.scene, self.motion, geometry, self.device, origin)
+        self._placements[key] = placements
+        if len(self._placements) > _KEPT_ORIGINS:
+            least_recent = next(iter(self._placements))
+            del self._placements[least_recent]
         placements.update(start_ns, end_ns)
         return placements.view
 
     def close(self) -> None:
+        """Stops the threads and frees the scene's arrays."""
         self.workers.shutdown()
         self._geometry, self._placements = None, {}
 
+    @contextmanager
+    def _allocating_scene(self) -> Iterator[None]:
+        try:
+            with allocating(self.device):
+                yield
+        except MemoryError as error:
+            advice = "Simplify it, or use device cpu." if self.device.is_cuda else "Simplify it."
+            raise SceneError(f"{self.scene.source}: the scene does not fit: {error}. {advice}") from error
+
 
 def thread_count() -> int:
+    """Returns the number of tracing threads: WPM_THREADS, or else one for each core that the process may use."""
     setting = os.environ.get("WPM_THREADS")
     if not setting:
         return len(os.sched_getaffinity(0))
