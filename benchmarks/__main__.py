@@ -26,11 +26,10 @@ def main() -> None:
         for group in arguments.groups or GROUPS:
             try:
                 module = importlib.import_module(f"benchmarks.{group}")
+                print(f"\n{module.__doc__}")
+                module.measure(bench)
             except ModuleNotFoundError as error:
                 print(f"\n{group}: not measured, since {error.name} is not installed")
-                continue
-            print(f"\n{module.__doc__}")
-            module.measure(bench)
 
 
 main()

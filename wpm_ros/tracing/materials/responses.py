@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from wpm_ros.core.constants import SPEED_OF_LIGHT_MPS
+from wpm_ros.core.constants import SPEED_OF_LIGHT_MPS, SPEED_OF_SOUND_MPS
 from wpm_ros.core.errors import ConfigError
 from wpm_ros.scene import material_ids
 from wpm_ros.scene.data import Material
@@ -17,7 +17,6 @@ from wpm_ros.tracing.device import struct_rows
 from wpm_ros.tracing.materials.scatter import Response
 from wpm_ros.tracing.materials.table import Acoustic, Band, Optical, Radio, Table, load_tables, prim_row
 
-SPEED_OF_SOUND_MPS = 343.21
 _VACUUM_PERMITTIVITY = 8.8541878e-12
 _AIR_IMPEDANCE_RAYL = 1.2041 * SPEED_OF_SOUND_MPS
 _LONGEST_OPTICAL_M = 1e-4
