@@ -1,4 +1,4 @@
-"""Two copies of a skinned character. SHARED stands for whether they are instances."""
+"""This stage has two copies of a skinned character. Replace SHARED with whether they are instances."""
 
 from flattening import ops
 
@@ -8,6 +8,7 @@ RAISED = "((1,0,0,0), (0,1,0,0), (0,0,1,0), (0,0,1,1))"
 
 
 def animation(name, bend):
+    """Returns an animation that turns the knee to the quaternion `bend` and swells the blend shape in two seconds."""
     return f"""def SkelAnimation "{name}" {{
         {JOINTS}
         float3[] translations = [(0, 0, 0), (0, 0, 1)]

@@ -8,6 +8,7 @@ from wpm_ros.core.rotations import matrix_from_rpy
 
 
 def mesh_of(points, faces, /, **attributes):
+    """Returns a stage with one mesh, on which `attributes` are set."""
     stage = new_stage()
     prim = add_mesh(stage, "/World/Mesh", points, faces)
     for name, value in attributes.items():
@@ -15,21 +16,23 @@ def mesh_of(points, faces, /, **attributes):
     return stage
 
 
-def shoelace(outline):
+def signed_area(outline):
+    """Returns the area of a flat outline by the shoelace formula."""
     x, y = np.transpose(outline)
     return (x * np.roll(y, -1) - y * np.roll(x, -1)).sum() / 2
 
 
 def test_concave_faces_of_any_size_and_direction_are_covered_exactly():
-    rng, stage, expected = np.random.default_rng(0), new_stage(), []
-    points, faces = [], []
+    rng = np.random.default_rng(0)
+    stage = new_stage()
+    points, faces, expected = [], [], []
     for size in rng.integers(4, 30, 300):
         angles = (np.arange(size) + rng.uniform(0, 0.9, size)) * 2 * np.pi / size
         outline = rng.uniform(0.1, 1, (size, 1)) * np.stack([np.cos(angles), np.sin(angles)], 1)
         turn = matrix_from_rpy(rng.uniform(-3, 3, 3))
         faces.append(np.arange(size) + len(points))
         points += list(outline @ turn[:, :2].T)
-        expected += [shoelace(outline)]
+        expected += [signed_area(outline)]
     add_mesh(stage, "/World/Mesh", points, faces)
     areas = np.linalg.norm(area_vectors(placed(load(stage))), axis=1)
     starts = np.cumsum([0, *(len(face) - 2 for face in faces[:-1])])
@@ -51,7 +54,7 @@ def test_awkward_outlines_are_covered_from_any_first_corner(outline):
         stage = mesh_of([(x, y, 0) for x, y in outline], [np.roll(np.arange(len(outline)), first)])
         areas = area_vectors(placed(load(stage)))[:, 2]
         assert areas.min() > 0
-        assert areas.sum() == shoelace(outline)
+        assert areas.sum() == signed_area(outline)
 
 
 SQUARE = [(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)]

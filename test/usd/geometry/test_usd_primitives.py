@@ -6,6 +6,7 @@ from flattening import area_vectors, load, placed, stage_of
 
 
 def prim(kind, name="P", **values):
+    """Returns the text of a primitive with these dimensions."""
     lines = [f'token axis = "{value}"' if key == "axis" else f"double {key} = {value}" for key, value in values.items()]
     return f'def {kind} "{name}" {{\n' + "\n".join(lines) + "\n}\n"
 

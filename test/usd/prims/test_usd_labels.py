@@ -10,10 +10,12 @@ BOUND = '(apiSchemas = ["MaterialBindingAPI"])'
 
 
 def material_of(scene, row, slot=0):
+    """Returns the material in one slot of an instance."""
     return scene.materials[scene.instances.slot_materials[scene.instances.first_slots[row] + slot]]
 
 
 def with_material(body):
+    """Loads a cube that is bound to a material with this body."""
     return load(f'def Material "M" {{\n{body}\n}}\ndef Cube "C" {BOUND} {{\nrel material:binding = </M>\n}}')
 
 
@@ -26,7 +28,7 @@ def with_material(body):
         (("calibration_lambertian", "paint_clearcoat", ("emissive", "single_sided")), 47 + 3 * 256 + 5 * 2048),
     ],
 )
-def test_published_ids(labels, material_id):
+def test_labels_pack_into_the_published_material_ids(labels, material_id):
     assert material_ids.pack(*labels) == material_id
     assert material_ids.unpack(material_id) == labels
 
@@ -40,7 +42,7 @@ def test_published_ids(labels, material_id):
         ('token[] omni:simready:nonvisual:attributes = ["emissive", "single_sided", "emissive"]', 5 * 2048),
     ],
 )
-def test_labels_in_both_spellings(body, material_id):
+def test_labels_are_read_in_both_spellings(body, material_id):
     scene = with_material(body)
     assert (material_of(scene, 0).material_id, scene.problems) == (material_id, ())
 
@@ -63,7 +65,7 @@ def test_a_misspelt_label_costs_only_its_own_field():
         ),
     ],
 )
-def test_shader_constants_and_settings(output, inputs):
+def test_shader_constants_and_settings_are_read(output, inputs):
     scene = with_material(f"""color3f inputs:tint = (1, 0.5, 0)
         float wpm:temperature = 33
         token outputs:{output}.connect = </M/S.outputs:out>
@@ -78,8 +80,9 @@ def test_display_colour_is_inherited():
     assert material_of(scene, 0).display_color == (0, 0.5, 1)
 
 
-def test_bindings_resolve_as_usd_resolves_them():
-    stage = stage_of(f"""
+@pytest.mark.parametrize("schema", ["MaterialBindingAPI", "ShadowAPI"], ids=["api_applied", "api_not_applied"])
+def test_bindings_resolve_as_usd_resolves_them(schema):
+    body = f"""
     {"".join(f'def Material "{name}" {{}}{chr(10)}' for name in "ABCDE")}
     class "Asset" {{
         def Mesh "Own" {BOUND} {{WEDGE
@@ -109,14 +112,21 @@ def test_bindings_resolve_as_usd_resolves_them():
         rel material:binding:collection:some = [</Set.collection:some>, </D>]
         def Xform "One" (references = </Asset>; instanceable = true) {{}}
         def Xform "Two" (references = </Asset>; instanceable = true) {{}}
-    }}""")
-    scene, seen = load(stage), set()
+    }}"""
+    stage = stage_of(body.replace("MaterialBindingAPI", schema))
+    scene = load(stage)
+    surfaces = {}
     for row, path in enumerate(names(scene)):
-        for slot, surface in enumerate([path, f"{path}/Face"][: 1 + path.endswith("Own")]):
-            expected = UsdShade.MaterialBindingAPI(stage.GetPrimAtPath(surface)).ComputeBoundMaterial("full")[0]
-            assert material_of(scene, row, slot).path.split("/")[-1] == expected.GetPath().name, surface
-            seen.add(expected.GetPath().name)
-    assert seen == {*"ABCDE", "Look"}
+        surfaces[path] = material_of(scene, row)
+        if path.endswith("Own"):
+            surfaces[f"{path}/Face"] = material_of(scene, row, slot=1)
+    prims = [stage.GetPrimAtPath(path) for path in surfaces]
+    expected, _ = UsdShade.MaterialBindingAPI.ComputeBoundMaterials(prims, "full")
+    # Instances share the material of the first one, so only the last part of the path has to agree.
+    found = [material.path.rpartition("/")[2] for material in surfaces.values()]
+    assert found == [material.GetPath().name for material in expected]
+    assert not scene.problems
+    assert set(found) == {*"ABCDE", "Look"}
     assert scene.meshes[scene.instances.meshes[0]].slots.tolist() == [0, 1]
 
 

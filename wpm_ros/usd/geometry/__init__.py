@@ -1,1 +1,1 @@
-"""Turning gprims into triangles."""
+"""This package turns gprims, USD's geometric prims, into triangles."""

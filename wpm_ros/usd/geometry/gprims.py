@@ -1,14 +1,14 @@
-"""Reads each gprim once, by the reader for its type."""
+"""This module reads each gprim once, with the reader for its type."""
 
 from dataclasses import replace
 
 import numpy as np
 from pxr import Usd
 
-from wpm_ros.usd.geometry.meshes import Meshes, topology_codes, triangle_count
-from wpm_ros.usd.geometry.primitives import DIMENSIONS, Primitives
+from wpm_ros.usd.geometry.meshes import MeshReader, topology_codes, triangle_count
+from wpm_ros.usd.geometry.primitives import DIMENSIONS, PrimitiveReader
 from wpm_ros.usd.geometry.shape import Shape
-from wpm_ros.usd.geometry.skinning import Skin, Skins
+from wpm_ros.usd.geometry.skinning import Skin, SkinFinder
 from wpm_ros.usd.prims.inheritance import Site
 from wpm_ros.usd.prims.materials import LABEL_PREFIXES
 from wpm_ros.usd.prims.prim_tree import Entry
@@ -19,19 +19,23 @@ from wpm_ros.usd.stage.time_codes import Clock
 _BASE_LABELS = frozenset(f"{prefix}base" for prefix in LABEL_PREFIXES)
 
 
-class Geometry:
+class GprimReader:
+    """The gprim reader gives the shapes of a stage's gprims, and reports those that it cannot read."""
+
     def __init__(self, stage: Usd.Stage, sites: list[Site], clock: Clock, report: Report) -> None:
-        """Refuses `sites` at once if they have too many triangles."""
+        """Counts the triangles of `sites`, and raises SceneError at once if there are too many."""
         self._report = report
         self._triangles = limits.Budget(limits.TRIANGLES)
-        self._meshes = Meshes(clock, report)
-        self._primitives = Primitives(clock, self._triangles)
-        self._skins = Skins(stage, clock)
+        self._meshes = MeshReader(clock, report)
+        self._primitives = PrimitiveReader(clock, self._triangles)
+        self._skins = SkinFinder(stage, clock)
         self._shapes: dict[Entry | str, list[Shape]] = {}
         self._topology_codes: dict[Entry, list[float]] = {}
-        for site in {self._key(site): site for site in sites if site.entry.type_name == "Mesh"}.values():
+        distinct_meshes = {self._key(site): site for site in sites if site.entry.type_name == "Mesh"}
+        for site in distinct_meshes.values():
             try:
-                self._topology_codes[site.entry] = codes = topology_codes(site.entry)
+                codes = topology_codes(site.entry)
+                self._topology_codes[site.entry] = codes
                 for code in codes:
                     self._triangles.spend(triangle_count(site.entry, code), site.path)
             except BAD_DATA as error:
@@ -43,6 +47,7 @@ class Geometry:
         return site.path if site.inherited.skel_root else site.entry
 
     def shapes(self, site: Site) -> list[Shape]:
+        """Returns the shapes of one of the gprims. There are none if it is empty, broken or of a type not traced."""
         key = self._key(site)
         if key not in self._shapes:
             try:
@@ -56,7 +61,8 @@ class Geometry:
         self._shapes[self._key(site)] = []
 
     def _read(self, site: Site) -> list[Shape]:
-        entry, root = site.entry, site.inherited.skel_root
+        entry = site.entry
+        root = site.inherited.skel_root
         if not _BASE_LABELS.isdisjoint(entry.properties):
             self._report.add(
                 "warning", site.path, "non-visual labels have no effect here; put them on a bound Material"
@@ -77,3 +83,6 @@ class Geometry:
         poses = skin.poses(shape.mesh.points @ shape.matrix[:3, :3].T)
         mesh = replace(shape.mesh, points=poses.points_at(0.0).astype(np.float32), normals=None, deformation=None)
         return self._meshes.deform(Shape(mesh), poses) if len(poses.codes) > 1 else Shape(mesh)
+
+
+Geometry = GprimReader

@@ -1,13 +1,14 @@
-"""The table of instances: every placed shape, with its materials, class and visibility."""
+"""This module builds the table of instances: every placed shape, with its materials, class and visibility."""
 
 from bisect import bisect_right
 from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from wpm_ros.scene.data import Instances, Mesh, Visibility
-from wpm_ros.usd.geometry.gprims import Geometry
+from wpm_ros.usd.geometry.gprims import GprimReader
 from wpm_ros.usd.geometry.meshes import material_subsets
 from wpm_ros.usd.geometry.shape import Shape
 from wpm_ros.usd.prims.bindings import bound_material
@@ -19,29 +20,43 @@ from wpm_ros.usd.stage.units import Units
 from wpm_ros.usd.transforms.hierarchy import Copies, invertible
 
 
-class InstanceTable:
-    """Rows come in runs that differ only in their node: one row for a prim, many for a prototype."""
+class Run(NamedTuple):
+    """A run is a series of rows that differ only in their node: one row for a prim, or many for a prototype."""
 
-    def __init__(self, geometry: Geometry, materials: MaterialTable) -> None:
-        self._geometry, self._materials = geometry, materials
+    site: Site
+    copies: Copies | None
+    """Where point instancers put the prim; None for a prim that stands by itself."""
+    shape: Shape
+    materials: tuple[int, ...]
+    """The material table's row for each of the shape's slots."""
+
+
+class InstanceTable:
+    """The instance table gathers placed gprims, and the meshes and classes that they use, into `Instances`."""
+
+    def __init__(self, gprims: GprimReader, materials: MaterialTable) -> None:
+        self._gprims = gprims
+        self._materials = materials
         self._subsets = cache(material_subsets)
         self._both_visible = cache(both_visible)
         self.meshes: dict[Mesh, int] = {}
         self.classes = {"": 0}
-        self.runs: list[tuple[Site, Copies | None, Shape, tuple[int, ...]]] = []
-        """With the material of each slot."""
+        self.runs: list[Run] = []
         self._starts = [0]
+        """The first row of each run, and then the number of rows."""
         self._slots: dict[tuple[int, ...], int] = {}
         self._slot_materials: list[int] = []
         self._columns: list[tuple[int, int, int, int]] = []
         self._visibility: dict[int, Visibility] = {}
 
     def add(self, site: Site, copies: Copies | None = None) -> None:
-        for shape in self._geometry.shapes(site):
+        """Adds the rows of a gprim, or those of all its `copies` where point instancers place it."""
+        for shape in self._gprims.shapes(site):
             visibility = self._both_visible(site.inherited.visibility, shape.visibility)
             if visibility is NEVER or (copies is not None and not len(copies.nodes)):
                 continue
-            start, count = self._starts[-1], 1 if copies is None else len(copies.nodes)
+            start = self._starts[-1]
+            count = 1 if copies is None else len(copies.nodes)
             limits.INSTANCES.check(start + count, site.path)
             if copies is not None and copies.visibility is not None:
                 combined = (self._both_visible(visibility, each) for each in copies.visibility)
@@ -58,9 +73,10 @@ class InstanceTable:
             class_row = self.classes.setdefault(label.name, len(self.classes)) if label else 0
             self._columns.append((mesh, site.node, self._slots[materials], class_row))
             self._starts.append(start + count)
-            self.runs.append((site, copies, shape, materials))
+            self.runs.append(Run(site, copies, shape, materials))
 
     def _materials_of(self, site: Site) -> tuple[int, ...]:
+        """Returns the material table's row for the gprim itself, and then for each of its subsets."""
         surfaces = [(site.inherited, site.path)]
         for subset in self._subsets(site.entry) if site.entry.children else ():
             path = f"{site.path}/{subset.name}"
@@ -71,13 +87,15 @@ class InstanceTable:
         )
 
     def finish(self, units: Units) -> Instances:
+        """Returns all the rows as arrays, in metres with Z up."""
         counts = np.diff(self._starts)
-        meshes, nodes, first_slots, classes = np.array(self._columns, np.int32).reshape(-1, 4).T.repeat(counts, 1)
-        matrices = units.to_world @ np.array([shape.matrix for _, _, shape, _ in self.runs]).reshape(-1, 4, 4)
-        for run, (_, copies, _, _) in enumerate(self.runs):
-            if copies is not None:
-                nodes[self._starts[run] : self._starts[run + 1]] = copies.nodes
-                matrices[run] = copies.offset @ matrices[run]
+        columns = np.array(self._columns, np.int32).reshape(-1, 4).T
+        meshes, nodes, first_slots, classes = columns.repeat(counts, 1)
+        matrices = units.to_world @ np.array([run.shape.matrix for run in self.runs]).reshape(-1, 4, 4)
+        for index, run in enumerate(self.runs):
+            if run.copies is not None:
+                nodes[self._starts[index] : self._starts[index + 1]] = run.copies.nodes
+                matrices[index] = run.copies.offset @ matrices[index]
         return Instances(
             meshes,
             nodes,
@@ -85,12 +103,14 @@ class InstanceTable:
             first_slots,
             np.array(self._slot_materials, np.int32),
             classes,
-            _namer(self._starts, [(site.path, copies) for site, copies, _, _ in self.runs]),
+            _name_lookup(self._starts, [(run.site.path, run.copies) for run in self.runs]),
             self._visibility,
         )
 
 
-def _namer(starts: list[int], runs: list[tuple[str, Copies | None]]) -> Callable[[int], str]:
+def _name_lookup(starts: list[int], runs: list[tuple[str, Copies | None]]) -> Callable[[int], str]:
+    """Returns a function that names a row. Names are made on demand, since there may be millions."""
+
     def name_of(row: int) -> str:
         run = bisect_right(starts, row) - 1
         path, copies = runs[run]

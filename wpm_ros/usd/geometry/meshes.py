@@ -1,4 +1,4 @@
-"""Mesh prims as triangles. Prims with the same content share one mesh, whether instanced or not."""
+"""This module turns Mesh prims into triangles. Prims with the same content share one mesh, instanced or not."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -22,13 +22,13 @@ Points = NDArray[np.floating[Any]]
 
 _TOPOLOGY = ("faceVertexCounts", "faceVertexIndices", "holeIndices")
 _LARGEST_COORDINATE = 1e15
-_NONE = np.empty(0, np.int32)
+_NO_INDICES = np.empty(0, np.int32)
 _NO_NORMALS: tuple[Points, str] = np.empty((0, 3), np.float32), ""
 
 
 @dataclass(frozen=True)
 class Poses:
-    """The points of a mesh at some time codes."""
+    """Poses are the points of a mesh at some time codes."""
 
     codes: Sequence[float]
     points_at: Callable[[float], Points]
@@ -36,6 +36,8 @@ class Poses:
 
 @dataclass(frozen=True)
 class _Polygons:
+    """This is all that a mesh authors for one set of faces."""
+
     points: Points
     counts: Integers
     indices: Integers
@@ -47,17 +49,19 @@ class _Polygons:
     is_smooth: bool
 
     def digest(self) -> bytes:
+        """Returns a hash that is equal for meshes with equal content."""
         digest = hashlib.blake2b()
         for part in vars(self).values():
-            is_array = isinstance(part, np.ndarray)
-            digest.update(f"{part.dtype.char}{len(part)};".encode() if is_array else f"{part};".encode())
-            if is_array:
+            if isinstance(part, np.ndarray):
+                digest.update(f"{part.dtype.char}{len(part)};".encode())
                 digest.update(np.ascontiguousarray(part).data)
+            else:
+                digest.update(f"{part};".encode())
         return digest.digest()
 
 
 def material_subsets(entry: Entry) -> list[Entry]:
-    """The subsets that have a material slot each, after slot 0 for the remaining faces."""
+    """Returns the subsets that have a material slot each. Slot 0 comes before them, for the remaining faces."""
     return [
         child
         for child in entry.children
@@ -68,17 +72,20 @@ def material_subsets(entry: Entry) -> list[Entry]:
 
 
 def topology_codes(entry: Entry) -> list[float]:
-    """When each different set of faces begins. Exporters often write the same faces on every frame."""
+    """Returns the time codes at which the faces change. Exporters often write the same faces on every frame."""
     attributes = [entry.prim.GetAttribute(name) for name in _TOPOLOGY if name in entry.properties]
-    codes, last = [], None
+    codes = []
+    last = None
     for code in sample_codes(attributes):
-        if (faces := [attribute.Get(code) for attribute in attributes]) != last:
+        faces = [attribute.Get(code) for attribute in attributes]
+        if faces != last:
             codes.append(code)
             last = faces
     return codes if len(codes) > 1 else [0.0]
 
 
 def triangle_count(entry: Entry, code: float) -> int:
+    """Returns how many triangles a mesh has at a time code, without building them."""
     counts = integers(entry.prim, "faceVertexCounts", code)
     total = int(counts.sum(dtype=np.int64))
     if total > 1 << 20 and total != len(integers(entry.prim, "faceVertexIndices", code)):
@@ -86,18 +93,21 @@ def triangle_count(entry: Entry, code: float) -> int:
     return max(total - 2 * len(counts), 0)
 
 
-class Meshes:
+class MeshReader:
+    """The mesh reader turns Mesh prims into shapes."""
+
     def __init__(self, clock: Clock, report: Report) -> None:
         self._clock = clock
         self._report = report
         self._shapes: dict[bytes, Shape | None] = {}
 
     def read(self, entry: Entry, starts: list[float], skinned: Poses | None) -> list[Shape]:
-        """One shape for each set of faces; `starts` is from `topology_codes`."""
+        """Returns one shape for each set of faces. `starts` comes from `topology_codes`."""
         poses = skinned or self._authored_poses(entry.prim)
         shapes = []
         for turn, start in enumerate(starts):
-            first, last = start if turn else -np.inf, starts[turn + 1] if turn + 1 < len(starts) else np.inf
+            first = start if turn else -np.inf
+            last = starts[turn + 1] if turn + 1 < len(starts) else np.inf
             during = replace(poses, codes=[code for code in poses.codes if first <= code < last])
             shape = self._read_shape(entry, start, during, is_skinned=skinned is not None)
             if shape and len(starts) > 1:
@@ -119,7 +129,8 @@ class Meshes:
         return Poses(codes, lambda code: vectors(stage.GetAttributeAtPath(path).Get(code), "points"))
 
     def _read_shape(self, entry: Entry, code: float, poses: Poses, is_skinned: bool) -> Shape | None:
-        prim, deforms = entry.prim, len(poses.codes) > 1
+        prim = entry.prim
+        deforms = len(poses.codes) > 1
         scheme = value_of(prim, "subdivisionScheme")
         counts = integers(prim, "faceVertexCounts", code)
         normals, interpolation = _NO_NORMALS
@@ -132,7 +143,7 @@ class Meshes:
             poses.points_at(code),
             counts,
             integers(prim, "faceVertexIndices", code),
-            integers(prim, "holeIndices", code) if "holeIndices" in entry.properties else _NONE,
+            integers(prim, "holeIndices", code) if "holeIndices" in entry.properties else _NO_INDICES,
             self._face_slots(entry, code, len(counts)),
             normals,
             interpolation,
@@ -151,6 +162,7 @@ class Meshes:
         return self._shapes[digest]
 
     def _face_slots(self, entry: Entry, code: float, face_count: int) -> Integers:
+        """Returns each face's material slot, or an empty array if the mesh has no subsets."""
         subsets = material_subsets(entry)
         slots = np.zeros(face_count if subsets else 0, np.int32)
         for slot, subset in enumerate(subsets, 1):
@@ -166,7 +178,7 @@ class Meshes:
         return slots
 
     def _build(self, polygons: _Polygons, path: str, keep_flat: bool) -> Shape | None:
-        """`keep_flat` keeps the triangles without area, which a deformation may open."""
+        """Triangulates polygons. `keep_flat` keeps the triangles without area, which a deformation may open."""
         if not len(polygons.counts) and not len(polygons.indices):
             return None
         points, matrix = _centred(_checked_points(polygons))
@@ -184,25 +196,20 @@ class Meshes:
 
         normals = None
         if len(polygons.normals):
-            rows, expected = {
-                "constant": (0 * corners, 1),
-                "uniform": (np.broadcast_to(faces[:, None], corners.shape), len(polygons.counts)),
-                "faceVarying": (corners, len(polygons.indices)),
-            }.get(polygons.interpolation, (triangles, len(points)))
-            if len(polygons.normals) == expected:
-                authored = polygons.normals.astype(np.float32, copy=False)[rows]
-                normals = shading.settle(authored, shading.face_normals(points, triangles))
+            authored = _corner_normals(polygons, corners, faces, triangles)
+            if authored is None:
+                message = "its normals are ignored: their number does not fit the interpolation"
+                self._report.add("warning", path, message)
             else:
-                self._report.add(
-                    "warning", path, "its normals are ignored: their number does not fit the interpolation"
-                )
+                normals = shading.outward_normals(authored, shading.face_normals(points, triangles))
         elif polygons.is_smooth:
             flat = shading.face_normals(points, triangles)
-            normals = shading.settle(shading.smooth_normals(points, triangles, flat), flat)
+            normals = shading.outward_normals(shading.smooth_normals(points, triangles, flat), flat)
         slots = polygons.face_slots[faces].astype(np.int32) if polygons.face_slots.any() else None
         return Shape(Mesh(points, np.ascontiguousarray(triangles), slots, normals), matrix)
 
     def deform(self, shape: Shape, poses: Poses) -> Shape:
+        """Returns `shape` with a mesh that moves through `poses`."""
         rest, centre = shape.mesh.points, shape.matrix[:3, 3]
         times_ns, distinct = np.unique(self._clock.to_ns(poses.codes), return_index=True)
 
@@ -221,6 +228,7 @@ class Meshes:
 
 
 def _authored_normals(entry: Entry, code: float) -> tuple[Points, str]:
+    """Returns a mesh's normals and their interpolation. The primvar wins over the attribute."""
     if "primvars:normals" in entry.properties:
         primvar = UsdGeom.Primvar(entry.prim.GetAttribute("primvars:normals"))
         if primvar.HasAuthoredValue():
@@ -231,11 +239,30 @@ def _authored_normals(entry: Entry, code: float) -> tuple[Points, str]:
     return _NO_NORMALS
 
 
+def _corner_normals(
+    polygons: _Polygons, corners: Integers, faces: Integers, triangles: Integers
+) -> NDArray[np.float32] | None:
+    """Returns the authored normal at each corner of each triangle, or None if there are too many or too few."""
+    if polygons.interpolation == "constant":
+        rows, expected = np.zeros_like(corners), 1
+    elif polygons.interpolation == "uniform":
+        rows, expected = np.broadcast_to(faces[:, None], corners.shape), len(polygons.counts)
+    elif polygons.interpolation == "faceVarying":
+        rows, expected = corners, len(polygons.indices)
+    else:
+        rows, expected = triangles, len(polygons.points)
+    if len(polygons.normals) != expected:
+        return None
+    return polygons.normals.astype(np.float32, copy=False)[rows]
+
+
 def _checked_points(polygons: _Polygons) -> Points:
+    """Returns the points, all finite, or raises PrimError if the faces do not fit them."""
     points, counts, indices = polygons.points, polygons.counts, polygons.indices
     if (counts < 0).any():
         raise PrimError("faceVertexCounts has a negative count")
-    if (total := counts.sum(dtype=np.int64)) != len(indices):
+    total = counts.sum(dtype=np.int64)
+    if total != len(indices):
         raise PrimError(f"faceVertexCounts adds up to {total}, but faceVertexIndices has {len(indices)} entries")
     if not len(points):
         raise PrimError("it has faces but no points")
@@ -244,14 +271,19 @@ def _checked_points(polygons: _Polygons) -> Points:
         raise PrimError(f"faceVertexIndices runs from {span}, but there are {len(points)} points")
     if np.abs(points).max() < _LARGEST_COORDINATE:
         return points
-    is_sound = np.abs(points).max(1) < _LARGEST_COORDINATE
-    if not is_sound[indices].all():
+    is_finite = np.abs(points).max(1) < _LARGEST_COORDINATE
+    if not is_finite[indices].all():
         raise PrimError("points has a value that is not finite")
-    return np.where(is_sound[:, None], points, points[is_sound.argmax()] if is_sound.any() else 0)
+    # No face uses the other points, but they would spoil the mesh's bounds.
+    stand_in = points[is_finite.argmax()] if is_finite.any() else 0
+    return np.where(is_finite[:, None], points, stand_in)
 
 
 def _centred(points: Points) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
-    """A copy, moved to the origin if it lies far from it, where float32 rays would be coarse; and the way back."""
+    """Returns a float32 copy of the points, and its transform to the prim.
+
+    Points that lie far from the origin, where float32 rays would be coarse, are moved to it.
+    """
     columns = np.ascontiguousarray(points.T)
     low, high = columns.min(1).astype(np.float64), columns.max(1).astype(np.float64)
     matrix = np.eye(4)

@@ -1,4 +1,4 @@
-"""Triangulates polygons, concave ones included, all faces of one size at a time."""
+"""This module triangulates polygons, concave ones included, taking all faces of one size at a time."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,31 +12,43 @@ _CORNERS_AT_ONCE = 1 << 20
 
 
 def triangulate(points: NDArray[np.float32], counts: Integers, indices: Integers) -> tuple[Integers, Integers]:
-    """Each triangle's three positions in `indices`, and its face. Triangles keep their face's order and winding."""
+    """Returns each triangle's three positions in `indices`, and its face. The faces' order and winding are kept."""
     if (counts == 3).all():
         return np.arange(len(indices), dtype=np.int32).reshape(-1, 3), np.arange(len(counts), dtype=np.int32)
-    yields = np.maximum(counts - 2, 0)
-    first_corners, first_triangles = counts.cumsum() - counts, yields.cumsum() - yields
-    corners = np.empty((yields.sum(), 3), np.int32)
+    triangle_counts = np.maximum(counts - 2, 0)
+    first_corners = counts.cumsum() - counts
+    first_triangles = triangle_counts.cumsum() - triangle_counts
+    corners = np.empty((triangle_counts.sum(), 3), np.int32)
     for size in np.unique(counts[counts >= 3]).tolist():
         alike = np.flatnonzero(counts == size)
-        for faces in np.array_split(alike, min(len(alike), 1 + len(alike) * size // _CORNERS_AT_ONCE)):
-            steps = np.arange(size - 2)
-            fan = np.stack([0 * steps, steps + 1, steps + 2], 1)
-            local = np.tile(fan, (len(faces), 1, 1))
-            if size > 3:
-                polygons = points[indices[first_corners[faces, None] + np.arange(size)]].astype(np.float64)
-                spokes = polygons - polygons[:, :1]
-                blades = np.cross(spokes[:, 1:-1], spokes[:, 2:])
-                normals = blades.sum(1)
-                # A fan is right unless one of its triangles faces backwards.
-                concave = (np.einsum("fti,fi->ft", blades, normals if size > 4 else blades[:, 0]) < 0).any(1)
-                if size == 4:
-                    local[concave] = (fan + 1) % 4
-                elif concave.any():
-                    local[concave] = _clip_ears(_flatten(spokes[concave], normals[concave]))
-            corners[first_triangles[faces, None] + steps] = first_corners[faces, None, None] + local
-    return corners, np.repeat(np.arange(len(counts), dtype=np.int32), yields)
+        batches = min(len(alike), 1 + len(alike) * size // _CORNERS_AT_ONCE)
+        for faces in np.array_split(alike, batches):
+            starts = first_corners[faces, None]
+            polygons = points[indices[starts + np.arange(size)]]
+            rows = first_triangles[faces, None] + np.arange(size - 2)
+            corners[rows] = starts[..., None] + _split_polygons(polygons)
+    return corners, np.repeat(np.arange(len(counts), dtype=np.int32), triangle_counts)
+
+
+def _split_polygons(polygons: NDArray[np.float32]) -> Integers:
+    """Returns the [faces, corners - 2, 3] triangles of [faces, corners, 3] polygons, as numbers of their corners."""
+    count, size = polygons.shape[:2]
+    steps = np.arange(size - 2)
+    fan = np.stack([np.zeros_like(steps), steps + 1, steps + 2], 1)
+    triangles = np.tile(fan, (count, 1, 1))
+    if size == 3:
+        return triangles
+    spokes = polygons.astype(np.float64) - polygons[:, :1]
+    fan_normals = np.cross(spokes[:, 1:-1], spokes[:, 2:])
+    normals = fan_normals.sum(1)
+    # A fan is right unless one of its triangles faces backwards.
+    forwards = normals if size > 4 else fan_normals[:, 0]
+    concave = (np.einsum("fti,fi->ft", fan_normals, forwards) < 0).any(1)
+    if size == 4:
+        triangles[concave] = (fan + 1) % 4
+    elif concave.any():
+        triangles[concave] = _clip_ears(_flatten(spokes[concave], normals[concave]))
+    return triangles
 
 
 def _cross(first: Floats, second: Floats) -> Floats:
@@ -44,7 +56,7 @@ def _cross(first: Floats, second: Floats) -> Floats:
 
 
 def _flatten(spokes: Floats, normals: Floats) -> Floats:
-    """[faces, corners, 2] counter-clockwise outlines, seen along the axis nearest to each face's normal."""
+    """Returns [faces, corners, 2] counter-clockwise outlines, seen along the axis nearest to each face's normal."""
     dropped = np.abs(normals).argmax(1)[:, None]
     is_reversed = np.take_along_axis(normals, dropped, 1) < 0
     kept = (dropped + np.where(is_reversed, [2, 1], [1, 2])) % 3
@@ -52,14 +64,18 @@ def _flatten(spokes: Floats, normals: Floats) -> Floats:
 
 
 def _clip_ears(outlines: Floats) -> Integers:
-    """[faces, corners - 2, 3]. In each round, every unfinished face tries one of its corners."""
+    """Triangulates outlines by ear clipping. In each round, every unfinished face tries one of its corners."""
     count, size = outlines.shape[:2]
     if size > CONCAVE_CORNERS:
         raise PrimError(f"a concave face has {size:,} corners; the limit is {CONCAVE_CORNERS:,}. Triangulate it")
     triangles = np.empty((count, size - 2, 3), np.int64)
-    before, after = (np.tile((np.arange(size) + step) % size, (count, 1)) for step in (-1, 1))
+    # The corners that remain are a doubly linked ring.
+    before = np.tile((np.arange(size) - 1) % size, (count, 1))
+    after = np.tile((np.arange(size) + 1) % size, (count, 1))
     remains = np.ones((count, size), bool)
-    tips, clipped, misses = np.zeros((3, count), np.int64)
+    tips = np.zeros(count, np.int64)  # The corner that each face tries next.
+    clipped = np.zeros(count, np.int64)
+    misses = np.zeros(count, np.int64)
     faces = np.arange(count)
     while len(faces):
         ears = np.stack([before[faces, tips[faces]], tips[faces], after[faces, tips[faces]]], 1)
@@ -74,9 +90,12 @@ def _clip_ears(outlines: Floats) -> Integers:
         # An outline that crosses itself may have no ear; after a whole lap, any corner will do.
         clips = ((turns > 0) & ~is_blocked) | is_spike | (misses[faces] >= size - clipped[faces])
 
-        cut, (previous, tip, following) = faces[clips], ears[clips].T
+        cut = faces[clips]
+        previous, tip, following = ears[clips].T
         triangles[cut, clipped[cut]] = ears[clips]
-        after[cut, previous], before[cut, following], remains[cut, tip] = following, previous, False
+        after[cut, previous] = following
+        before[cut, following] = previous
+        remains[cut, tip] = False
         clipped[cut] += 1
         misses[faces] = np.where(clips & (misses[faces] < size - clipped[faces]), 0, misses[faces] + 1)
         # Skipping a corner after a cut avoids fans of slivers.

@@ -1,4 +1,4 @@
-"""Meshes for USD's primitive shapes. Those of the same proportions share one."""
+"""This module makes meshes for USD's primitive shapes. Those of the same proportions share one."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from pxr import Usd
 
 from wpm_ros.core.rotations import Floats
 from wpm_ros.scene.data import Deformation, Mesh
-from wpm_ros.usd.geometry.normals import unit
+from wpm_ros.usd.geometry.normals import normalized
 from wpm_ros.usd.geometry.shape import Shape
 from wpm_ros.usd.prims.prim_tree import Entry
 from wpm_ros.usd.stage.limits import Budget
@@ -28,16 +28,19 @@ DIMENSIONS = {
 }
 
 SEGMENTS = 128
+"""How many facets a round shape has around its axis."""
 
 _FROM_Z = {"X": np.eye(3)[:, [1, 2, 0]], "Y": np.eye(3)[:, [2, 0, 1]], "Z": np.eye(3)}
 _CUBE_QUADS = np.array([[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]], np.int32)
 _HALVES = [[0, 1, 2], [0, 2, 3]]
 
 Form = tuple[str, tuple[float, ...]]
-"""A family of shapes, and the proportions that scaling cannot give."""
+"""A form is a family of shapes, with the proportions that scaling cannot give."""
 
 
-class Primitives:
+class PrimitiveReader:
+    """The primitive reader turns cubes, planes, spheres, cones, cylinders and capsules into shapes."""
+
     def __init__(self, clock: Clock, triangles: Budget) -> None:
         self._clock = clock
         self._triangles = triangles
@@ -45,6 +48,7 @@ class Primitives:
         self._still: dict[tuple[object, ...], list[Shape]] = {}
 
     def read(self, entry: Entry) -> list[Shape]:
+        """Returns the shape of a primitive, or none if it has no area."""
         authored = [name for name in (*DIMENSIONS[entry.type_name], "axis") if name in entry.properties]
         attributes = [entry.prim.GetAttribute(name) for name in authored]
         if any(attribute.ValueMightBeTimeVarying() for attribute in attributes):
@@ -86,14 +90,16 @@ class Primitives:
             return (_tessellate(form).points * scales).astype(np.float32)
 
         matrix[:3, :3] = _FROM_Z[axis]
-        normals = None if mesh.normals is None else unit((mesh.normals / np.maximum(scales, 1e-9)).astype(np.float32))
+        normals = (
+            None if mesh.normals is None else normalized((mesh.normals / np.maximum(scales, 1e-9)).astype(np.float32))
+        )
         deformation = Deformation(self._clock.to_ns(codes), points_at)
         points = (mesh.points * scales).astype(np.float32)
         return [Shape(replace(mesh, points=points, normals=normals, deformation=deformation), matrix)]
 
 
 def _form(type_name: str, size: list[float]) -> tuple[Form, tuple[float, float, float]]:
-    """The shape at unit size around Z, and the scale along each axis that makes it this size."""
+    """Returns the form at unit size around Z, and the scale along each axis that makes it this size."""
     if type_name in ("Cube", "Sphere"):
         return (type_name, ()), (size[0], size[0], size[0])
     if type_name == "Plane":
@@ -135,6 +141,7 @@ def _tessellate(form: Form) -> Mesh:
 
 
 def _arc(start_rad: float, end_rad: float, steps: int) -> Floats:
+    """Returns [steps + 1, 2] points of (radius, z) on the unit circle, between two latitudes."""
     latitudes = np.linspace(start_rad, end_rad, steps + 1)
     return np.stack([np.cos(latitudes), np.sin(latitudes)], 1).round(15)
 
@@ -155,7 +162,7 @@ def _revolve(profile: Floats, edge_normals: Floats) -> Mesh:
     edges = np.arange(len(profile) - 1)[:, None, None, None]
     steps = (np.arange(SEGMENTS)[:, None, None] + sides) % SEGMENTS
     triangles = ((edges + ends) * SEGMENTS + steps).reshape(-1, 3).astype(np.int32)
-    normals = unit(turned(edge_normals[edges, ends], steps).reshape(-1, 3, 3))
+    normals = normalized(turned(edge_normals[edges, ends], steps).reshape(-1, 3, 3))
     corners = points[triangles]
     has_area = (corners != np.roll(corners, 1, 1)).any(2).all(1)
     return Mesh(points, triangles[has_area], normals=normals[has_area])

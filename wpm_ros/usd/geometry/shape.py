@@ -1,4 +1,4 @@
-"""What reading one gprim gives."""
+"""This module defines what reading one gprim gives."""
 
 from dataclasses import dataclass, field
 
@@ -11,8 +11,10 @@ from wpm_ros.usd.stage.time_codes import ALWAYS
 
 @dataclass(frozen=True, eq=False)
 class Shape:
+    """A shape is a mesh, which other prims may share, as one prim places it."""
+
     mesh: Mesh
     matrix: Floats = field(default_factory=lambda: np.eye(4))
-    """Mesh to prim."""
+    """The [4, 4] transform from the mesh to its prim."""
     visibility: Visibility = ALWAYS
     """A mesh whose faces change over time is a series of shapes, each visible in its turn."""

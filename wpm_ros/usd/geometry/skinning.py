@@ -1,4 +1,4 @@
-"""UsdSkel: the points of a mesh under its blend shapes and its skeleton."""
+"""This module poses the points of a gprim by its UsdSkel blend shapes and skeleton."""
 
 from itertools import pairwise
 
@@ -15,7 +15,9 @@ JOINT_STEP_DEG = 5.0
 """The most that a joint turns between keys, where vertices move along chords."""
 
 
-class Skins:
+class SkinFinder:
+    """The skin finder looks up the skeleton and the joint weights that are bound to a gprim."""
+
     def __init__(self, stage: Usd.Stage, clock: Clock) -> None:
         self._stage = stage
         self._clock = clock
@@ -24,7 +26,7 @@ class Skins:
         self._codes: dict[Usd.Prim, list[float]] = {}
 
     def find(self, root_path: str, path: str) -> "Skin | None":
-        """The skin of the gprim at `path`, which lies under the SkelRoot at `root_path`."""
+        """Returns the skin of the gprim at `path`, under the SkelRoot at `root_path`, or None if it has none."""
         if root_path not in self._roots:
             root = UsdSkel.Root(self._stage.GetPrimAtPath(root_path))
             descendants = Usd.TraverseInstanceProxies(Usd.PrimIsActive & Usd.PrimHasDefiningSpecifier)
@@ -46,6 +48,7 @@ class Skins:
         return Skin(prim, skeleton, skinning, self._codes[prim])
 
     def _skeleton_codes(self, skeleton: UsdSkel.SkeletonQuery) -> list[float]:
+        """Returns the time codes of a skeleton's samples, with more between them where a joint turns far."""
         animation = skeleton.GetAnimQuery()
         if not animation:
             return []
@@ -63,17 +66,23 @@ class Skins:
 
 
 def _joint_axes(skeleton: UsdSkel.SkeletonQuery, code: float) -> Floats:
-    """[joints, 3, 3] unit axes in the skeleton's space."""
+    """Returns each joint's [3, 3] unit axes in the skeleton's space."""
     axes = np.array(skeleton.ComputeJointSkelTransforms(code) or ()).reshape(-1, 4, 4)[:, :3, :3]
     return np.nan_to_num(axes / np.maximum(np.linalg.norm(axes, axis=2, keepdims=True), 1e-30))
 
 
 class Skin:
+    """A skin ties the points of one gprim to its skeleton and its blend shapes."""
+
     def __init__(
-        self, bones: Usd.Prim, skeleton: UsdSkel.SkeletonQuery, skinning: UsdSkel.SkinningQuery, codes: list[float]
+        self,
+        skeleton_prim: Usd.Prim,
+        skeleton: UsdSkel.SkeletonQuery,
+        skinning: UsdSkel.SkinningQuery,
+        codes: list[float],
     ) -> None:
-        self._stage = bones.GetStage()
-        self._bones = bones
+        self._stage = skeleton_prim.GetStage()
+        self._skeleton_prim = skeleton_prim
         self._skeleton = skeleton
         self._skinning = skinning
         self._prim = skinning.GetPrim()
@@ -86,12 +95,12 @@ class Skin:
         self._codes = sorted({*codes, *own_codes, *skinning.GetTimeSamples(), *self._placement_codes()})
 
     def poses(self, rest: Points | None = None) -> Poses:
-        """`rest` stands in for the points of a gprim that has none."""
+        """Returns the gprim's poses. `rest` stands in for the points of a primitive, which has none."""
         return Poses(self._codes, lambda code: self._points_at(code, rest))
 
     def _placement_codes(self) -> list[float]:
-        """When the skeleton moves against the mesh."""
-        mesh, skeleton = (set(prim.GetPath().GetPrefixes()) for prim in (self._prim, self._bones))
+        """Returns the time codes at which the skeleton moves against the mesh."""
+        mesh, skeleton = (set(prim.GetPath().GetPrefixes()) for prim in (self._prim, self._skeleton_prim))
         between = (UsdGeom.Xformable(self._stage.GetPrimAtPath(path)) for path in mesh ^ skeleton)
         return [code for each in between if each.TransformMightBeTimeVarying() for code in each.GetTimeSamples()]
 
@@ -107,7 +116,7 @@ class Skin:
         if not joints or not self._skinning.ComputeSkinnedPoints(joints, points, code):
             raise PrimError("it cannot be skinned: its joint indices and weights do not fit its points and skeleton")
         transforms = UsdGeom.XformCache(code)
-        skeleton, mesh = (transforms.GetLocalToWorldTransform(prim) for prim in (self._bones, self._prim))
+        skeleton, mesh = (transforms.GetLocalToWorldTransform(prim) for prim in (self._skeleton_prim, self._prim))
         to_mesh = np.array(skeleton * mesh.GetInverse())
         skinned: Points = np.asarray(points) @ to_mesh[:3, :3] + to_mesh[3, :3]
         return skinned

@@ -1,4 +1,11 @@
-"""UsdShade's rules for which material is bound to a prim."""
+"""This module finds the material that is bound to a prim, by UsdShade's rules.
+
+USD's own `ComputeBoundMaterials` gives the same materials, and a test compares the two. It is not used because:
+- It works through every instance, where this module reads a prototype's bindings once. For 1,000 instances of 50
+  bound meshes it took 0.88 s of process CPU time against 0.025 s, which would double that scene's load (USD 26.11).
+- It gives no material for a binding whose target is missing, just as for an unbound prim. Users need to hear of those.
+- It prints a warning for each prim that has a binding without `MaterialBindingAPI`, as older exports have.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,28 +13,33 @@ from typing import NamedTuple
 from pxr import Sdf, Usd, UsdShade
 
 _PURPOSES = ("full", "")
+"""The binding purposes that count, strongest first. The empty one stands for all purposes."""
 
 
 class Binding(NamedTuple):
+    """A binding is one `material:binding` relationship of a prim."""
+
     purpose: str
     material: Sdf.Path
     beats_descendants: bool
     members: Usd.UsdCollectionMembershipQuery | None
-    """None for a direct binding."""
+    """The prims that a collection binding covers; None for a direct binding."""
 
 
 Bindings = tuple[Binding, ...]
 
 
 def read_bindings(prim: Usd.Prim, names: Sequence[str]) -> Bindings:
-    """The bindings among a prim's `material:binding` properties, strongest first."""
-    by_collection, direct = [], []
+    """Reads the bindings among the properties `names` of a prim, and returns them strongest first."""
+    by_collection = []
+    direct = []
     for name in names:
         relationship = prim.GetRelationship(name)
         if not relationship:
             continue
-        parts, targets = name.split(":")[2:], relationship.GetForwardedTargets()
-        materials = [target for target in targets if target.IsPrimPath()]
+        # The name is material:binding[:purpose], or material:binding:collection[:purpose]:name.
+        parts = name.split(":")[2:]
+        materials = [target for target in relationship.GetForwardedTargets() if target.IsPrimPath()]
         if not materials:
             continue
         is_strong = relationship.GetMetadata("bindMaterialAs") == UsdShade.Tokens.strongerThanDescendants
@@ -35,12 +47,16 @@ def read_bindings(prim: Usd.Prim, names: Sequence[str]) -> Bindings:
             direct.append(Binding(":".join(parts), materials[0], is_strong, None))
         elif collection := UsdShade.MaterialBindingAPI.CollectionBinding(relationship).GetCollection():
             members = collection.ComputeMembershipQuery()
-            by_collection.append(Binding(parts[1] if len(parts) > 2 else "", materials[0], is_strong, members))
+            purpose = parts[1] if len(parts) > 2 else ""
+            by_collection.append(Binding(purpose, materials[0], is_strong, members))
     return tuple(binding for binding in (*by_collection, *direct) if binding.purpose in _PURPOSES)
 
 
 def bound_material(levels: Sequence[Bindings], path: str) -> Sdf.Path | None:
-    """`levels` has the bindings of the prim and then of each ancestor."""
+    """Returns the path of the material that is bound to the prim at `path`, or None.
+
+    `levels` has the bindings of the prim itself, and then those of each ancestor.
+    """
     for purpose in _PURPOSES:
         winner = None
         for level in levels:

@@ -1,4 +1,4 @@
-"""Material prims as the sensors see them: non-visual labels, and the surface shader's constants."""
+"""This module reads what sensors see of a Material prim: its non-visual labels and its shader's constants."""
 
 import difflib
 import math
@@ -14,7 +14,7 @@ from wpm_ros.usd.stage.report import Report
 from wpm_ros.usd.stage.values import Color, mean_color, names_in, to_python
 
 LABEL_PREFIXES = ("omni:simready:nonvisual:", "inputs:nonvisual:")
-"""The current spelling, which wins, and the older one."""
+"""The prefixes of non-visual labels: the current spelling, which wins, and the older one."""
 
 # UsdPreviewSurface, OmniPBR, and the MaterialX surfaces.
 _COLOR_INPUTS = ("diffuseColor", "diffuse_color_constant", "base_color")
@@ -22,40 +22,38 @@ _ROUGHNESS_INPUTS = ("roughness", "reflection_roughness_constant", "specular_rou
 
 
 class MaterialTable:
+    """The material table has one row for each pair of a bound material and a display colour that is in use."""
+
     def __init__(self, stage: Usd.Stage, report: Report) -> None:
         self.materials = [Material()]
+        """Row 0 is for surfaces that have no material."""
         self._stage = stage
         self._report = report
-        self._read: dict[Sdf.Path | None, Material] = {None: Material()}
+        self._by_path: dict[Sdf.Path | None, Material] = {None: Material()}
         self._rows: dict[tuple[Sdf.Path | None, Color | None], int] = {(None, None): 0}
 
-    def row(self, path: Sdf.Path | None, display_color: Color | None, user: str) -> int:
-        """The row for a surface of the prim `user`."""
+    def row(self, path: Sdf.Path | None, display_color: Color | None, surface_path: str) -> int:
+        """Returns the row for the material at `path`, adding it if it is new. Problems name `surface_path`."""
         if (row := self._rows.get((path, display_color))) is not None:
             return row
-        if path not in self._read:
-            self._read[path] = self._read_material(path, user)
-        material = self._read[path]
+        if path not in self._by_path:
+            self._by_path[path] = self._read_material(path, surface_path)
+        material = self._by_path[path]
         if display_color is not None and material.diffuse_color is not None:
-            row = self.row(path, None, user)
+            row = self.row(path, None, surface_path)  # The shader's colour wins.
         elif not material.path and path is not None:
-            row = self.row(None, display_color, user)
+            row = self.row(None, display_color, surface_path)  # The bound material does not exist.
         else:
             row = len(self.materials)
             self.materials.append(replace(material, display_color=display_color))
         self._rows[path, display_color] = row
         return row
 
-    def _read_material(self, path: Sdf.Path, user: str) -> Material:
+    def _read_material(self, path: Sdf.Path, surface_path: str) -> Material:
         prim = self._stage.GetPrimAtPath(path)
         if not prim or not prim.IsActive():
-            self._report.add("warning", user, "its bound material does not exist, so it counts as unlabelled")
+            self._report.add("warning", surface_path, "its bound material does not exist, so it counts as unlabelled")
             return Material()
-        settings = {
-            attribute.GetName().removeprefix("wpm:"): to_python(value, attribute)
-            for attribute in prim.GetAuthoredAttributes()
-            if attribute.GetName().startswith("wpm:") and (value := attribute.Get(0.0)) is not None
-        }
         shaders = _surface_shaders(prim)
         roughness = _constant(shaders, _ROUGHNESS_INPUTS)
         return Material(
@@ -63,7 +61,7 @@ class MaterialTable:
             self._material_id(prim),
             mean_color(_constant(shaders, _COLOR_INPUTS)),
             float(roughness) if isinstance(roughness, int | float) and math.isfinite(roughness) else None,
-            settings=settings,
+            settings=_settings(prim),
         )
 
     def _material_id(self, prim: Usd.Prim) -> int:
@@ -73,6 +71,7 @@ class MaterialTable:
         return material_ids.pack(bases[0] if bases else "none", coatings[0] if coatings else "none", flags)
 
     def _labels(self, prim: Usd.Prim, field: str, known: Collection[str]) -> list[str]:
+        """Returns the known labels that a material has in one field, and reports the unknown ones."""
         for prefix in LABEL_PREFIXES:
             labels = names_in(prim.GetAttribute(prefix + field))
             for label in labels:
@@ -86,8 +85,19 @@ class MaterialTable:
         return []
 
 
+def _settings(prim: Usd.Prim) -> dict[str, Any]:
+    """Returns the values of a material's `wpm:` attributes, by their names without that prefix."""
+    settings = {}
+    for attribute in prim.GetAuthoredAttributes():
+        name = attribute.GetName()
+        value = attribute.Get(0.0) if name.startswith("wpm:") else None
+        if value is not None:
+            settings[name.removeprefix("wpm:")] = to_python(value, attribute)
+    return settings
+
+
 def _surface_shaders(prim: Usd.Prim) -> list[UsdShade.Shader]:
-    """Their inputs are plain attributes, so no MDL or MaterialX file has to resolve."""
+    """Returns a material's surface shaders. Their inputs are plain attributes, so no MDL or MaterialX file is read."""
     material = UsdShade.Material(prim)
     if not material:
         return []
@@ -96,7 +106,7 @@ def _surface_shaders(prim: Usd.Prim) -> list[UsdShade.Shader]:
 
 
 def _constant(shaders: list[UsdShade.Shader], names: tuple[str, ...]) -> Any:
-    """The first of these inputs that a value, and not a texture, drives."""
+    """Returns the value of the first of these inputs that is a constant and not a texture, or None."""
     for shader in shaders:
         for name in names:
             if shader_input := shader.GetInput(name):
