@@ -11,10 +11,10 @@ from wpm_ros.usd.geometry.shape import Shape
 from wpm_ros.usd.geometry.skinning import Skin, SkinFinder
 from wpm_ros.usd.prims.inheritance import Site
 from wpm_ros.usd.prims.materials import LABEL_PREFIXES
-from wpm_ros.usd.prims.prim_tree import Entry
+from wpm_ros.usd.prims.prim_tree import PrimEntry
 from wpm_ros.usd.stage import limits
 from wpm_ros.usd.stage.report import BAD_DATA, Report, reason
-from wpm_ros.usd.stage.time_codes import Clock
+from wpm_ros.usd.stage.time_codes import TimeCodes
 
 _BASE_LABELS = frozenset(f"{prefix}base" for prefix in LABEL_PREFIXES)
 
@@ -22,15 +22,15 @@ _BASE_LABELS = frozenset(f"{prefix}base" for prefix in LABEL_PREFIXES)
 class GprimReader:
     """The gprim reader gives the shapes of a stage's gprims, and reports those that it cannot read."""
 
-    def __init__(self, stage: Usd.Stage, sites: list[Site], clock: Clock, report: Report) -> None:
+    def __init__(self, stage: Usd.Stage, sites: list[Site], time_codes: TimeCodes, report: Report) -> None:
         """Counts the triangles of `sites`, and raises SceneError at once if there are too many."""
         self._report = report
         self._triangles = limits.Budget(limits.TRIANGLES)
-        self._meshes = MeshReader(clock, report)
-        self._primitives = PrimitiveReader(clock, self._triangles)
-        self._skins = SkinFinder(stage, clock)
-        self._shapes: dict[Entry | str, list[Shape]] = {}
-        self._topology_codes: dict[Entry, list[float]] = {}
+        self._meshes = MeshReader(time_codes, report)
+        self._primitives = PrimitiveReader(time_codes, self._triangles)
+        self._skins = SkinFinder(stage, time_codes)
+        self._shapes: dict[PrimEntry | str, list[Shape]] = {}
+        self._topology_codes: dict[PrimEntry, list[float]] = {}
         distinct_meshes = {self._key(site): site for site in sites if site.entry.type_name == "Mesh"}
         for site in distinct_meshes.values():
             try:
@@ -42,7 +42,7 @@ class GprimReader:
                 self._skip(site, error)
 
     @staticmethod
-    def _key(site: Site) -> Entry | str:
+    def _key(site: Site) -> PrimEntry | str:
         # Instances of one character may each play an animation of their own.
         return site.path if site.inherited.skel_root else site.entry
 

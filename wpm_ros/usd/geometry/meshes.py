@@ -13,9 +13,9 @@ from wpm_ros.scene.data import Deformation, Mesh
 from wpm_ros.usd.geometry import normals as shading
 from wpm_ros.usd.geometry.polygons import triangulate
 from wpm_ros.usd.geometry.shape import Shape
-from wpm_ros.usd.prims.prim_tree import Entry
+from wpm_ros.usd.prims.prim_tree import PrimEntry
 from wpm_ros.usd.stage.report import BAD_DATA, PrimError, Report, captured_diagnostics, reason
-from wpm_ros.usd.stage.time_codes import NEVER, Clock, sample_codes, visibility_from
+from wpm_ros.usd.stage.time_codes import NEVER, TimeCodes, sample_codes, visibility_from
 from wpm_ros.usd.stage.values import Integers, integers, value_of, vectors
 
 Points = NDArray[np.floating[Any]]
@@ -60,7 +60,7 @@ class _Polygons:
         return digest.digest()
 
 
-def material_subsets(entry: Entry) -> list[Entry]:
+def material_subsets(entry: PrimEntry) -> list[PrimEntry]:
     """Returns the subsets that have a material slot each. Slot 0 comes before them, for the remaining faces."""
     return [
         child
@@ -71,7 +71,7 @@ def material_subsets(entry: Entry) -> list[Entry]:
     ]
 
 
-def topology_codes(entry: Entry) -> list[float]:
+def topology_codes(entry: PrimEntry) -> list[float]:
     """Returns the time codes at which the faces change. Exporters often write the same faces on every frame."""
     attributes = [entry.prim.GetAttribute(name) for name in _TOPOLOGY if name in entry.properties]
     codes = []
@@ -84,7 +84,7 @@ def topology_codes(entry: Entry) -> list[float]:
     return codes if len(codes) > 1 else [0.0]
 
 
-def triangle_count(entry: Entry, code: float) -> int:
+def triangle_count(entry: PrimEntry, code: float) -> int:
     """Returns how many triangles a mesh has at a time code, without building them."""
     counts = integers(entry.prim, "faceVertexCounts", code)
     total = int(counts.sum(dtype=np.int64))
@@ -96,12 +96,12 @@ def triangle_count(entry: Entry, code: float) -> int:
 class MeshReader:
     """The mesh reader turns Mesh prims into shapes."""
 
-    def __init__(self, clock: Clock, report: Report) -> None:
-        self._clock = clock
+    def __init__(self, time_codes: TimeCodes, report: Report) -> None:
+        self._time_codes = time_codes
         self._report = report
         self._shapes: dict[bytes, Shape | None] = {}
 
-    def read(self, entry: Entry, starts: list[float], skinned: Poses | None) -> list[Shape]:
+    def read(self, entry: PrimEntry, starts: list[float], skinned: Poses | None) -> list[Shape]:
         """Returns one shape for each set of faces. `starts` comes from `topology_codes`."""
         poses = skinned or self._authored_poses(entry.prim)
         shapes = []
@@ -111,7 +111,7 @@ class MeshReader:
             during = replace(poses, codes=[code for code in poses.codes if first <= code < last])
             shape = self._read_shape(entry, start, during, is_skinned=skinned is not None)
             if shape and len(starts) > 1:
-                visibility = visibility_from(self._clock.to_ns(starts), np.arange(len(starts)) == turn)
+                visibility = visibility_from(self._time_codes.to_ns(starts), np.arange(len(starts)) == turn)
                 shape = None if visibility is NEVER else replace(shape, visibility=visibility)
             if shape:
                 shapes.append(shape)
@@ -122,13 +122,13 @@ class MeshReader:
     def _authored_poses(self, prim: Usd.Prim) -> Poses:
         attribute, stage = prim.GetAttribute("points"), prim.GetStage()
         codes = sample_codes([attribute])
-        if codes and self._clock.may_jump([attribute]):
-            codes = self._clock.with_left_limits(codes)
+        if codes and self._time_codes.may_jump([attribute]):
+            codes = self._time_codes.with_left_limits(codes)
         # Going through the stage keeps it alive for as long as a deformation may ask.
         path = attribute.GetPath()
         return Poses(codes, lambda code: vectors(stage.GetAttributeAtPath(path).Get(code), "points"))
 
-    def _read_shape(self, entry: Entry, code: float, poses: Poses, is_skinned: bool) -> Shape | None:
+    def _read_shape(self, entry: PrimEntry, code: float, poses: Poses, is_skinned: bool) -> Shape | None:
         prim = entry.prim
         deforms = len(poses.codes) > 1
         scheme = value_of(prim, "subdivisionScheme")
@@ -161,7 +161,7 @@ class MeshReader:
             self._shapes[digest] = self._build(polygons, entry.path, keep_flat=False)
         return self._shapes[digest]
 
-    def _face_slots(self, entry: Entry, code: float, face_count: int) -> Integers:
+    def _face_slots(self, entry: PrimEntry, code: float, face_count: int) -> Integers:
         """Returns each face's material slot, or an empty array if the mesh has no subsets."""
         subsets = material_subsets(entry)
         slots = np.zeros(face_count if subsets else 0, np.int32)
@@ -211,7 +211,7 @@ class MeshReader:
     def deform(self, shape: Shape, poses: Poses) -> Shape:
         """Returns `shape` with a mesh that moves through `poses`."""
         rest, centre = shape.mesh.points, shape.matrix[:3, 3]
-        times_ns, distinct = np.unique(self._clock.to_ns(poses.codes), return_index=True)
+        times_ns, distinct = np.unique(self._time_codes.to_ns(poses.codes), return_index=True)
 
         def points_at(key: int) -> NDArray[np.float32]:
             """A broken key leaves the mesh as it was loaded."""
@@ -227,7 +227,7 @@ class MeshReader:
         return replace(shape, mesh=replace(shape.mesh, deformation=Deformation(times_ns, points_at)))
 
 
-def _authored_normals(entry: Entry, code: float) -> tuple[Points, str]:
+def _authored_normals(entry: PrimEntry, code: float) -> tuple[Points, str]:
     """Returns a mesh's normals and their interpolation. The primvar wins over the attribute."""
     if "primvars:normals" in entry.properties:
         primvar = UsdGeom.Primvar(entry.prim.GetAttribute("primvars:normals"))

@@ -10,10 +10,10 @@ from wpm_ros.core.rotations import Floats
 from wpm_ros.scene.data import Deformation, Mesh
 from wpm_ros.usd.geometry.normals import normalized
 from wpm_ros.usd.geometry.shape import Shape
-from wpm_ros.usd.prims.prim_tree import Entry
+from wpm_ros.usd.prims.prim_tree import PrimEntry
 from wpm_ros.usd.stage.limits import Budget
 from wpm_ros.usd.stage.report import PrimError
-from wpm_ros.usd.stage.time_codes import Clock, sample_codes
+from wpm_ros.usd.stage.time_codes import TimeCodes, sample_codes
 from wpm_ros.usd.stage.values import value_of
 
 DIMENSIONS = {
@@ -41,13 +41,13 @@ Form = tuple[str, tuple[float, ...]]
 class PrimitiveReader:
     """The primitive reader turns cubes, planes, spheres, cones, cylinders and capsules into shapes."""
 
-    def __init__(self, clock: Clock, triangles: Budget) -> None:
-        self._clock = clock
+    def __init__(self, time_codes: TimeCodes, triangles: Budget) -> None:
+        self._time_codes = time_codes
         self._triangles = triangles
         self._meshes: dict[Form, Mesh] = {}
         self._still: dict[tuple[object, ...], list[Shape]] = {}
 
-    def read(self, entry: Entry) -> list[Shape]:
+    def read(self, entry: PrimEntry) -> list[Shape]:
         """Returns the shape of a primitive, or none if it has no area."""
         authored = [name for name in (*DIMENSIONS[entry.type_name], "axis") if name in entry.properties]
         attributes = [entry.prim.GetAttribute(name) for name in authored]
@@ -65,8 +65,8 @@ class PrimitiveReader:
             raise PrimError(f'axis is "{axis}", not X, Y or Z')
         attributes = [prim.GetAttribute(name) for name in names]
         codes = sample_codes(attributes)
-        if codes and self._clock.may_jump(attributes):
-            codes = self._clock.with_left_limits(codes)
+        if codes and self._time_codes.may_jump(attributes):
+            codes = self._time_codes.with_left_limits(codes)
         sizes = [[float(attribute.Get(code)) for attribute in attributes] for code in codes or [0.0]]
         for name, *values in zip(names, *sizes, strict=True):
             if not all(0 <= value < 1e15 for value in values):
@@ -93,7 +93,7 @@ class PrimitiveReader:
         normals = (
             None if mesh.normals is None else normalized((mesh.normals / np.maximum(scales, 1e-9)).astype(np.float32))
         )
-        deformation = Deformation(self._clock.to_ns(codes), points_at)
+        deformation = Deformation(self._time_codes.to_ns(codes), points_at)
         points = (mesh.points * scales).astype(np.float32)
         return [Shape(replace(mesh, points=points, normals=normals, deformation=deformation), matrix)]
 

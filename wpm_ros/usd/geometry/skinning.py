@@ -8,7 +8,7 @@ from pxr import Usd, UsdGeom, UsdSkel, Vt
 from wpm_ros.core.rotations import Floats
 from wpm_ros.usd.geometry.meshes import Points, Poses
 from wpm_ros.usd.stage.report import PrimError
-from wpm_ros.usd.stage.time_codes import Clock, sample_codes
+from wpm_ros.usd.stage.time_codes import TimeCodes, sample_codes
 from wpm_ros.usd.stage.values import vectors
 
 JOINT_STEP_DEG = 5.0
@@ -18,9 +18,9 @@ JOINT_STEP_DEG = 5.0
 class SkinFinder:
     """The skin finder looks up the skeleton and the joint weights that are bound to a gprim."""
 
-    def __init__(self, stage: Usd.Stage, clock: Clock) -> None:
+    def __init__(self, stage: Usd.Stage, time_codes: TimeCodes) -> None:
         self._stage = stage
-        self._clock = clock
+        self._time_codes = time_codes
         self._cache = UsdSkel.Cache()
         self._roots: dict[str, dict[str, tuple[UsdSkel.Skeleton, UsdSkel.SkinningQuery]]] = {}
         self._codes: dict[Usd.Prim, list[float]] = {}
@@ -54,15 +54,15 @@ class SkinFinder:
             return []
         attributes = animation.GetPrim().GetAttributes()
         codes = sample_codes(attributes)
-        if self._clock.is_held:
-            return self._clock.with_left_limits(codes)
+        if self._time_codes.is_held:
+            return self._time_codes.with_left_limits(codes)
         axes = [_joint_axes(skeleton, code) for code in codes]
         refined = codes[:1]
         for (start, end), (before, after) in zip(pairwise(codes), pairwise(axes), strict=True):
             cosine = (np.einsum("jab,jab->j", before, after).min(initial=3) - 1) / 2
             steps = np.ceil(np.degrees(np.arccos(np.clip(cosine, -1, 1))) / JOINT_STEP_DEG)
             refined += np.linspace(start, end, max(int(steps), 1) + 1)[1:].tolist()
-        return self._clock.with_left_limits(refined) if self._clock.may_jump(attributes) else refined
+        return self._time_codes.with_left_limits(refined) if self._time_codes.may_jump(attributes) else refined
 
 
 def _joint_axes(skeleton: UsdSkel.SkeletonQuery, code: float) -> Floats:
