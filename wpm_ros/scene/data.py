@@ -91,6 +91,11 @@ class Instances:
     """The prim path of a row, with the instance's index where a point instancer placed it."""
     visibility: Mapping[int, Visibility] = field(default_factory=dict)
     """The visibility of the rows in which it is animated. The others are always visible."""
+    owners: NDArray[np.int32] | None = None
+    """[instances] the row that a hit on each row is reported as; None where every row is its own.
+
+    A shape that is built from shared parts, such as a capsule, has its further parts in rows at the end of the table.
+    """
 
 
 @dataclass(frozen=True)

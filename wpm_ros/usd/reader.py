@@ -8,7 +8,7 @@ from wpm_ros.core.errors import SceneError
 from wpm_ros.scene.data import Mesh, Scene, SensorPatterns
 from wpm_ros.usd.checks.glass import is_pane, is_two_faced
 from wpm_ros.usd.checks.mixed_units import report_mixed_units
-from wpm_ros.usd.geometry.gprims import Geometry
+from wpm_ros.usd.geometry.gprims import GprimReader
 from wpm_ros.usd.geometry.instances import InstanceTable
 from wpm_ros.usd.geometry.zero_scale import align_squashed
 from wpm_ros.usd.prims.inheritance import Expansion, Inherited, expand
@@ -59,7 +59,7 @@ def _read(stage: Usd.Stage, source_name: str, patterns: SensorPatterns, report: 
     hierarchy, scattered = HierarchyBuilder(prim_tree, time_codes, units, report).build(prims)
 
     materials = MaterialTable(stage, report)
-    geometry = Geometry(stage, [*prims.gprims, *(site for site, _ in scattered)], time_codes, report)
+    geometry = GprimReader(stage, [*prims.gprims, *(site for site, _ in scattered)], time_codes, report)
     table = InstanceTable(geometry, materials)
     for site in prims.gprims:
         table.add(site)

@@ -76,9 +76,6 @@ class PrimEntry:
     """The number of prims from here down, counting those inside instances."""
 
 
-Entry = PrimEntry
-
-
 @lru_cache(maxsize=1024)
 def plugin_schema(name: str) -> PluginSchema | None:
     """Returns the definition of an applied schema, if a plugin registers it and it is a Nexus component."""

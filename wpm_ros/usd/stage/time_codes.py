@@ -51,9 +51,6 @@ class TimeCodes:
         return self.is_held or Usd.ResolveInfoSourceValueClips in sources
 
 
-Clock = TimeCodes
-
-
 def sample_codes(attributes: Iterable[Usd.Attribute]) -> list[float]:
     """Returns the time codes at which any of the attributes has a sample, leaving out those that cannot change."""
     varying = [attribute for attribute in attributes if attribute and attribute.ValueMightBeTimeVarying()]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pxr import Usd, UsdGeom
 
-from wpm_ros.core.rotations import Floats, matrix_from_quaternion, slerp
+from wpm_ros.core.rotations import Floats, angle_between, matrix_from_quaternion, slerp
 from wpm_ros.usd.stage.report import PrimError
 from wpm_ros.usd.stage.time_codes import TimeCodes
 
@@ -64,7 +64,7 @@ class OpCurve:
         """Returns how far an animated rotation turns from each time to the next."""
         starts, ends = self._values(times_ns[:-1], False), self._values(times_ns[1:], True)
         if self.kind == "orient":
-            return np.asarray(np.degrees(2 * np.arccos(np.minimum(np.abs((starts * ends).sum(1)), 1))))
+            return np.asarray(np.degrees(angle_between(starts, ends)))
         return np.asarray(np.abs(ends - starts).sum(1))
 
     def _values(self, times_ns: NDArray[np.int64], just_before: bool) -> Floats:
