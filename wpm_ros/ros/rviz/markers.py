@@ -57,6 +57,10 @@ class Scenery:
         self._outlet = Outlet(node, MarkerArray, "~/scene", latched())
         self._outlet.publish(_serialized(markers, vertices))
 
+    def has_viewer(self) -> bool:
+        """Returns whether the markers have a subscriber."""
+        return self._outlet.subscribers() > 0
+
     def restart(self) -> None:
         """Notes that the clock has started or gone back, which empties rviz2's store of transforms."""
         self._tick = -1
