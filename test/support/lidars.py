@@ -11,6 +11,7 @@ QUIET = {"jitterAzimuthStdDevDeg": 0, "detectorNoiseVariance": 0}
 
 
 def rows(azimuths=0, elevations=0, times_ns=0, channels=None, pattern="p001"):
+    """Returns the attributes of one firing pattern, with its arguments broadcast against each other."""
     columns = [np.atleast_1d(column) for column in np.broadcast_arrays(azimuths, elevations, times_ns)]
     channels = np.arange(1, len(columns[0]) + 1) if channels is None else np.asarray(channels)
     values = columns[0].astype(float), columns[1].astype(float), columns[2].astype(int), channels
@@ -19,25 +20,28 @@ def rows(azimuths=0, elevations=0, times_ns=0, channels=None, pattern="p001"):
 
 
 def flash(*row_arguments, **values):
-    """A quiet solid-state lidar; by default one ray straight ahead."""
+    """Returns a noiseless solid-state lidar, which by default has one ray straight ahead."""
     return QUIET | {"scanType": "solidState"} | rows(*row_arguments) | values
 
 
 def spinner(elevations=0, resolution=1, **values):
+    """Returns a noiseless rotary lidar with one row for each elevation."""
     return QUIET | {"rotPatternFiringResDeg": resolution} | rows(0, elevations) | values
 
 
 def add_lidar(stage, values, path=LIDAR, **pose):
+    """Authors a WPM lidar with these attributes."""
     return add_sensor(stage, path, "OmniLidar", LidarConfig, values, **pose)
 
 
 def start(stage, values, device, seed=0, **pose):
+    """Authors a lidar and returns a simulation of the stage."""
     add_lidar(stage, values, **pose)
     return Simulation(stage, device=device, seed=seed)
 
 
 def scan(simulation, **changes):
-    """The next whole scan, after `changes`."""
+    """Applies `changes`, and returns the next whole scan."""
     (path,) = simulation.sensors
     simulation.update(path, changes)
     (frame,) = simulation.step(0.1)
@@ -45,10 +49,12 @@ def scan(simulation, **changes):
 
 
 def ranges(frame):
+    """Returns the ranges of a frame with spherical coordinates."""
     return frame["Coordinates"][:, 2]
 
 
 def directions(azimuths_deg, elevations_deg):
+    """Returns the unit vectors at these angles."""
     azimuths, elevations = np.broadcast_arrays(
         np.radians(azimuths_deg, dtype=float), np.radians(elevations_deg, dtype=float)
     )
@@ -58,4 +64,5 @@ def directions(azimuths_deg, elevations_deg):
 
 
 def as_bytes(frame):
+    """Returns the bytes of all a frame's channels."""
     return b"".join(frame[channel].tobytes() for channel in frame.channels)

@@ -155,7 +155,7 @@ def test_azimuth_windows_and_spin(device):
 
 
 @pytest.mark.parametrize(("subsampling", "published", "quiet"), [(1, 13_779, 13_780), (4, 3_619, 3_620)])
-def test_w13_published_point_counts(device, subsampling, published, quiet):
+def test_point_counts_match_the_published_ones(device, subsampling, published, quiet):
     stage, row = new_stage(), np.arange(32)
     add_ground(stage, "asphalt")
     add_box(stage, "/World/Cube", (10, 0, 0.75), 1.5, "concrete")
@@ -165,7 +165,7 @@ def test_w13_published_point_counts(device, subsampling, published, quiet):
     assert scan(simulation, **QUIET)["Counts"][0] == quiet
 
 
-def test_w6_tiles_share_a_profile_and_keep_their_own_poses(device):
+def test_tiles_share_a_profile_and_keep_their_own_poses(device):
     stage = new_stage()
     add_sheet(stage, "/World/Right", (5, -4, 1), (2, 2))
     add_sheet(stage, "/World/Left", (9, 4, 2), (2, 2))

@@ -9,6 +9,7 @@ from pxr import UsdSemantics
 from driver_kit import links, points, saved, xyz
 from lidars import LIDAR, add_lidar, directions, flash, rows, spinner
 from stages import add_box, add_product, add_sheet, new_stage
+from wpm_ros import Simulation
 from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.loading import load
 from wpm_ros.ros.testing import DriverProcess
@@ -194,6 +195,21 @@ def test_labels_name_what_was_hit():
     assert (records["class"][0], tables["class"][str(records["class"][1])]) == (0, 'crate "A"')
     assert tables["material"][str(records["material"][1])][0] == "wood"
     np.testing.assert_allclose(positions(records, "normal_"), directions([90, 200], 0), atol=1e-5)
+
+
+@pytest.mark.parametrize("layout", ["labels", "full"])
+def test_a_cloud_and_a_python_frame_have_the_same_labels(layout):
+    stage = wall()
+    crate = add_box(stage, "/World/Crate", (0, 5, 0), 6, "wood", rotation=(10, 0, 20))
+    UsdSemantics.LabelsAPI.Apply(crate, "class").CreateLabelsAttr(["crate"])
+    if layout == "full":
+        add_product(stage, [LIDAR], "PointCloud", ["InstanceId", "ClassId", "Normal"])
+    records = points(published(stage, THREE_RINGS | {"point_layout": layout})["points"])
+    frame = Simulation(stage).step(0.2)[1]
+    assert (len(set(records["instance"])), len(set(records["class"]))) == (2, 2)
+    np.testing.assert_array_equal(frame["InstanceId"], records["instance"])
+    np.testing.assert_array_equal(frame["ClassId"], records["class"])
+    np.testing.assert_array_equal(frame["Normal"], positions(records, "normal_"))
 
 
 @pytest.mark.parametrize("spin", ["counterclockwise", "clockwise"])

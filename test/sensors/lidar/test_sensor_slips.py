@@ -199,7 +199,7 @@ def test_sensors_that_do_not_run_are_named(find, text, severity, message):
         (product("A") + product("A B", name="Q"), {"/A": ("/A", "/B")}, "those of /Q are used"),
     ],
 )
-def test_products(find, products, expected, message):
+def test_render_products_choose_tiles_and_channels(find, products, expected, message):
     found = find(prim(name="A"), prim(name="B", schemas=()), products)
     assert {path: tiles for path, tiles, _, _ in found.wpm + found.core} == expected
     assert set(found.wpm[0][3]) == {("Intensity",)}

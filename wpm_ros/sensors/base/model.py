@@ -1,7 +1,7 @@
 """The model: one accepted configuration of a sensor, which turns captures into frames."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -11,6 +11,7 @@ from wpm_ros.core.frame import Frame
 from wpm_ros.core.rotations import Floats, sensor_axes
 from wpm_ros.core.timing import Timing
 from wpm_ros.sensors.base.config import SensorConfig
+from wpm_ros.tracing.pipeline.tracer import Tracer
 from wpm_ros.tracing.world.world import World
 
 ConfigT = TypeVar("ConfigT", bound=SensorConfig)
@@ -18,7 +19,7 @@ ConfigT = TypeVar("ConfigT", bound=SensorConfig)
 
 @dataclass(frozen=True)
 class Definition:
-    """A sensor as the scene states it, before validation."""
+    """A definition is a sensor as the scene states it, before validation."""
 
     path: str
     tiles: tuple[str, ...]
@@ -31,7 +32,7 @@ class Definition:
 
 @dataclass(frozen=True)
 class Capture:
-    """One piece of work for a model: a scan, an image or a sample."""
+    """A capture is one piece of work for a model: a scan, an image or a sample."""
 
     index: int
     start_ns: int
@@ -48,7 +49,7 @@ Trace = Callable[[Capture], Frame]
 
 
 class Model(ABC, Generic[ConfigT]):
-    """One accepted configuration of one sensor, with its buffers. An edit builds a new one.
+    """A model is one accepted configuration of one sensor, with its buffers. An edit builds a new one.
 
     The constructor raises ConfigError, before it allocates, for what cannot be run. It may be called
     while another thread traces. `trace` is called by one thread at a time, and keeps no state that
@@ -78,21 +79,25 @@ class Model(ABC, Generic[ConfigT]):
 
     @classmethod
     def unconfigured_frame(cls, definition: Definition, capture: Capture) -> Frame | None:
-        """What a sensor delivers, at 10 Hz, until a configuration is accepted."""
+        """Returns what a sensor delivers, at 10 Hz, until a configuration is accepted."""
         return None
 
     @abstractmethod
     def timing(self) -> Timing:
-        """When this configuration's captures happen."""
+        """Returns when this configuration's captures happen."""
 
     @abstractmethod
     def trace(self, capture: Capture) -> Frame:
-        """The capture's frame, with NumPy arrays as its channels."""
+        """Returns the capture's frame, with NumPy arrays as its channels."""
 
     def trace_on_device(self, capture: Capture) -> Frame:
-        """As `trace`, but a model that is able to leaves its large channels on the device, as Warp arrays."""
+        """Returns the capture's frame, with its large channels left on the device if the model is able to."""
         return self.trace(capture)
 
+    def make_tracer(self, ignore_prims: Sequence[str]) -> Tracer:
+        """Makes the tracer of a ray sensor, whose rays pass through `ignore_prims`."""
+        return Tracer(self.world, self.nodes, self.axes, ignore_prims)
+
     def poses(self, times_ns: ArrayLike) -> Floats:
-        """The [tiles, times, 4, 4] rigid transforms from the sensor's frame to the world."""
+        """Returns the [tiles, times, 4, 4] rigid transforms from the sensor's frame to the world."""
         return self.world.motion.poses(self.nodes, times_ns, self.axes)

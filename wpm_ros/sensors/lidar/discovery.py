@@ -21,6 +21,7 @@ from wpm_ros.sensors.vehicle.lidar_rate import lidar_rate
 
 
 def wpm_lidars(search: Search) -> Iterator[Definition]:
+    """Finds the lidars that are written in the WPM schema."""
     problems = search.problems
     for prim, tiles, channel_lists in _lidars(search):
         if _is_wpm(prim):
@@ -29,6 +30,7 @@ def wpm_lidars(search: Search) -> Iterator[Definition]:
 
 
 def core_lidars(search: Search) -> Iterator[Definition]:
+    """Finds all other lidars, which are read as Core lidars."""
     problems = search.problems
     for prim, tiles, channel_lists in _lidars(search):
         if _is_wpm(prim):
@@ -54,7 +56,7 @@ def _lidars(search: Search) -> Iterator[tuple[PrimData, tuple[str, ...], Channel
 
 
 def _is_wpm(prim: PrimData) -> bool:
-    """By `modelName`, or else by the first of the two API schemas, or else by the attributes."""
+    """Decides by `modelName`, or else by the first of the two API schemas, or else by the attributes."""
     schemas = [
         name for name, _ in applied_schemas(prim) if name in (LidarConfig.api_schema, CoreLidarConfig.api_schema)
     ]
@@ -64,7 +66,7 @@ def _is_wpm(prim: PrimData) -> bool:
 
 
 def _with_vehicle_rate(prim: PrimData, values: dict[str, Any], problems: list[Problem]) -> dict[str, Any]:
-    """The values, with the rate of `NexusLidarAPI` in place of the lidar's own if it has one."""
+    """Returns the values, with the rate of `NexusLidarAPI` in place of the lidar's own if it has one."""
     own_hz = as_number(values.get("frameRate"))
     if rate_hz := lidar_rate(prim, own_hz if is_positive(own_hz) else None, problems):
         values["frameRate"] = rate_hz

@@ -1,6 +1,5 @@
-"""The lidar: one accepted profile, ready to trace."""
+"""The lidar's model, which traces a capture into returns."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,18 +9,22 @@ from wpm_ros.core.frame import Frame
 from wpm_ros.core.rotations import Floats, quaternion_from_matrix
 from wpm_ros.core.timing import Timing
 from wpm_ros.sensors.base.model import Capture, Definition, Model
-from wpm_ros.sensors.lidar.output.encoding import Encoder
-from wpm_ros.sensors.lidar.output.layouts import cloud_layout, select_channels
-from wpm_ros.sensors.lidar.output.packers import ChannelPacker, CloudPacker, Detected
-from wpm_ros.sensors.lidar.output.planar_scan import planar_scan
-from wpm_ros.sensors.lidar.profile.config import LidarProfile
-from wpm_ros.sensors.lidar.signal.detection import Label, Return, Returns, record_detection
+from wpm_ros.sensors.lidar.output.channel_encoder import ChannelEncoder
+from wpm_ros.sensors.lidar.output.channels import LABEL_CHANNELS, select_channels
+from wpm_ros.sensors.lidar.output.cloud_format import cloud_format
+from wpm_ros.sensors.lidar.output.encoding import EncodingTable
+from wpm_ros.sensors.lidar.output.packing import Detected
+from wpm_ros.sensors.lidar.output.planar_scan import check_scan_ring
+from wpm_ros.sensors.lidar.profile.config import BaseLidarConfig
+from wpm_ros.sensors.lidar.profile.point_layouts import POINT_LAYOUTS
+from wpm_ros.sensors.lidar.signal.detection import allocate_returns, record_detection
 from wpm_ros.sensors.lidar.signal.firings import FiringTable
 from wpm_ros.sensors.lidar.signal.optics import compile_optics, trace_depth
 from wpm_ros.sensors.lidar.signal.propagation import record_propagation
 from wpm_ros.tracing.materials.responses import Wave
 from wpm_ros.tracing.pipeline.batch import Batch
-from wpm_ros.tracing.pipeline.tracer import Phase, Tracer
+from wpm_ros.tracing.pipeline.tracer import Phase
+from wpm_ros.tracing.types import PACKET
 from wpm_ros.tracing.world.world import World
 
 _CHUNK_RAYS = 8192
@@ -29,89 +32,109 @@ _CHUNK_BINS = _CHUNK_RAYS * 32
 _FRAMES = ("SENSOR", "WORLD", "CUSTOM")
 
 
-class Lidar(Model[LidarProfile]):
+class Lidar(Model[BaseLidarConfig]):
+    """A lidar traces each capture into `detected`, from which a consumer's encoders make channels, clouds or scans."""
+
     edit_drops_capture = True
 
-    def __init__(self, config: LidarProfile, definition: Definition, world: World) -> None:
+    def __init__(self, config: BaseLidarConfig, definition: Definition, world: World) -> None:
         super().__init__(config, definition, world)
         device, tiles = world.device, len(self.nodes)
-        self.profile, self.table = profile, table = config.compile(tiles)
-        """The configuration in WPM attributes, whichever schema it was written in, and its schedule."""
-        channels = select_channels(definition.channel_lists, self.warnings)
-        self.scan = planar_scan(table, profile.scan_ring)
-        self.tracer = Tracer(world, self.nodes, self.axes, profile.ignore_prims)
-        wave = Wave("electromagnetic", profile.waveLengthNm * 1e-9)
-        self._responses = world.tables.responses(
-            wave, use_visual_inputs=profile.useVisualMaterialInputs, table_path=profile.material_table
-        )
-        self._optics = compile_optics(device, profile, table)
-        self._firings = FiringTable(device, table, config.timing())
-        self._encoder = Encoder(device, world.tables, profile, table, tiles)
+        wpm_config, table = config.compile(tiles)
+        self.wpm_config = wpm_config
+        """`config` in the WPM schema's attributes, whichever schema it was written in."""
+        self.table = table
+        self.channels = select_channels(definition.channel_lists, POINT_LAYOUTS[config.point_layout], self.warnings)
+        # Every consumer accepts the same configurations, so one that cannot be published is refused here.
+        check_scan_ring(table, config.scan_ring)
+        cloud_format(wpm_config, table, self.channels, tiles)
 
-        receivers = tiles * len(table.rings)
-        self._returns = returns = Returns()
-        returns.counts = wp.zeros(receivers, int, device=device)
-        returns.items = wp.empty((profile.maxReturns, receivers), Return, device=device)
-        if profile.point_layout == "labels":
-            returns.labels = wp.empty(returns.items.shape, Label, device=device)
-        starts = wp.empty_like(returns.counts)
-        detected = Detected(device, table, tiles, self._firings.firings, self._encoder.encoding, returns, starts)
-        self.clouds = CloudPacker(detected, profile, cloud_layout(profile, channels), self.scan)
-        self._channels = ChannelPacker(detected, profile, channels)
-        chunk = min(_CHUNK_RAYS // len(self._optics.beam), _CHUNK_BINS // profile.sparseTofBinCapacity // 16 * 16)
-        self._phase = Phase(tiles * self._firings.most, self._record, chunk)
+        self.tracer = self.make_tracer(config.ignore_prims)
+        wave = Wave("electromagnetic", config.waveLengthNm * 1e-9)
+        self._responses = world.tables.responses(
+            wave, use_visual_inputs=wpm_config.useVisualMaterialInputs, table_path=config.material_table
+        )
+        self._optics = compile_optics(device, wpm_config, table)
+        self._firings = FiringTable(device, table, config.timing())
+        self._encoding = EncodingTable(device, world.tables, wpm_config, table, tiles)
+
+        has_labels = any(name in LABEL_CHANNELS for name in self.channels)
+        returns = allocate_returns(device, tiles * len(table.rings), wpm_config.maxReturns, has_labels=has_labels)
+        self.detected = Detected(
+            device=device,
+            tracer=self.tracer,
+            table=table,
+            tiles=tiles,
+            firings=self._firings.firings,
+            encoding=self._encoding.encoding,
+            returns=returns,
+            starts=wp.empty_like(returns.counts),
+        )
+        self._channel_encoder = ChannelEncoder(self.detected, wpm_config, self.channels)
+        self._phase = Phase(tiles * self._firings.most, self._record, self._chunk_firings())
 
     def timing(self) -> Timing:
         return self.config.timing()
 
     def trace(self, capture: Capture) -> Frame:
-        return self._trace(capture, lambda: self._channels.arrays(self.tracer, on_device=False))
+        params = self.trace_returns(capture)
+        return self.frame(capture, params, self._channel_encoder.encode(on_device=False))
 
     def trace_on_device(self, capture: Capture) -> Frame:
-        return self._trace(capture, lambda: self._channels.arrays(self.tracer, on_device=True))
+        params = self.trace_returns(capture)
+        return self.frame(capture, params, self._channel_encoder.encode(on_device=True))
 
-    def trace_clouds(self, capture: Capture) -> Frame:
-        return self._trace(capture, lambda: self.clouds.arrays(self.tracer))
-
-    def _trace(self, capture: Capture, encode: Callable[[], dict[str, Any]]) -> Frame:
-        stamp_ns = capture.end_ns if self.profile.instantLidar else capture.period_start_ns
+    def trace_returns(self, capture: Capture) -> dict[str, Any]:
+        """Traces a capture into `detected`, which holds it until the next one, and returns its frame's parameters."""
+        stamp_ns = capture.end_ns if self.wpm_config.instantLidar else capture.period_start_ns
         self.tracer.prepare(stamp_ns, capture.end_ns)
         firings, fires_all = self._firings.select(capture)
         if not fires_all:
-            self._returns.counts.zero_()
+            self.detected.returns.counts.zero_()
         self.tracer.run(self._phase, range(firings * len(self.nodes)))
 
         poses = self.tracer.end_poses
-        self._encoder.update(poses[:, 0], self.tracer.origin)
-        arrays = encode()
+        self._encoding.update(poses[:, 0], self.tracer.origin)
         if capture.start_ns != stamp_ns:
             poses = self.poses([capture.start_ns, capture.end_ns])
-        params = self._params(capture, stamp_ns, poses)
+        return self._params(capture, stamp_ns, poses)
+
+    def frame(self, capture: Capture, params: dict[str, Any], arrays: dict[str, Any]) -> Frame:
+        """Returns the frame of a capture, with the arrays that an encoder made of its returns."""
         return Frame(self.definition.path, capture.index, capture.start_ns, capture.end_ns, params, arrays)
+
+    def _chunk_firings(self) -> int:
+        """Returns how many firings a worker takes at a time, which its rays and its histograms both limit."""
+        by_rays = _CHUNK_RAYS // len(self._optics.beam)
+        by_bins = _CHUNK_BINS // self.wpm_config.sparseTofBinCapacity
+        return int(min(by_rays, by_bins // PACKET * PACKET))
 
     def _record(self, batch: Batch) -> None:
         firings = self._firings.firings
-        arrivals = record_propagation(batch, firings, self._optics, self._responses.array, trace_depth(self.profile))
-        record_detection(batch, firings, self._optics, arrivals, self._returns)
+        depth = trace_depth(self.wpm_config)
+        arrivals = record_propagation(batch, firings, self._optics, self._responses.array, depth)
+        record_detection(batch, firings, self._optics, arrivals, self.detected.returns)
 
     def _params(self, capture: Capture, stamp_ns: int, poses: Floats) -> dict[str, Any]:
-        profile, tiles, rows = self.profile, len(self.nodes), len(self.table.rings)
-        slots, dense = tiles * rows * profile.maxReturns, profile.includeInvalidPoints
+        config = self.wpm_config
+        tiles, rows = len(self.nodes), len(self.table.rings)
+        slots = tiles * rows * config.maxReturns
+        dense = config.includeInvalidPoints
         params: dict[str, Any] = {
             "maxPoints": slots,
             "validPointCount": slots,
             "tileCount": tiles,
             "receiversPerTile": rows,
-            "maxReturns": profile.maxReturns,
-            "tileStridePoints": rows * profile.maxReturns if dense else 0,
-            "receiverStridePoints": profile.maxReturns if dense else 0,
+            "maxReturns": config.maxReturns,
+            "tileStridePoints": rows * config.maxReturns if dense else 0,
+            "receiverStridePoints": config.maxReturns if dense else 0,
             "frameId": 0,
             "tileIndex": 0,
             "modality": 1,
             "compactionType": 1 if dense else 2,
-            "coordsType": int(profile.elementsCoordsType == "SPHERICAL"),
-            "frameOfReference": _FRAMES.index(profile.outputFrameOfReference),
-            "motionCompensationState": int(profile.outputMotionCompensationState),
+            "coordsType": int(config.elementsCoordsType == "SPHERICAL"),
+            "frameOfReference": _FRAMES.index(config.outputFrameOfReference),
+            "motionCompensationState": int(config.outputMotionCompensationState),
             "modelToAppTransform": np.eye(4, dtype=np.float32),
             "timestampNs": stamp_ns,
             "frameStartTimeStampNs": capture.start_ns,

@@ -12,13 +12,14 @@ from wpm_ros.core.rotations import Floats, matrix_from_quaternion, matrix_from_r
 _VIEW = matrix_from_rpy(np.radians([0, 33, 12]))
 """The viewer's forward, left and up as columns: looking down, and a little to the left."""
 _VIEW_DISTANCE = 1.35
-"""In units of the scan's reach."""
+"""The viewer's distance, in units of the scan's reach."""
 _PANEL_ASPECT = 1.48
 _SPHERICAL, _WORLD = 1, 1
 _GUIDE = "#56606b"
 
 
 def draw(figure: SubFigure, frame: Frame, _model: object) -> None:
+    """Draws a scan into one panel of a figure."""
     axes = figure.subplots()
     valid = frame["Flags"] != 0
     if "Coordinates" not in frame or not valid.any():
@@ -39,15 +40,15 @@ def draw(figure: SubFigure, frame: Frame, _model: object) -> None:
 
 
 def _around_sensor(frame: Frame, coordinates: Floats) -> Floats:
-    """Cartesian points in the frame's own axes; world points are brought back to the sensor's."""
+    """Returns Cartesian points in the frame's own axes. World points are brought back to the sensor's."""
     if frame.params["coordsType"] == _SPHERICAL:
-        (azimuths, elevations), ranges = np.radians(coordinates.T[:2]), coordinates[:, 2:]
+        azimuths, elevations = np.radians(coordinates.T[:2])
+        ranges = coordinates[:, 2:]
         level = np.cos(elevations)
         coordinates = ranges * np.stack([level * np.cos(azimuths), level * np.sin(azimuths), np.sin(elevations)], 1)
     if frame.params["frameOfReference"] == _WORLD:
-        coordinates = (coordinates - frame.params["frameEndPosM"]) @ matrix_from_quaternion(
-            frame.params["frameEndOrientation"]
-        )
+        rotation = matrix_from_quaternion(frame.params["frameEndOrientation"])
+        coordinates = (coordinates - frame.params["frameEndPosM"]) @ rotation
     return coordinates
 
 
@@ -91,6 +92,6 @@ def _in_perspective(
 
 
 def _scale(values: Floats) -> Normalize:
-    """Logarithmic where the values span decades, as they do between asphalt and a retroreflector."""
+    """Chooses the colour scale: logarithmic where values span decades, as from asphalt to a retroreflector."""
     low, high = np.percentile(values, [1, 99.8])
     return LogNorm(low, high, clip=True) if 0 < 10 * low < high else Normalize(low, high)

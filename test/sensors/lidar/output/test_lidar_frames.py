@@ -39,7 +39,7 @@ def busy_room():
     return stage
 
 
-def test_w1_a_rotary_scan(device):
+def test_a_rotary_scan_has_the_default_channels_and_parameters(device):
     frame = scan(start(room(), spinner() | rows(0, [-1, 1], [0, 1000]), device))
     assert {name: frame[name].dtype for name in frame.channels} == POINT_CHANNELS | COUNT_CHANNELS
     assert np.diff(frame["Coordinates"][::2, 0]) % 360 == pytest.approx([360 / 359] * 359, abs=1e-4)
@@ -61,7 +61,7 @@ def test_w1_a_rotary_scan(device):
     assert {name: frame.params[name] for name in expected} == expected
 
 
-def test_w2_solid_state_patterns_follow_the_clock(device):
+def test_solid_state_patterns_follow_the_clock(device):
     simulation = start(room(), TWO_PATTERNS, device)
     frames = simulation.step(0.6)
     assert [frame["FiringPatternIndex"][0] for frame in frames] == [0, 0, 1, 1, 0, 0]
@@ -74,7 +74,7 @@ def test_w2_solid_state_patterns_follow_the_clock(device):
     assert (frame.index, frame["FiringPatternIndex"][0]) == (0, 1)
 
 
-def test_w3_dense_slots(device):
+def test_dense_output_has_a_slot_for_each_return_of_every_pattern(device):
     frames = start(room(), TWO_PATTERNS | {"includeInvalidPoints": True}, device).step(0.3)
     for frame, valid in zip(frames[1:], ([0, 2], [4]), strict=True):
         assert (frame.params["receiversPerTile"], frame.params["maxPoints"], frame["Counts"][0]) == (3, 6, 6)
@@ -86,12 +86,12 @@ def test_w3_dense_slots(device):
         assert "TilePointCounts" not in frame
 
 
-def test_w4_rotary_patterns_take_turns(device):
+def test_rotary_patterns_take_turns(device):
     values = spinner(resolution=72, firingPatternDwellTicks=2) | rows(pattern="p002")
     assert [f["FiringPatternIndex"].tolist() for f in start(room(), values, device).step(0.2)] == [[0, 0, 1, 1, 0]] * 2
 
 
-def test_w7_compact_is_dense_without_its_empty_slots(device):
+def test_compact_is_dense_without_its_empty_slots(device):
     stage = new_stage()
     add_sheet(stage, "/World/Pane", (4, 0, 0), (2, 100), "clear_glass")
     add_sheet(stage, "/World/Wall", (9, 0, 0), (20, 100))
@@ -109,7 +109,7 @@ def test_w7_compact_is_dense_without_its_empty_slots(device):
         np.testing.assert_array_equal(compact[name], dense[name][dense["Flags"] > 0])
 
 
-def test_w16_render_vars_choose_channels(device, caplog):
+def test_render_vars_choose_channels(device, caplog):
     stage = room()
     add_product(stage, [LIDAR], "PointCloud", ["Coordinates", "Intensity", "TimeOffsetNs", "echoid"])
     assert set(scan(start(stage, flash(), device)).channels) == {
@@ -131,7 +131,7 @@ def test_a_render_var_with_no_point_channel_gives_nothing(device, caplog):
     assert f"{LIDAR}: channels: the RenderVar should name one of Coordinates" in caplog.text
 
 
-def test_w17_a_scan_comes_whole_when_it_ends(device):
+def test_a_scan_comes_whole_when_it_ends(device):
     simulation = start(room(), spinner(frameRate=20), device)
     assert simulation.step(0.025) == []
     (frame,) = simulation.step(0.025)
@@ -200,6 +200,15 @@ def test_a_refused_edit_changes_nothing_and_blocks_nothing(device):
     assert simulation.config(LIDAR) == before
     assert [ranges(frame).item() for frame in simulation.step(0.05)] == pytest.approx([7])
     assert not len(ranges(scan(simulation, nearRangeM=8)))
+
+
+def test_a_cloud_past_the_size_limit_is_refused_even_without_ros(device):
+    # An organised cloud is as long as its busiest ring for every ring: here 5,000 x 5,000 cells of 48 bytes.
+    channels = np.append(np.arange(1, 5000), np.full(5000, 5000))
+    simulation = start(room(), flash(np.zeros(9999), 0, 0, channels, maxReturns=1), device)
+    with pytest.raises(ConfigError, match="point_layout: ouster would take 1,200,000,000 bytes"):
+        simulation.update(LIDAR, {"point_layout": "ouster"})
+    assert scan(simulation)["Counts"][0] == 9999
 
 
 @pytest.mark.parametrize("ray_type", ["idealized", "gaussianBeam"])

@@ -1,3 +1,5 @@
+"""How a Core lidar's attributes compile to a schedule and to the WPM lidar's terms."""
+
 import numpy as np
 import pytest
 
@@ -18,7 +20,7 @@ def wrapped_deg(table):
     return (np.degrees(table.azimuths_rad).round(6) + 180) % 360 - 180
 
 
-def test_w19_the_window_is_clockwise_and_time_passes_outside_it():
+def test_the_window_is_clockwise_and_time_passes_outside_it():
     optics, table = compiled({"rotPatternFiringResDeg": 0.1, "validEndAzimuthDeg": 90})
     np.testing.assert_allclose(np.degrees(table.azimuths_rad), np.linspace(0, -90, 901), atol=1e-9)
     assert table.times_ns[-1] == 25_000_000
@@ -69,7 +71,7 @@ def test_emitter_offsets_turn_with_the_head():
     np.testing.assert_allclose(table.origins_m, expected, atol=1e-12)
 
 
-def test_range_limits():
+def test_range_limits_come_from_regions_or_the_near_and_far_ranges():
     assert compiled({})[0].nearRangeM == 0.4
     assert compiled({"rayType": "UNIFORM_BEAM"})[0].nearRangeM == 0.3
     optics, table = compiled({"rangesMinM": [1], "rangesMaxM": [500]})
@@ -118,6 +120,6 @@ def test_a_rate_of_zero_flashes_at_30_hz():
         ({"frameRate": -1}, "frameRate"),
     ],
 )
-def test_refusals(values, reason):
+def test_invalid_values_are_refused_with_the_reason(values, reason):
     with pytest.raises(ConfigError, match=reason):
         compiled(values)

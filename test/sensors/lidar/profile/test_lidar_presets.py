@@ -1,3 +1,5 @@
+"""The lidar presets, against the figures that their makers and drivers publish."""
+
 from typing import NamedTuple
 
 import numpy as np

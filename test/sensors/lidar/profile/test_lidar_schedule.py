@@ -1,3 +1,5 @@
+"""How a WPM lidar's attributes compile to a schedule, and which are refused."""
+
 import numpy as np
 import pytest
 
@@ -20,7 +22,7 @@ def table_of(values, tiles=1):
     return LidarConfig.from_flat(values).compile(tiles)[1]
 
 
-def test_w1_a_full_turn_fires_both_ends():
+def test_a_full_turn_fires_both_ends():
     table = table_of({"rotPatternFiringResDeg": 1, **pattern("p001", (0, -1, 0, 1), (0, 1, 1000, 2))})
     ticks = np.repeat(np.arange(360), 2)
     np.testing.assert_allclose(np.degrees(table.azimuths_rad), ticks * 360 / 359)
@@ -33,7 +35,7 @@ def test_w1_a_full_turn_fires_both_ends():
     assert table.scans == (slice(0, 720),)
 
 
-def test_w2_w3_solid_state_lists_every_pattern_and_fires_one():
+def test_solid_state_lists_every_pattern_and_fires_one():
     table = table_of({"scanType": "solidState", "firingPatternDwellTicks": 2, **TWO_PATTERNS})
     fired = [table.scans[scan // table.dwell_scans % len(table.scans)] for scan in range(6)]
     assert [table.channels[scan].tolist() for scan in fired] == [[1, 2], [1, 2], [2], [2], [1, 2], [1, 2]]
@@ -42,18 +44,18 @@ def test_w2_w3_solid_state_lists_every_pattern_and_fires_one():
     np.testing.assert_allclose(np.degrees(table.azimuths_rad), [-1, 1, 0])
 
 
-def test_w4_rotary_patterns_take_turns_of_the_dwell():
+def test_rotary_patterns_take_turns_of_the_dwell():
     values = {"rotPatternFiringResDeg": 72, "firingPatternDwellTicks": 2, **ONE_ROW, **pattern("p002", (0, 5, 0, 2))}
     assert table_of(values).patterns.tolist() == [0, 0, 1, 1, 0]
 
 
 @pytest.mark.parametrize(("first", "second"), [("p002", "p010"), ("p10", "p2")])
-def test_w5_patterns_are_in_lexicographic_order(first, second):
+def test_patterns_are_in_lexicographic_order(first, second):
     values = {"scanType": "solidState", **ONE_ROW, **pattern(second, (0, 0, 0, 30)), **pattern(first, (0, 0, 0, 20))}
     assert table_of(values).channels.tolist() == [1, 20, 30]
 
 
-def test_w8_subsampling_keeps_the_odd_rows():
+def test_subsampling_keeps_the_odd_rows():
     eight = pattern("p001", *((0, row, 0, row) for row in range(8)))
     assert table_of({"scanType": "solidState", "tiledSubSampling": 2, **eight}).channels.tolist() == [1, 3, 5, 7]
     three = {"rotPatternFiringResDeg": 45, **pattern("p001", *((0, row, row, row) for row in range(3)))}
@@ -129,7 +131,7 @@ def test_the_default_pattern_starts_as_published():
     assert (default.azimuthDeg[:3], default.fireTimeNs[:3], default.channelId[:3]) == ((-3,) * 3, (0,) * 3, (1, 2, 3))
 
 
-def test_w10_only_the_mappings_that_encode_need_a_table():
+def test_only_the_mappings_that_encode_need_a_table():
     assert LidarConfig.from_flat({"intensityMappingType": "nonlinearDecodingOnly"}).intensityMappingEncoding == ()
     for count in (254, 255):
         values = {"intensityMappingType": "nonlinear", "intensityMappingEncoding": [0.5] * count}
@@ -153,12 +155,12 @@ def many_patterns(count):
         (many_patterns(257), "1 to 256 patterns, not 257"),
     ],
 )
-def test_w18_refusals(values, reason):
+def test_a_value_outside_its_range_is_refused_by_name(values, reason):
     with pytest.raises(ConfigError, match=reason):
         LidarConfig.from_flat(values)
 
 
-def test_w18_the_largest_allowed_values_are_accepted():
+def test_the_largest_allowed_values_are_accepted():
     assert table_of({"scanType": "solidState", "maxReturns": 255, **many_patterns(256)}).patterns[-1] == 255
     assert LidarConfig.from_flat({"returnProcessingMode": "directMaterial", "maxReturns": 8}).maxReturns == 8
 
@@ -184,7 +186,7 @@ def test_w18_the_largest_allowed_values_are_accepted():
         ({"tofBinWidthNs": 1e-6}, "one pulse covers more than"),
     ],
 )
-def test_rules(values, reason):
+def test_conflicting_or_oversized_values_are_refused_with_the_reason(values, reason):
     with pytest.raises(ConfigError, match=reason):
         LidarConfig.from_flat(values)
 

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from pxr import Sdf, UsdShade
 
-from lidars import LIDAR, flash, ranges, scan, start
+from lidars import LIDAR, add_lidar, flash, ranges, scan, start
 from stages import add_ground, add_sheet, new_stage
+from wpm_ros import Simulation
 
 UNLABELLED = 0.15
 RAW = {"intensityProcessing": "raw", "intensityScale": 1}
@@ -35,8 +36,11 @@ def signals(frame, full_scale=65536):
     return frame["Intensity"].astype(float) * full_scale
 
 
-def test_the_calibration_target_gives_15_counts():
-    assert counts(200, 0.1) == pytest.approx(15.1, abs=0.05)
+def test_the_calibration_target_gives_15_counts(device):
+    # Met at this slant, an unlabelled wall returns as much as a 10 % target that faces the beam.
+    stage = wall(200, rotation=(0, 0, np.degrees(np.arccos(0.1 / UNLABELLED))))
+    frame = scan(start(stage, flash(farRangeM=210, minDetectableReflectance=0, **RAW), device))
+    assert signals(frame) == pytest.approx([15.1], abs=0.05)
 
 
 @pytest.mark.parametrize("mode", ["waveform", "directDetector"])
@@ -86,7 +90,7 @@ def test_detector_noise_is_gaussian_shot_noise(device, mode):
     assert abs(np.corrcoef(deviations[1:], deviations[:-1])[0, 1]) < 0.03
 
 
-def test_range_noise(device):
+def test_range_noise_has_the_stated_deviation(device):
     measured = ranges(scan(start(wall(), flash(MANY, range_noise_m=0.03), device)))
     assert [measured.mean(), measured.std()] == pytest.approx([20, 0.03], abs=1e-3)
 
@@ -102,6 +106,23 @@ def test_angular_noise_turns_the_ray_but_not_the_reported_angles(device, axis):
     assert not frame["Coordinates"][:, :2].any()
 
 
+def test_azimuth_and_elevation_noise_are_independent(device):
+    # The range to this wall grows with the sum of the two errors, whose variances add only if they are independent.
+    stage = wall(rotation=(0, -np.degrees(np.arctan(np.sqrt(0.5))), 45))
+    values = flash(MANY, jitterAzimuthStdDevDeg=0.03, jitterElevationStdDevDeg=0.04)
+    slopes_deg = np.degrees(ranges(scan(start(stage, values, device))).astype(float) / 20 - 1)
+    assert slopes_deg.std() == pytest.approx(np.hypot(0.03, 0.04), abs=1.5e-3)
+
+
+def test_two_identical_lidars_have_independent_noise(device):
+    stage = wall()
+    for path in ("/World/First", "/World/Second"):
+        add_lidar(stage, flash(MANY, range_noise_m=0.03), path)
+    first, second = (ranges(frame) for frame in Simulation(stage, device=device).step(0.1))
+    assert [first.std(), second.std()] == pytest.approx([0.03, 0.03], abs=1e-3)
+    assert abs(np.corrcoef(first, second)[0, 1]) < 0.03
+
+
 @pytest.mark.parametrize(("axis", "field"), [("Azimuth", "Horizontal"), ("Elevation", "Vertical")])
 def test_the_detectors_view_tapers_to_nothing(device, axis, field):
     simulation = start(wall(), flash(**{f"offset{axis}MeanDeg": 0.25}), device)
@@ -111,7 +132,7 @@ def test_the_detectors_view_tapers_to_nothing(device, axis, field):
     assert not len(ranges(scan(simulation, **{f"detectorFov{field}Deg": 0.49})))
 
 
-def test_w11_range_normalized_and_raw(device):
+def test_only_raw_intensity_falls_with_range(device):
     stage = new_stage()
     for azimuth, distance in ((0, 1), (90, 10), (180, 40)):
         position = distance * np.array([np.cos(np.radians(azimuth)), np.sin(np.radians(azimuth)), 0])
@@ -123,7 +144,7 @@ def test_w11_range_normalized_and_raw(device):
 
 
 @pytest.mark.parametrize("mode", ["waveform", "directDetector", "directMaterial"])
-def test_w9_the_scale_is_a_ceiling(device, mode):
+def test_the_scale_is_a_ceiling(device, mode):
     stage = wall(5, "aluminum", flags=["retroreflective"])
     add_sheet(stage, "/World/Matte", (-5, 0, 0), (1, 1))
     angles = np.append(np.linspace(0, 84, 40), [180])
@@ -135,7 +156,7 @@ def test_w9_the_scale_is_a_ceiling(device, mode):
         assert scan(simulation, intensityScale=scale)["Intensity"] == pytest.approx(np.minimum(apparent, scale))
 
 
-def test_w10_mapping_tables(device):
+def test_a_long_mapping_table_replaces_the_intensity_and_a_short_one_adds_to_it(device):
     simulation, base = start(wall(), flash(), device), UNLABELLED / 2.55 * 0.99
     simulation.update(LIDAR, {"offsetAzimuthMeanDeg": 0.75 * np.arccos(np.sqrt(0.99)) / (np.pi / 2)})
     for mapping in ("nonlinear", "nonlinearEncodingOnly"):
@@ -157,7 +178,7 @@ def behind_panes(panes, distance=10):
 
 
 @pytest.mark.parametrize("mode", ["waveform", "directDetector", "directMaterial"])
-def test_w12_a_target_behind_glass(device, mode):
+def test_only_waveform_sees_a_target_behind_one_pane(device, mode):
     values, slant = flash(10, returnProcessingMode=mode), np.cos(np.radians(10))
     bare, one, two = (scan(start(behind_panes(panes), values, device)) for panes in range(3))
     assert ranges(bare) * slant == pytest.approx([10])
@@ -234,7 +255,7 @@ def test_a_second_hit_in_the_detectors_view_returns_straight_back(device):
     assert not np.isclose(ranges(scan(start(stage, wide, device))), 20, atol=0.1).any()
 
 
-def test_w14_w15_glass_signs_and_metal(device):
+def test_glass_dims_what_is_behind_it_and_signs_and_metal_saturate(device):
     stage = wall(10, "concrete")
     add_sheet(stage, "/World/Pane", (5, 3, 0), (4, 4), "clear_glass")
     add_sheet(stage, "/World/Sign", (6, 0, 3), (1, 1), "steel", coating="paint", flags=["retroreflective"])

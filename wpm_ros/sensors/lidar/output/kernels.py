@@ -1,4 +1,4 @@
-"""Pack: from returns to bytes, in any layout, with one kernel."""
+"""The kernels of the pack stage, which turn returns into bytes in any layout."""
 
 import math
 from enum import IntEnum
@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import warp as wp
 
-from wpm_ros.sensors.lidar.output.layouts import SOURCE_TYPES
+from wpm_ros.sensors.lidar.profile.point_layouts import SOURCE_TYPES
 from wpm_ros.sensors.lidar.signal.detection import Return, Returns
 from wpm_ros.sensors.lidar.signal.firings import Firings, direction_of, is_in_window, origin_of, time_of
 from wpm_ros.tracing.device import configure_module
@@ -32,7 +32,7 @@ for (unsigned i = 0; i < sizeof(value); ++i) ((unsigned char*)place)[i] = ((cons
 
 @wp.struct
 class RowFacts:
-    """What only packing needs of a row."""
+    """These are the facts about a row that only packing needs."""
 
     azimuth_deg: float
     elevation_deg: float
@@ -43,7 +43,7 @@ class RowFacts:
 
 @wp.struct
 class Encoding:
-    """How returns become values."""
+    """An encoding says how returns become coordinates, intensities and labels."""
 
     facts: wp.array[RowFacts]
     material_ids: wp.array[wp.uint32]
@@ -63,7 +63,7 @@ class Encoding:
 
 @wp.struct
 class Layout:
-    """Where values go: a source's byte is at its offset + slot * its stride, or nowhere if the offset is 0."""
+    """A layout says where values go: at a source's offset + slot * its stride, or nowhere if the offset is 0."""
 
     places: wp.array[wp.vec2i]
     """Each source's offset and stride."""
@@ -112,7 +112,7 @@ def _intensity(encoding: Encoding, found: Return) -> float:
 
 @wp.struct
 class _Point:
-    """All zero for an empty slot."""
+    """A point is a return in the output frame. It is all zero for an empty slot."""
 
     position: wp.vec3
     polar: wp.vec3
@@ -148,7 +148,8 @@ def _locate(
         point.position = position
         if layout.has_angles:
             level = wp.length(wp.vec2(position[0], position[1]))
-            azimuth, elevation = wp.atan2(position[1], position[0]), wp.atan2(position[2], level)
+            azimuth = wp.atan2(position[1], position[0])
+            elevation = wp.atan2(position[2], level)
             point.polar = wp.vec3(azimuth * _DEGREES, elevation * _DEGREES, wp.length(position))
     if returns.labels.shape[0] > 0:
         label = returns.labels[echo, receiver]
@@ -173,7 +174,7 @@ def _put_extras(
     time_ns: int,
     echo: int,
 ) -> None:
-    """What only labels and the layouts of other drivers have."""
+    """Writes the sources that only labels and the layouts of other drivers have."""
     percent = point.intensity * 100.0
     _put(layout, address, slot, Source.percent, percent)
     _put(layout, address, slot, Source.percent8, wp.uint8(wp.clamp(percent + 0.5, 0.0, 255.0)))
@@ -207,7 +208,7 @@ def pack_points(
     starts: wp.array[int],
     buffer: wp.array[wp.uint64],
 ) -> None:
-    """One thread a receiver. A compact buffer begins with where each tile's points end, as uint32."""
+    """Writes one receiver's points in each thread. A compact buffer begins with each tile's end, as uint32."""
     if wp.tid() >= count[0]:
         return
     receiver = first[0] + wp.tid()
@@ -235,7 +236,11 @@ def pack_points(
     for echo in range(slots):
         facts = encoding.facts[row]
         time_ns = firings.rows[row].time_ns
-        point, found, material, flags, shown_echo = _Point(), Return(), wp.uint32(0), 0, echo
+        point = _Point()
+        found = Return()
+        material = wp.uint32(0)
+        flags = 0
+        shown_echo = echo
         if echo < echoes:
             point = _locate(firings, poses, encoding, layout, returns, tile, row, echo)
             found = returns.items[echo, receiver]
@@ -268,7 +273,7 @@ def pack_points(
 
 @wp.kernel
 def blank_cells(first: wp.array[int], count: wp.array[int], layout: Layout, buffer: wp.array[wp.uint64]) -> None:
-    """For an organised cloud with cells that no row fills."""
+    """Marks every cell of an organised cloud as invalid, for a cloud with cells that no row fills."""
     if wp.tid() < count[0]:
         slot = first[0] + wp.tid()
         step = layout.places[Source.x][1]
@@ -285,10 +290,9 @@ def pack_scan(
     encoding: Encoding,
     returns: Returns,
     beams: wp.array2d[int],
-    offset: int,
     buffer: wp.array[wp.uint64],
 ) -> None:
-    """The range in the sensor's plane, with REP-117's special values, and the intensity of each beam of each tile."""
+    """Writes each beam's range in the sensor's plane, with REP-117's special values, and its intensity."""
     if wp.tid() >= count[0]:
         return
     index = first[0] + wp.tid()
@@ -301,5 +305,5 @@ def pack_scan(
             level = origin_of(firings, row) + direction_of(firings.rows[row]) * distance
             distance = wp.length(wp.vec2(level[0], level[1]))
             intensity = _intensity(encoding, returns.items[0, receiver])
-    _store(buffer[0], offset + 8 * index, distance)
-    _store(buffer[0], offset + 8 * index + 4, intensity)
+    _store(buffer[0], 8 * index, distance)
+    _store(buffer[0], 8 * index + 4, intensity)

@@ -1,19 +1,21 @@
 """The attributes of the WPM lidar, and the rules that tie them together."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Annotated, ClassVar, Literal, Self
 
+import numpy as np
 from annotated_types import Len
 from pydantic import model_validator
 
 from wpm_ros.attributes.config import Group
 from wpm_ros.attributes.fields import Bool, Float, FloatArray, Int, String, UInt, UIntArray, attribute, setting
-from wpm_ros.core.timing import Timing
+from wpm_ros.core.timing import NS_PER_S, Timing
 from wpm_ros.sensors.base.scheduling import OmniConfig, fraction
-from wpm_ros.sensors.lidar.profile import schedule
+from wpm_ros.sensors.lidar.profile import rows, schedule
 from wpm_ros.sensors.lidar.profile.limits import MAX_PATTERNS, MAX_TOF_BINS
+from wpm_ros.sensors.lidar.profile.point_layouts import PointLayoutName
 from wpm_ros.sensors.lidar.profile.schedule_table import ScheduleTable
 
 DEFAULT_AZIMUTHS_DEG = tuple(-3.0 + 2 * (row // 32) for row in range(128))
@@ -26,7 +28,7 @@ FWHM_PER_SIGMA = 2.354820045
 
 
 def check_row_counts(group: Group, required: tuple[str, ...], optional: tuple[str, ...]) -> None:
-    """Parallel arrays have one length, which is not zero. Optional ones may be empty instead."""
+    """Raises ValueError unless parallel arrays have one length, which is not zero. Optional ones may be empty."""
     counts = {name: len(getattr(group, name)) for name in required}
     counts |= {name: len(getattr(group, name)) for name in optional if getattr(group, name)}
     if len(set(counts.values())) > 1:
@@ -36,8 +38,19 @@ def check_row_counts(group: Group, required: tuple[str, ...], optional: tuple[st
         raise ValueError("the arrays should have at least one row")
 
 
+def gather_patterns(groups: Sequence[Group]) -> schedule.Patterns:
+    """Lays the rows of firing patterns, or of Core's emitter states, end to end."""
+    return schedule.Patterns(
+        sizes=rows.row_counts(groups),
+        azimuths_deg=rows.gather(groups, "azimuthDeg"),
+        elevations_deg=rows.gather(groups, "elevationDeg"),
+        fire_times_ns=rows.gather(groups, "fireTimeNs", np.int64),
+        channels=rows.gather(groups, "channelId", np.uint32),
+    )
+
+
 class FiringPattern(Group):
-    """The rows that fire in one tick."""
+    """A firing pattern lists the rows that fire in one tick."""
 
     api_schema: ClassVar[str] = "OmniSensorGenericLidarWpmFiringPatternAPI"
 
@@ -55,8 +68,8 @@ class FiringPattern(Group):
         return self
 
 
-class LidarProfile(OmniConfig):
-    """What the WPM and Core schemas share: our own settings, and attributes with one name and meaning in both."""
+class BaseLidarConfig(OmniConfig):
+    """This is what the WPM and Core schemas share: our own settings, and attributes with one meaning in both."""
 
     waveLengthNm: Float = attribute(903.0, "Wavelength of the laser, which materials respond to.", unit="nm", gt=0)
     focusDistM: Float = attribute(0.15, "Range from which the detector collects the whole spot.", unit="m", gt=0)
@@ -87,8 +100,10 @@ class LidarProfile(OmniConfig):
         (), "Lookup table of the mappings that encode. No effect with the others.", presentation=True
     )
 
-    point_layout: Literal["default", "full", "labels", "velodyne", "ouster", "hesai", "livox", "autoware"] = setting(
-        "default", "The fields of the cloud on `~/points`. No effect on frames in Python.", presentation=True
+    point_layout: PointLayoutName = setting(
+        "default",
+        "The fields of the cloud on `~/points`. Only `labels` affects frames in Python, which gain the label channels.",
+        presentation=True,
     )
     scan_ring: Int = setting(
         -1,
@@ -102,13 +117,15 @@ class LidarProfile(OmniConfig):
 
     @abstractmethod
     def compile(self, tile_count: int = 1) -> tuple["LidarConfig", ScheduleTable]:
-        """The optics, processing and output as WPM attributes, and the schedule.
+        """Returns the optics, processing and output as WPM attributes, and the schedule.
 
         Raises ConfigError, before allocating, where that many tiles would exceed a limit.
         """
 
 
-class LidarConfig(LidarProfile):
+class LidarConfig(BaseLidarConfig):
+    """This is the configuration of a lidar that is written in the WPM schema."""
+
     usd_prefix: ClassVar[str] = "omni:sensor:LidarWpm:"
     api_schema: ClassVar[str] = "OmniSensorGenericLidarWpmAPI"
 
@@ -235,7 +252,7 @@ class LidarConfig(LidarProfile):
         if faults := list(self._faults()):
             raise ValueError("; ".join(faults))
         self.timing()
-        schedule.check_wpm(self, tile_count=1)
+        self._checked_plan(tile_count=1)
         return self
 
     def _faults(self) -> Iterator[str]:
@@ -260,5 +277,40 @@ class LidarConfig(LidarProfile):
             )
 
     def compile(self, tile_count: int = 1) -> tuple["LidarConfig", ScheduleTable]:
-        schedule.check_wpm(self, tile_count)
-        return self, schedule.compile_wpm(self)
+        plan = self._checked_plan(tile_count)
+        nod = None
+        if plan.is_rotary and self.nod_amplitude_deg:
+            nod = schedule.Nod(self.nod_amplitude_deg, self.nod_rate_hz, float(self.timing().rate))
+        return self, schedule.compile_wpm(plan, nod, self.range_noise_m)
+
+    def _checked_plan(self, tile_count: int) -> schedule.FiringPlan:
+        is_rotary = self.scanType == "rotary"
+        plan = schedule.FiringPlan(
+            patterns=gather_patterns([self.firingPattern[name] for name in sorted(self.firingPattern)]),
+            ticks=self._rotary_ticks() if is_rotary else schedule.SINGLE_TICK,
+            is_rotary=is_rotary,
+            dwell=self.firingPatternDwellTicks,
+            subsampling=self.tiledSubSampling,
+            is_instant=self.instantLidar,
+            sweeps=self.nod_scans if is_rotary and self.nod_amplitude_deg else 1,
+        )
+        remedy = "shorten the firing patterns or raise tiledSubSampling"
+        if is_rotary:
+            remedy = "raise rotPatternFiringResDeg or tiledSubSampling"
+        if plan.sweeps > 1:
+            remedy += ", or lower nod_scans"
+        plan.check(self.maxReturns, tile_count, remedy)
+        return plan
+
+    def _rotary_ticks(self) -> schedule.Ticks:
+        span_deg = self.validEndAzimuthDeg - self.validStartAzimuthDeg
+        if span_deg <= 0:
+            span_deg = span_deg % 360 or 360.0
+        return schedule.window_ticks(
+            start_deg=self.validStartAzimuthDeg + self.startAzimuthOffsetDeg,
+            span_deg=span_deg,
+            resolution_deg=self.rotPatternFiringResDeg,
+            period_ns=float(NS_PER_S / self.timing().rate),
+            turns=self.sweep == "turn",
+            clockwise=self.spin_direction == "clockwise",
+        )

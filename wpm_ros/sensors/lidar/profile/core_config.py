@@ -5,21 +5,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import model_validator
 
 from wpm_ros.attributes.config import Group
 from wpm_ros.attributes.fields import Float, FloatArray, String, UInt, UIntArray, attribute
-from wpm_ros.core.timing import Timing
+from wpm_ros.core.timing import NS_PER_S, Timing
 from wpm_ros.sensors.base.scheduling import fraction
-from wpm_ros.sensors.lidar.profile import core_schedule
+from wpm_ros.sensors.lidar.profile import core_schedule, rows, schedule
 from wpm_ros.sensors.lidar.profile.config import (
     DEFAULT_AZIMUTHS_DEG,
     DEFAULT_CHANNELS,
     DEFAULT_ELEVATIONS_DEG,
     DEFAULT_FIRE_TIMES_NS,
+    BaseLidarConfig,
     LidarConfig,
-    LidarProfile,
     check_row_counts,
+    gather_patterns,
 )
 from wpm_ros.sensors.lidar.profile.limits import MAX_PATTERNS
 from wpm_ros.sensors.lidar.profile.schedule_table import ScheduleTable
@@ -33,7 +35,7 @@ _MAPPINGS = {
 
 
 class EmitterState(Group):
-    """The emitters that fire in one tick."""
+    """An emitter state lists the emitters that fire in one tick."""
 
     api_schema: ClassVar[str] = "OmniSensorGenericLidarCoreEmitterStateAPI"
 
@@ -55,7 +57,9 @@ class EmitterState(Group):
         return self
 
 
-class CoreLidarConfig(LidarProfile):
+class CoreLidarConfig(BaseLidarConfig):
+    """This is the configuration of a lidar that is written in the Core schema."""
+
     usd_prefix: ClassVar[str] = "omni:sensor:Core:"
     api_schema: ClassVar[str] = "OmniSensorGenericLidarCoreAPI"
 
@@ -129,7 +133,7 @@ class CoreLidarConfig(LidarProfile):
     def _check(self) -> Self:
         if faults := list(self._faults()):
             raise ValueError("; ".join(faults))
-        core_schedule.check_core(self, tile_count=1)
+        self._checked_plan(tile_count=1)
         self._as_wpm()
         return self
 
@@ -154,19 +158,61 @@ class CoreLidarConfig(LidarProfile):
             yield "give both divergenceHorDeg and divergenceVerDeg, or both beamWaistHorM and beamWaistVerM"
 
     def timing(self) -> Timing:
-        """A rate of zero flashes the whole scan, at 30 Hz."""
+        """Returns when the scans happen. A rate of zero flashes the whole scan, at 30 Hz."""
         timing = super().timing()
         return timing if self.frameRate[0] else replace(timing, instant=True)
 
     def windows_m(self) -> list[tuple[float, float]]:
-        """The nearest and farthest reported range of each region."""
+        """Returns the nearest and farthest reported range of each region."""
         least = self.minDistBetweenEchosM if self.rayType == "IDEALIZED" else 0.0
         regions = list(zip(self.rangesMinM, self.rangesMaxM, strict=True)) or [(self.nearRangeM, self.farRangeM)]
         return [(max(near, least), min(far, self.farRangeM)) for near, far in regions]
 
     def compile(self, tile_count: int = 1) -> tuple[LidarConfig, ScheduleTable]:
-        core_schedule.check_core(self, tile_count)
-        return self._as_wpm(), core_schedule.compile_core(self)
+        plan = self._checked_plan(tile_count)
+        return self._as_wpm(), core_schedule.compile_core(plan, self._emitters())
+
+    def _states(self) -> list[EmitterState]:
+        return [self.emitterState[name] for name in sorted(self.emitterState)]
+
+    def _checked_plan(self, tile_count: int) -> schedule.FiringPlan:
+        """Returns the plan of a whole turn, all of which counts toward the limits, whatever the window."""
+        timing = self.timing()
+        is_rotary = self.scanType == "ROTARY"
+        ticks = schedule.SINGLE_TICK
+        remedy = "shorten the emitter states or raise tiledSubSampling"
+        if is_rotary:
+            ticks = core_schedule.turn_ticks(
+                offset_deg=self.startAzimuthOffsetDeg,
+                resolution_deg=self.rotPatternFiringResDeg,
+                period_ns=float(NS_PER_S / timing.rate),
+                clockwise=self.rotationDirection == "CW",
+            )
+            remedy = "raise rotPatternFiringResDeg or tiledSubSampling"
+        plan = schedule.FiringPlan(
+            patterns=gather_patterns(self._states()),
+            ticks=ticks,
+            is_rotary=is_rotary,
+            dwell=self.stateResolutionStep,
+            subsampling=self.tiledSubSampling,
+            is_instant=timing.instant,
+        )
+        plan.check(self.maxReturns, tile_count, remedy)
+        return plan
+
+    def _emitters(self) -> core_schedule.CoreEmitters:
+        states = self._states()
+        has_banks = self.scanType == "SOLID_STATE" and all(state.bank for state in states)
+        return core_schedule.CoreEmitters(
+            lines=rows.gather(states, "bank" if has_banks else "channelId", np.uint32),
+            lefts_m=rows.gather(states, "horOffsetM"),
+            ups_m=rows.gather(states, "vertOffsetM"),
+            range_ids=rows.gather(states, "rangeId", np.int64),
+            range_windows_m=np.array(self.windows_m()),
+            azimuth_window_deg=(self.validStartAzimuthDeg, self.validEndAzimuthDeg),
+            start_distance_m=self.rangeOffsetM,
+            range_noise_m=self.rangeAccuracyM,
+        )
 
     def _divergences_deg(self) -> tuple[float, ...]:
         if self.divergenceHorDeg and self.divergenceVerDeg:
@@ -175,11 +221,11 @@ class CoreLidarConfig(LidarProfile):
         return tuple(math.degrees(spread_m / waist_m) for waist_m in (self.beamWaistHorM, self.beamWaistVerM))
 
     def _as_wpm(self) -> LidarConfig:
-        """Everything but the schedule, for which one row stands in."""
+        """Returns everything but the schedule in the WPM schema's attributes. One row stands in for the schedule."""
         timing = self.timing()
         nears, fars = zip(*self.windows_m(), strict=True)
         horizontal_deg, vertical_deg = self._divergences_deg()
-        same = [name for name in LidarProfile.model_fields if name not in ("modelName", "modelVersion")]
+        same = [name for name in BaseLidarConfig.model_fields if name not in ("modelName", "modelVersion")]
         same += ["maxReturns", "peakPowerW", "pulseTimeNs", "Msquared"]
         return LidarConfig.from_flat(
             {name: getattr(self, name) for name in same}

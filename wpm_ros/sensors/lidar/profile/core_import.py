@@ -24,7 +24,7 @@ _REDUNDANT = (
     *("rangeResolutionM", "focalDistM", "focalSlope", "emitterStatesFile", "intensityMappingDecoding"),
     *("reportRateDiv", "roi"),
 )
-"""Implied by other attributes, or without effect in Core too."""
+"""These are implied by other attributes, or without effect in Core too."""
 
 _NEUTRAL = {
     "distanceCorrectionM": 0,
@@ -41,9 +41,16 @@ _NEUTRAL = {
 }
 """What we do not model, with the value at which nothing is lost."""
 
+_REPLACED = (
+    ("rayType", "UNIFORM_BEAM", "traced as GAUSSIAN_BEAM"),
+    ("intensityProcessing", "CORRECTION", "given as RAW"),
+)
+"""The choices that run as another one."""
+
 _CHANNELS = {
     **{name: name for name in ("Coordinates", "Intensity", "TimeOffsetNs", "Flags", "Counts")},
     **{name: name for name in ("ChannelId", "MaterialId", "EchoId", "FiringPatternIndex")},
+    **{name: name for name in ("InstanceId", "ClassId", "Normal")},
     "TickState": "FiringPatternIndex",
 }
 
@@ -51,11 +58,12 @@ ChannelLists = tuple[tuple[str, ...], ...]
 
 
 def is_from_isaac_sim(prim: PrimData) -> bool:
+    """Tells whether a prim has one of the attributes that only Isaac Sim writes."""
     return TICK_RATE in prim.attributes or any(_PREFIX + name in prim.attributes for name in _ISAAC_NAMES)
 
 
 def read_core(prim: PrimData, requested: ChannelLists, problems: list[Problem]) -> tuple[dict[str, Any], ChannelLists]:
-    """The prim's values under Core's present names, and the channels that it can deliver."""
+    """Returns the prim's values under Core's present names, and the channels that it can deliver."""
     aside = {
         name: value
         for name, value in prim.attributes.items()
@@ -67,25 +75,15 @@ def read_core(prim: PrimData, requested: ChannelLists, problems: list[Problem]) 
     rest = {name: value for name, value in prim.attributes.items() if name not in unread}
     values = read_values(replace(prim, attributes=rest), CoreLidarConfig, problems)
 
-    lost = [
-        name.removeprefix(_PREFIX)
-        for name, value in aside.items()
-        if (leaf := name.rpartition(":")[2]) in _NEUTRAL and np.any(np.array(value, object) != _NEUTRAL[leaf])
-    ]
+    lost = [name.removeprefix(_PREFIX) for name, value in aside.items() if _is_lost(name, value)]
     for name, value in _present_names(isaac, values).items():
-        if values.setdefault(name, value) != value and not _same_number(values[name], value):
+        values.setdefault(name, value)
+        if values[name] != value and not _same_number(values[name], value):
             lost.append(f"the older attributes' {name} of {value!r} (the authored {name} wins)")
     if is_from_isaac_sim(prim):
         values.setdefault("axes", "ros")
 
-    lost += [
-        f"{name} = {token} ({instead})"
-        for name, token, instead in (
-            ("rayType", "UNIFORM_BEAM", "traced as GAUSSIAN_BEAM"),
-            ("intensityProcessing", "CORRECTION", "given as RAW"),
-        )
-        if values.get(name) == token
-    ]
+    lost += [f"{name} = {token} ({instead})" for name, token, instead in _REPLACED if values.get(name) == token]
     lost += sorted({f"the channel {name}" for names in requested for name in names if name not in _CHANNELS})
     if lost:
         message = f"not carried over from the Core lidar: {', '.join(lost)}"
@@ -93,8 +91,14 @@ def read_core(prim: PrimData, requested: ChannelLists, problems: list[Problem]) 
     return values, tuple(tuple(_CHANNELS[name] for name in names if name in _CHANNELS) for names in requested)
 
 
+def _is_lost(name: str, value: Any) -> bool:
+    """Tells whether an attribute asks for something that we do not model."""
+    leaf = name.rpartition(":")[2]
+    return leaf in _NEUTRAL and bool(np.any(np.array(value, object) != _NEUTRAL[leaf]))
+
+
 def _present_names(isaac: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
-    """What the older attributes say. A rate that is no positive number is passed on, for validation to refuse."""
+    """Translates the older attributes. A rate that is no positive number is passed on, for validation to refuse."""
     present = {}
     if "skipDroppingInvalidPoints" in isaac:
         present["includeInvalidPoints"] = bool(isaac["skipDroppingInvalidPoints"])
@@ -111,7 +115,7 @@ def _present_names(isaac: dict[str, Any], values: dict[str, Any]) -> dict[str, A
 
 
 def as_number(value: Any) -> Any:
-    """A rate that is authored as a fraction, as one number."""
+    """Returns a rate that is authored as a fraction as one number, and any other value as it is."""
     is_ratio = isinstance(value, list | tuple) and len(value) == 2 and all(map(is_positive, value))
     return value[0] / value[1] if is_ratio else value
 

@@ -1,87 +1,75 @@
-"""Compiles the scan attributes of a Core lidar to a schedule table. Core's angles run clockwise, and ours do not."""
+"""Compiles a firing plan to the schedule table of a Core lidar. Core's angles run clockwise, and ours do not."""
 
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wpm_ros.core.errors import ConfigError
-from wpm_ros.core.timing import NS_PER_S
-from wpm_ros.sensors.lidar.profile import limits, rows
-from wpm_ros.sensors.lidar.profile.schedule import Ticks, check_row_totals, ticks_in_turn
+from wpm_ros.core.rotations import Floats
+from wpm_ros.sensors.lidar.profile import rows
+from wpm_ros.sensors.lidar.profile.schedule import FiringPlan, Ticks, ticks_in_turn
 from wpm_ros.sensors.lidar.profile.schedule_table import ScheduleTable
 
-if TYPE_CHECKING:
-    from wpm_ros.sensors.lidar.profile.core_config import CoreLidarConfig, EmitterState
-
 _WINDOW_TOLERANCE_DEG = 1e-4
-"""Keeps a firing that lies on the window's edge, which 32-bit attributes give only this exactly."""
+"""It keeps a firing that lies on the window's edge, which 32-bit attributes give only this exactly."""
 
 
-def check_core(config: "CoreLidarConfig", tile_count: int) -> None:
-    """Raises ConfigError for a schedule beyond a limit. The whole turn counts, whatever the window."""
-    states, ticks = _states(config), _ticks(config)
-    totals = [len(state.channelId) for state in states]
-    remedy = "shorten the emitter states or raise tiledSubSampling"
-    if config.scanType == "ROTARY":
-        totals = [rows.rotary_row_count(totals, config.stateResolutionStep, ticks.count)]
-        remedy = "raise rotPatternFiringResDeg or tiledSubSampling"
-    check_row_totals(totals, config.tiledSubSampling, config.maxReturns, tile_count, remedy)
-    if not config.timing().instant:
-        limits.check_time_offset(ticks.last_start_ns + max(max(state.fireTimeNs) for state in states))
+@dataclass(frozen=True, eq=False)
+class CoreEmitters:
+    """These are what a Core lidar adds to a firing plan. The first four arrays have one entry an authored row."""
+
+    lines: NDArray[np.uint32]
+    """Rows with the same value make one ring."""
+    lefts_m: Floats
+    ups_m: Floats
+    range_ids: NDArray[np.int64]
+    range_windows_m: Floats
+    """[range id, 2] the nearest and the farthest range that is reported."""
+    azimuth_window_deg: tuple[float, float]
+    """The clockwise angles between which a rotary lidar fires."""
+    start_distance_m: float
+    range_noise_m: float
 
 
-def compile_core(config: "CoreLidarConfig") -> ScheduleTable:
-    states, ticks = _states(config), _ticks(config)
-    sizes = [len(state.channelId) for state in states]
-    azimuths, elevations = rows.gather(states, "azimuthDeg"), rows.gather(states, "elevationDeg")
-    channels = lines = rows.gather(states, "channelId", np.uint32)
-    if config.scanType == "ROTARY":
-        tick_of_row, kept = rows.rotary_rows(sizes, config.stateResolutionStep, ticks.count, config.tiledSubSampling)
-        firing = _in_window(config, -tick_of_row * ticks.step_deg + azimuths[kept])
-        tick_of_row, kept = tick_of_row[firing], kept[firing]
-        scans, dwell_scans = rows.consecutive([len(kept)]), 1
-    else:
-        kept, scans = rows.solid_state_rows(sizes, config.tiledSubSampling)
-        tick_of_row, dwell_scans = np.zeros_like(kept), config.stateResolutionStep
-        if all(state.bank for state in states):
-            lines = rows.gather(states, "bank", np.uint32)
+def turn_ticks(offset_deg: float, resolution_deg: float, period_ns: float, *, clockwise: bool) -> Ticks:
+    """Returns the ticks of a whole turn that starts `offset_deg` to the right."""
+    count, step_deg = ticks_in_turn(resolution_deg)
+    return Ticks(count, -offset_deg, -step_deg if clockwise else step_deg, period_ns * step_deg / 360)
 
-    heads_rad = np.radians(ticks.first_deg + tick_of_row * ticks.step_deg)
-    times_ns = ticks.starts_ns(tick_of_row) + rows.gather(states, "fireTimeNs", np.int64)[kept]
-    rings = rows.rank_rings(lines, elevations, kept)
-    windows_m = np.array(config.windows_m())
+
+def compile_core(plan: FiringPlan, emitters: CoreEmitters) -> ScheduleTable:
+    """Builds the schedule table of a plan that has passed its check. Raises ConfigError if nothing fires."""
+    patterns = plan.patterns
+    ticks, kept, scans = plan.unroll()
+    if plan.is_rotary:
+        clockwise_deg = -ticks * plan.ticks.step_deg + patterns.azimuths_deg[kept]
+        firing = _in_window(clockwise_deg, *emitters.azimuth_window_deg)
+        ticks, kept = ticks[firing], kept[firing]
+        scans = rows.consecutive([len(kept)])
+
+    heads_rad = np.radians(plan.ticks.headings_deg(ticks))
+    times_ns = plan.times_ns(ticks, kept)
+    rings = rows.rank_rings(emitters.lines, patterns.elevations_deg, kept)
+    has_regions = len(emitters.range_windows_m) > 1
     return ScheduleTable(
-        azimuths_rad=heads_rad - np.radians(azimuths)[kept],
-        elevations_rad=np.radians(elevations)[kept],
-        times_ns=np.zeros_like(times_ns) if config.timing().instant else times_ns,
-        channels=channels[kept],
-        patterns=rows.pattern_ranks(sizes)[kept],
+        azimuths_rad=heads_rad - np.radians(patterns.azimuths_deg)[kept],
+        elevations_rad=np.radians(patterns.elevations_deg)[kept],
+        times_ns=np.zeros_like(times_ns) if plan.is_instant else times_ns,
+        channels=patterns.channels[kept],
+        patterns=rows.pattern_ranks(patterns.sizes)[kept],
         rings=rings,
         columns=rows.count_columns(rings, scans),
         scans=scans,
-        dwell_scans=dwell_scans,
-        origins_m=_origins(states, kept, heads_rad),
-        windows_m=windows_m[rows.gather(states, "rangeId", np.int64)[kept]] if len(windows_m) > 1 else None,
-        start_distance_m=config.rangeOffsetM,
-        range_noise_m=config.rangeAccuracyM,
+        dwell_scans=plan.dwell_scans,
+        origins_m=_origins(emitters, kept, heads_rad),
+        windows_m=emitters.range_windows_m[emitters.range_ids[kept]] if has_regions else None,
+        start_distance_m=emitters.start_distance_m,
+        range_noise_m=emitters.range_noise_m,
     )
 
 
-def _states(config: "CoreLidarConfig") -> list["EmitterState"]:
-    return [config.emitterState[name] for name in sorted(config.emitterState)]
-
-
-def _ticks(config: "CoreLidarConfig") -> Ticks:
-    if config.scanType == "SOLID_STATE":
-        return Ticks.single()
-    count, step = ticks_in_turn(config.rotPatternFiringResDeg)
-    step_ns = float(NS_PER_S / config.timing().rate) * step / 360
-    return Ticks(count, -config.startAzimuthOffsetDeg, -step if config.rotationDirection == "CW" else step, step_ns)
-
-
-def _in_window(config: "CoreLidarConfig", clockwise_deg: NDArray[np.float64]) -> NDArray[np.bool_]:
-    start, end = config.validStartAzimuthDeg, config.validEndAzimuthDeg
+def _in_window(clockwise_deg: Floats, start: float, end: float) -> NDArray[np.bool_]:
     span = end - start if end >= start else (end - start) % 360
     inside = (clockwise_deg - start + _WINDOW_TOLERANCE_DEG) % 360 <= span + 2 * _WINDOW_TOLERANCE_DEG
     if not inside.any():
@@ -89,10 +77,8 @@ def _in_window(config: "CoreLidarConfig", clockwise_deg: NDArray[np.float64]) ->
     return inside
 
 
-def _origins(
-    states: list["EmitterState"], kept: rows.Indices, heads_rad: NDArray[np.float64]
-) -> NDArray[np.float64] | None:
-    lefts, ups = rows.gather(states, "horOffsetM"), rows.gather(states, "vertOffsetM")
-    if not lefts.any() and not ups.any():
+def _origins(emitters: CoreEmitters, kept: rows.Indices, heads_rad: Floats) -> Floats | None:
+    if not emitters.lefts_m.any() and not emitters.ups_m.any():
         return None
-    return np.stack([-lefts[kept] * np.sin(heads_rad), lefts[kept] * np.cos(heads_rad), ups[kept]], -1)
+    lefts_m = emitters.lefts_m[kept]
+    return np.stack([-lefts_m * np.sin(heads_rad), lefts_m * np.cos(heads_rad), emitters.ups_m[kept]], -1)

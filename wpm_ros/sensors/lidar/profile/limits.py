@@ -1,4 +1,4 @@
-"""How large a lidar may be. Each is checked by arithmetic, before anything is allocated."""
+"""How large a lidar may be. Each limit is checked by arithmetic, before anything is allocated."""
 
 from wpm_ros.core.errors import ConfigError
 
@@ -16,7 +16,7 @@ MAX_TIME_OFFSET_NS = 2**31 - 1
 
 
 def check_capacity(rows: int, returns: int, tiles: int, remedy: str) -> None:
-    """`remedy` names the attributes that lower the row count."""
+    """Raises ConfigError for too many rows or slots. `remedy` names the attributes that lower the row count."""
     if rows > MAX_ROWS:
         raise ConfigError(f"the schedule has {rows:,} rows, above the limit of {MAX_ROWS:,}: {remedy}")
     if rows * returns * tiles > MAX_SLOTS:
@@ -27,6 +27,7 @@ def check_capacity(rows: int, returns: int, tiles: int, remedy: str) -> None:
 
 
 def check_time_offset(latest_ns: float) -> None:
+    """Raises ConfigError if the last firing of a scan is too late for `TimeOffsetNs`."""
     if latest_ns > MAX_TIME_OFFSET_NS:
         raise ConfigError(
             f"a row fires {latest_ns / 1e9:.4g} s into its scan, but TimeOffsetNs ends at 2.147 s: "

@@ -8,7 +8,10 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True, eq=False)
 class ScheduleTable:
-    """The row list after subsampling: tick or pattern first, then authored row. Arrays have one entry a row."""
+    """A schedule table lists every firing that is kept after subsampling, with one entry a row in each array.
+
+    Rows are ordered by tick or pattern first, and then as they were authored.
+    """
 
     azimuths_rad: NDArray[np.float64]
     """In sensor axes: positive to the left."""
@@ -33,3 +36,13 @@ class ScheduleTable:
     """Rays begin this far from their emitter, to clear a housing. Ranges still count from the emitter."""
     range_noise_m: float = 0.0
     """Standard deviation of Gaussian noise on each reported range."""
+
+    @property
+    def ring_count(self) -> int:
+        """The number of rings."""
+        return int(self.rings.max()) + 1
+
+    @property
+    def column_count(self) -> int:
+        """The number of columns in an organised cloud."""
+        return int(self.columns.max()) + 1

@@ -1,7 +1,6 @@
-"""Detect: from each firing's arrivals to its returns."""
+"""The detect stage, which turns each firing's arrivals into its returns."""
 
 import math
-from typing import Any
 
 import warp as wp
 
@@ -19,11 +18,13 @@ _MOST_BINS_EACH_WAY = wp.constant(1024.0)
 _LAST_BIN = wp.constant(2.0e9)
 _TAIL_VOTE = wp.constant(1.0e-7)
 _FIRST_DRAW = wp.constant(2)
-"""The two before it are the angular noise."""
+"""The number of a firing's first random draw here. The two before it are the angular noise."""
 
 
 @wp.struct
 class Return:
+    """A return is one echo that the detector reports."""
+
     range: float
     """In a firing's first slot when it has no return: -inf if something was too near, else +inf."""
     response: float
@@ -34,24 +35,26 @@ class Return:
 
 @wp.struct
 class Label:
+    """A label says which instance a return came from, and that surface's normal in world axes."""
+
     instance: int
     normal: wp.vec3
 
 
 @wp.struct
 class Returns:
-    """A receiver is a row in a tile: tile * rows + row."""
+    """Returns hold the echoes of a capture for every receiver. A receiver is a row in a tile: tile * rows + row."""
 
     counts: wp.array[int]
     items: wp.array2d[Return]
     """[echo, receiver]."""
     labels: wp.array2d[Label]
-    """The same, or empty."""
+    """[echo, receiver], or empty if no consumer wants labels."""
 
 
 @wp.struct
 class _Bin:
-    """A bin of the histogram, or a lobe of them."""
+    """This is a bin of the histogram, or a lobe of adjacent bins."""
 
     index: int
     signal: float
@@ -79,7 +82,7 @@ def _added(total: _Bin, part: _Bin) -> _Bin:
 
 @wp.func
 def _portion(optics: Optics, arrival: Arrival, source: wp.vec2i, index: int, share: float, vote: float) -> _Bin:
-    """`share` of an arrival's signal, and `vote` of its say in the range."""
+    """Returns a bin with `share` of an arrival's signal, and `vote` of its say in the range."""
     # Weighted without the fall with range, the mean over a slanted plane is exactly the range of the beam's axis.
     signal = arrival.signal * share
     weight = vote * arrival.signal / optics.gain * wp.max(arrival.range * arrival.range, 1.0e-6)
@@ -116,7 +119,7 @@ def _insert(bins: wp.array[_Bin], used: int, part: _Bin) -> int:
 
 @wp.func
 def _bin_share(optics: Optics, arrival: Arrival, deviation: float, own: int, index: int) -> float:
-    """Before the pulse's shares are scaled to sum to one. The bin that holds its centre is always opened."""
+    """Returns a pulse's share of a bin, before the shares are scaled to sum to one. Its centre's bin always opens."""
     offset = ((float(index) + 0.5) * optics.bin_m - arrival.range) / deviation
     share = _GAUSSIAN_PEAK * optics.bin_m / deviation * wp.exp(-0.5 * offset * offset)
     if index == own:
@@ -165,7 +168,7 @@ def _find_lobes(optics: Optics, arrivals: Arrivals, first_ray: int, bins: wp.arr
 
 @wp.func
 def _one_lobe(optics: Optics, arrivals: Arrivals, first_ray: int) -> _Bin:
-    """All the arrivals as one lobe, if the histogram would surely make them one. Otherwise its index is -1."""
+    """Sums the arrivals as one lobe. Its index is -1 unless the histogram would surely make them one."""
     lobe = _Bin()
     nearest, farthest, deepest = float(wp.inf), float(0.0), float(0.0)
     for ray in range(first_ray, first_ray + optics.beam.shape[0]):
@@ -188,6 +191,8 @@ def _is_one_lobe(optics: Optics, spread: float, depth: float) -> bool:
 
 @wp.struct
 class _Receiver:
+    """A receiver is one row of one tile, with its random key and the ranges that it reports."""
+
     index: int
     key: wp.uint32
     window_m: wp.vec2
@@ -195,7 +200,7 @@ class _Receiver:
 
 @wp.func
 def _measure(optics: Optics, receiver: _Receiver, number: int, distance: float, signal: float) -> wp.vec2:
-    """The range and the signal with their noise. The signal is 0 for no return, and -1 for one that is too near."""
+    """Returns the noisy range and signal. The signal is 0 for no return, and -1 for one that is too near."""
     noisy, measured = signal, distance
     if optics.noise_variance > 0.0:
         noisy += wp.sqrt(optics.noise_variance * signal) * normal(
@@ -213,7 +218,7 @@ def _measure(optics: Optics, receiver: _Receiver, number: int, distance: float, 
 def _report(
     optics: Optics, returns: Returns, receiver: int, echo: int, measured: wp.vec2, distance: float, source: Arrival
 ) -> None:
-    """`distance` is the range before its noise, which the signal fell with."""
+    """Stores one return. `distance` is its range before noise, which is what the signal fell with."""
     reflectivity = measured[1] / wp.max(optics.gain * falloff(optics, distance), 1.0e-30)
     returns.items[echo, receiver] = Return(
         measured[0], measured[1] * optics.per_full_scale, reflectivity, source.material
@@ -233,7 +238,7 @@ def _is_apart(optics: Optics, returns: Returns, receiver: int, echoes: int, dist
 
 @wp.func
 def _in_path_order(optics: Optics, arrivals: Arrivals, ray: int, receiver: _Receiver, returns: Returns) -> wp.vec2i:
-    """Returns the number of echoes, and whether something was too near."""
+    """Reports a ray's arrivals in order. Returns the number of echoes, and whether something was too near."""
     echoes, too_near = int(0), int(0)
     for number in range(arrivals.counts[ray]):
         arrival = arrivals.items[number, ray]
@@ -329,7 +334,18 @@ def _detect(
         returns.items[0, receiver.index].range = wp.where(found[1] == 1, -wp.inf, wp.inf)
 
 
-def record_detection(batch: Batch, firings: Any, optics: Any, arrivals: Any, returns: Any) -> None:
+def allocate_returns(device: wp.Device, receivers: int, echoes: int, *, has_labels: bool) -> Returns:
+    """Allocates room for every return of a scan."""
+    returns = Returns()
+    returns.counts = wp.zeros(receivers, int, device=device)
+    returns.items = wp.empty((echoes, receivers), Return, device=device)
+    if has_labels:
+        returns.labels = wp.empty((echoes, receivers), Label, device=device)
+    return returns
+
+
+def record_detection(batch: Batch, firings: Firings, optics: Optics, arrivals: Arrivals, returns: Returns) -> None:
+    """Records the stage that fills `returns` for one chunk of firings."""
     # A CPU worker takes its firings one after another, so they can all use one histogram.
     histograms = batch.size if batch.device.is_cuda and optics.mode == WAVEFORM else 1
     bins = batch.array(_Bin, (histograms, optics.bin_capacity))

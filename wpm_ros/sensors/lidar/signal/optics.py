@@ -1,12 +1,11 @@
 """The constants of the signal chain, worked out once from a configuration. docs/lidar.md has the formulas."""
 
 import math
-from typing import Any
 
 import numpy as np
 import warp as wp
 
-from wpm_ros.core.constants import SPEED_OF_LIGHT_MPS
+from wpm_ros.core.constants import PLANCK_J_S, SPEED_OF_LIGHT_MPS
 from wpm_ros.core.noise import normal_quantiles
 from wpm_ros.sensors.lidar.profile.config import FWHM_PER_SIGMA, LidarConfig
 from wpm_ros.sensors.lidar.profile.schedule_table import ScheduleTable
@@ -18,7 +17,6 @@ NEAREST_M = wp.constant(1.0e-3)
 """Shorter paths are as bright as this one, and not infinitely so."""
 
 _MODES = {"waveform": WAVEFORM, "directDetector": DIRECT_DETECTOR, "directMaterial": DIRECT_MATERIAL}
-_PLANCK_J_S = 6.62607015e-34
 _FOCAL_LENGTH_M = 1.5e-3
 _REFERENCE_DIVERGENCE_DEG2 = 0.024 * 0.018
 _RANGE_M_PER_NS = SPEED_OF_LIGHT_MPS * 1e-9 / 2
@@ -31,7 +29,7 @@ _WIDEST_BEAM_RAD = 0.5
 
 @wp.struct
 class BeamRay:
-    """One ray of a beam's bundle, in (left, up) of the row."""
+    """A beam ray is one ray of a beam's bundle. Its slope and offset are to the left of the row and above it."""
 
     slope: wp.vec2
     offset: wp.vec2
@@ -40,6 +38,8 @@ class BeamRay:
 
 @wp.struct
 class Optics:
+    """Optics are the constants of a lidar's emitter, detector and histogram, as the kernels read them."""
+
     mode: int
     beam: wp.array[BeamRay]
     beam_shift: int
@@ -64,9 +64,9 @@ class Optics:
 
     noise_variance: float
     threshold: float
-    """A return has to reach it."""
+    """The signal that a return has to reach."""
     floor: float
-    """A bin, or a direct return, has to exceed it."""
+    """The signal that a bin, or a direct return, has to exceed."""
     per_full_scale: float
     window_m: wp.vec2
     row_windows_m: wp.array[wp.vec2]
@@ -87,6 +87,7 @@ class Optics:
 
 @wp.func
 def falloff(optics: Optics, distance: float) -> float:
+    """Returns the factor by which the signal falls with distance, which includes defocus."""
     if optics.mode == DIRECT_MATERIAL:
         ratio = optics.reference_m / wp.max(distance, optics.reference_m)
         return ratio * ratio
@@ -96,12 +97,13 @@ def falloff(optics: Optics, distance: float) -> float:
 
 
 def trace_depth(config: LidarConfig) -> int:
+    """Returns the most surfaces that one ray is followed through."""
     waveform = config.returnProcessingMode == "waveform"
     return min(2 * config.maxReturns, _MOST_SURFACES) if waveform else config.maxReturns
 
 
-def compile_optics(device: Any, config: LidarConfig, table: ScheduleTable) -> Any:
-    """Values are bounded here, so that no attribute can overflow a kernel's float32."""
+def compile_optics(device: wp.Device, config: LidarConfig, table: ScheduleTable) -> Optics:
+    """Works out a lidar's optics. Values are bounded here, so that no attribute can overflow a kernel's float32."""
     optics = Optics()
     optics.mode = _MODES[config.returnProcessingMode]
     optics.quantiles = Mirror.of(device, float, normal_quantiles()).array
@@ -113,19 +115,24 @@ def compile_optics(device: Any, config: LidarConfig, table: ScheduleTable) -> An
     optics.window_m = wp.vec2(config.nearRangeM, min(config.farRangeM, _FARTHEST_M))
     optics.row_windows_m = Mirror.of(device, wp.vec2, windows_m).array
     optics.start_m = min(table.start_distance_m, _FARTHEST_M)
-    # Past the window too, so that a beam which straddles its end keeps its range.
-    optics.reach_m = float(windows_m.max(initial=optics.window_m[1])) * (1.05 if len(optics.beam) > 1 else 1.000001)
-    optics.separation_m, optics.max_returns = config.minDistBetweenReturnsM, config.maxReturns
+    # Rays go past the window, so that a beam which straddles its end keeps its range.
+    margin = 1.05 if len(optics.beam) > 1 else 1.000001
+    optics.reach_m = float(windows_m.max(initial=optics.window_m[1])) * margin
+    optics.separation_m = config.minDistBetweenReturnsM
+    optics.max_returns = config.maxReturns
     optics.range_noise_m = min(table.range_noise_m, _FARTHEST_M)
     return optics
 
 
-def _set_emitter(optics: Any, device: Any, config: LidarConfig) -> None:
-    values = config.flat()
-    means, deviations = (
-        [[values[f"{kind}{axis}{moment}Deg"] for kind in ("jitter", "offset")] for axis in ("Azimuth", "Elevation")]
-        for moment in ("Mean", "StdDev")
-    )
+def _set_emitter(optics: Optics, device: wp.Device, config: LidarConfig) -> None:
+    means = [
+        (config.jitterAzimuthMeanDeg, config.offsetAzimuthMeanDeg),
+        (config.jitterElevationMeanDeg, config.offsetElevationMeanDeg),
+    ]
+    deviations = [
+        (config.jitterAzimuthStdDevDeg, config.offsetAzimuthStdDevDeg),
+        (config.jitterElevationStdDevDeg, config.offsetElevationStdDevDeg),
+    ]
     optics.angle_means = wp.vec2(*np.radians((np.sum(means, 1) + 180) % 360 - 180))
     optics.angle_deviations = wp.vec2(*np.radians(np.linalg.norm(deviations, axis=1)).clip(max=1e3))
     fields_deg = np.array([config.detectorFovHorizontalDeg, config.detectorFovVerticalDeg])
@@ -137,10 +144,8 @@ def _set_emitter(optics: Any, device: Any, config: LidarConfig) -> None:
     if len(beam) > 1:
         # Two rings of four at the Gauss-Laguerre radii, which match a Gaussian's second and fourth radial moments.
         nodes, weights = np.polynomial.laguerre.laggauss(2)
-        radii, turns = (
-            np.repeat(np.sqrt(2 * nodes), 4),
-            np.radians(22.5 + np.add.outer([0, 45], 90 * np.arange(4)).ravel()),
-        )
+        radii = np.repeat(np.sqrt(2 * nodes), 4)
+        turns = np.radians(22.5 + np.add.outer([0, 45], 90 * np.arange(4)).ravel())
         divergences = np.radians([config.beamDivergenceHorDeg, config.beamDivergenceVerDeg]).clip(max=_WIDEST_BEAM_RAD)
         waists_m = (config.Msquared * config.waveLengthNm * 1e-9 / (np.pi * divergences)).clip(max=1)
         # Slopes and offsets a quarter turn apart trace out the beam's hyperboloid. A 1/e^2 radius is two deviations.
@@ -148,46 +153,55 @@ def _set_emitter(optics: Any, device: Any, config: LidarConfig) -> None:
         beam["offset"] = radii[:, None] * np.stack([-np.sin(turns), np.cos(turns)], 1) * waists_m / 2
         beam["weight"] = np.repeat(weights / 4, 4)
         optics.footprint = divergences.max() / 4
-    optics.beam, optics.beam_shift = Mirror.of(device, BeamRay, beam).array, len(beam).bit_length() - 1
+    optics.beam = Mirror.of(device, BeamRay, beam).array
+    optics.beam_shift = len(beam).bit_length() - 1
 
 
-def _set_signal(optics: Any, config: LidarConfig) -> None:
+def _set_signal(optics: Optics, config: LidarConfig) -> None:
     calibration_m = min(config.minDetectableReflectanceRangeM, _FARTHEST_M)
     if optics.mode == DIRECT_MATERIAL:
         narrowness = _REFERENCE_DIVERGENCE_DEG2 / (config.beamDivergenceHorDeg * config.beamDivergenceVerDeg)
         gain = min(config.calibrationGain * narrowness, 1e20)
-        optics.reference_m = reference_m = float(np.clip(config.directMaterialReferenceDistanceM, 1e-6, _FARTHEST_M))
-        calibration_falloff, greatest_falloff = (reference_m / max(calibration_m, reference_m)) ** 2, 1.0
-        optics.floor, optics.per_full_scale = config.directMaterialIntensityThreshold, 1.0
+        reference_m = float(np.clip(config.directMaterialReferenceDistanceM, 1e-6, _FARTHEST_M))
+        calibration_falloff = (reference_m / max(calibration_m, reference_m)) ** 2
+        greatest_falloff = 1.0
+        optics.reference_m = reference_m
+        optics.floor = config.directMaterialIntensityThreshold
+        optics.per_full_scale = 1.0
     else:
         energy_j = config.peakPowerW * config.pulseTimeNs * 1e-9
-        photons = energy_j * config.waveLengthNm * 1e-9 / (_PLANCK_J_S * SPEED_OF_LIGHT_MPS)
+        photons = energy_j * config.waveLengthNm * 1e-9 / (PLANCK_J_S * SPEED_OF_LIGHT_MPS)
         # The aperture's area, over the pi of a matte surface.
         gain = min(
             config.calibrationGain * config.quantumEfficiency * photons * config.effectiveApertureSizeM**2 / 4, 1e20
         )
-        optics.defocus = defocus = min(
-            config.effectiveApertureSizeM * _FOCAL_LENGTH_M / (config.pixelPitch * 1e-6), 1e4
-        )
-        optics.inverse_focus = inverse_focus = min(1 / config.focusDistM, 1e4)
+        defocus = min(config.effectiveApertureSizeM * _FOCAL_LENGTH_M / (config.pixelPitch * 1e-6), 1e4)
+        inverse_focus = min(1 / config.focusDistM, 1e4)
         calibration_m = max(calibration_m, NEAREST_M)
         calibration_falloff = 1 / (calibration_m**2 + (defocus * (1 - calibration_m * inverse_focus)) ** 2)
         greatest_falloff = 1 / max(config.nearRangeM, NEAREST_M) ** 2
         optics.noise_variance = min(config.detectorNoiseVariance, 1e6)
-        optics.floor, optics.per_full_scale = config.peakPhotonThreshold, min(1 / config.bitDepthResolution, 1e6)
+        optics.defocus = defocus
+        optics.inverse_focus = inverse_focus
+        optics.floor = config.peakPhotonThreshold
+        optics.per_full_scale = min(1 / config.bitDepthResolution, 1e6)
     scale = config.peakSumThresholdScale if optics.mode == WAVEFORM else 1
     threshold = min(gain * config.minDetectableReflectance * calibration_falloff * scale, 1e37)
-    optics.gain, optics.threshold = gain, threshold
+    optics.gain = gain
+    optics.threshold = threshold
     brightest = gain * greatest_falloff * _BRIGHTEST_PER_SR * math.pi
     optics.faintest_share = min(max(threshold / brightest, 1e-9), 1.0) if brightest else 1.0
 
 
-def _set_histogram(optics: Any, config: LidarConfig) -> None:
-    optics.pulse_m = pulse_m = config.pulseTimeNs / FWHM_PER_SIGMA * _RANGE_M_PER_NS
-    optics.bin_m = bin_m = float(np.clip((config.tofBinWidthNs or config.pulseTimeNs / 2) * _RANGE_M_PER_NS, 1e-6, 1e9))
-    optics.support, optics.least_weight = config.pulseDepositSupportSigma, config.pulseDepositWeightEpsilon
+def _set_histogram(optics: Optics, config: LidarConfig) -> None:
+    pulse_m = config.pulseTimeNs / FWHM_PER_SIGMA * _RANGE_M_PER_NS
+    bin_m = float(np.clip((config.tofBinWidthNs or config.pulseTimeNs / 2) * _RANGE_M_PER_NS, 1e-6, 1e9))
+    optics.pulse_m = pulse_m
+    optics.bin_m = bin_m
+    optics.support = config.pulseDepositSupportSigma
+    optics.least_weight = config.pulseDepositWeightEpsilon
     optics.bin_capacity = config.sparseTofBinCapacity
-    # While even the widest pulse that fits in the bins keeps them out to two deviations, pulses that near touch.
+    # Two pulses surely touch if even the widest pulse that fits in the bins opens them out to `sure` deviations.
     sure = min(config.pulseDepositSupportSigma, 2)
     widest_m = max(config.sparseTofBinCapacity * bin_m / (2 * config.pulseDepositSupportSigma), pulse_m)
     weight = bin_m / (widest_m * math.sqrt(2 * math.pi)) * math.exp(-(sure**2) / 2)

@@ -1,8 +1,7 @@
-"""Emit and scatter: from a capture's firings to the arrivals at each firing's detector."""
+"""The emit and scatter stages, which take a capture's firings to the arrivals at each one's detector."""
 
 import itertools
 import math
-from typing import Any
 
 import warp as wp
 
@@ -33,6 +32,8 @@ _HALF_PI = wp.constant(math.pi / 2)
 
 @wp.struct
 class Arrival:
+    """An arrival is light that reaches the detector from one surface, by one way."""
+
     range: float
     """Half the path out and back."""
     signal: float
@@ -45,7 +46,7 @@ class Arrival:
 
 @wp.struct
 class Arrivals:
-    """What reaches the detector from each emitted ray of a chunk, in the order of the ray's hits."""
+    """Arrivals hold what reaches the detector from each emitted ray of a chunk, in the order of the ray's hits."""
 
     counts: wp.array[int]
     items: wp.array2d[Arrival]
@@ -54,11 +55,13 @@ class Arrivals:
 
 @wp.struct
 class _Path:
+    """A path is what has happened to an emitted ray so far."""
+
     ray: int
     """The emitted ray that it comes from."""
     length: float
     share: float
-    """Of the emitted ray's power."""
+    """The share of the emitted ray's power that is left."""
     crossings: int
     mirrored: bool
     refracted: bool
@@ -66,6 +69,8 @@ class _Path:
 
 @wp.struct
 class _Paths:
+    """This is a queue of the rays that go on from one bounce."""
+
     count: wp.array[int]
     rays: wp.array[Ray]
     paths: wp.array[_Path]
@@ -73,6 +78,8 @@ class _Paths:
 
 @wp.struct
 class _Connections:
+    """This is a queue of the straight ways back to the detector, each of which weakens one arrival if blocked."""
+
     count: wp.array[int]
     rays: wp.array[Ray]
     shares: wp.array[float]
@@ -81,12 +88,13 @@ class _Connections:
 
 @wp.func
 def firing_key(firings: Firings, tile: int, row: int) -> wp.uint32:
+    """Returns the random key of one firing in the current capture."""
     return mix(firings.window[0].random_key, tile * firings.rows.shape[0] + row)
 
 
 @wp.func
 def _cos_sin(angle: float) -> wp.vec2:
-    """Angular noise is nearly always small enough for a short series, which is several times faster."""
+    """Returns an angle's cosine and sine. Small angles, as noise has, use a series that is several times faster."""
     if wp.abs(angle) > 0.25:
         return wp.vec2(wp.cos(angle), wp.sin(angle))
     square = angle * angle
@@ -96,7 +104,7 @@ def _cos_sin(angle: float) -> wp.vec2:
 
 @wp.func
 def _sensitivity(optics: Optics, horizontal: float, vertical: float) -> float:
-    """Of the detector, at angles from its boresight."""
+    """Returns the detector's sensitivity at angles from its boresight."""
     across, upward = wp.abs(horizontal) * optics.taper_scales[0], wp.abs(vertical) * optics.taper_scales[1]
     if across >= _HALF_PI or upward >= _HALF_PI:
         return 0.0
@@ -177,7 +185,7 @@ def _shaded(view: SceneView, optics: Optics, ray: Ray, hit: Hit) -> Surface:
 
 @wp.func
 def _arrival(optics: Optics, surface: Surface, ray: int, out: float, back: float, per_steradian: float) -> Arrival:
-    """`back` is the distance over which the light spreads, and `per_steradian` its share toward the detector."""
+    """Makes an arrival. `back` is how far the light spreads, and `per_steradian` its share toward the detector."""
     signal = optics.gain * wp.pi * per_steradian * falloff(optics, back)
     depth = 0.0
     if optics.beam_shift > 0:
@@ -218,7 +226,7 @@ def _scatter_first(
     arrivals: Arrivals,
     onward: _Paths,
 ) -> None:
-    """Emitter and detector are coaxial, so the way back from a first hit is clear and needs no ray."""
+    """Shades first hits. Emitter and detector are coaxial, so the way back is clear and needs no ray."""
     index = wp.tid()
     if index >= count[0]:
         return
@@ -306,43 +314,43 @@ def _weaken(connections: _Connections, arrivals: Arrivals) -> None:
         )
 
 
-def record_propagation(batch: Batch, firings: Any, optics: Any, responses: Any, depth: int) -> Any:
+def record_propagation(
+    batch: Batch, firings: Firings, optics: Optics, responses: wp.array[Response], depth: int
+) -> Arrivals:
     """Records the stages up to the detector, for chains of up to `depth` hits, and returns the `Arrivals`."""
     size = batch.size * len(optics.beam)
-    rays, hits, sensitivities = batch.array(Ray, size), batch.array(Hit, size), batch.array(float, size)
+    rays = batch.array(Ray, size)
+    hits = batch.array(Hit, size)
+    sensitivities = batch.array(float, size)
     arrivals = Arrivals()
-    arrivals.counts, arrivals.items = batch.array(int, size), batch.array(Arrival, (2 * depth - 1, size))
+    arrivals.counts = batch.array(int, size)
+    arrivals.items = batch.array(Arrival, (2 * depth - 1, size))
+    # Each bounce reads one queue and fills the next, so two sets of arrays take turns. The last queue stays empty.
     storage = [(batch.array(Ray, size), batch.array(_Path, size)) for _ in range(min(depth - 1, 2))]
     queues = [_Paths() for _ in range(depth)]
     for bounce, queue in enumerate(queues[:-1]):
-        queue.count, (queue.rays, queue.paths) = batch.counter(), storage[bounce % 2]
+        queue.count = batch.counter()
+        queue.rays, queue.paths = storage[bounce % 2]
 
     ray_count = batch.counter()
     batch.launch("emit", _emit, batch.first, batch.count, firings, optics, batch.poses, rays, sensitivities, ray_count)
     batch.intersect(rays, hits, ray_count)
-    arguments: tuple[Any, ...] = (
-        ray_count,
-        batch.view,
-        optics,
-        responses,
-        rays,
-        hits,
-        sensitivities,
-        arrivals,
-        queues[0],
-    )
-    batch.launch("scatter", _scatter_first, *arguments, count=ray_count, threads=size)
+    first_inputs = ray_count, batch.view, optics, responses, rays, hits, sensitivities
+    batch.launch("scatter", _scatter_first, *first_inputs, arrivals, queues[0], count=ray_count, threads=size)
     if depth == 1:
         return arrivals
 
-    connections, most = _Connections(), size * (depth - 1)
-    connections.count, connections.rays = batch.counter(), batch.array(Ray, most)
-    connections.shares, connections.arrivals = batch.array(float, most), batch.array(wp.vec2i, most)
+    most = size * (depth - 1)
+    connections = _Connections()
+    connections.count = batch.counter()
+    connections.rays = batch.array(Ray, most)
+    connections.shares = batch.array(float, most)
+    connections.arrivals = batch.array(wp.vec2i, most)
     for incoming, onward in itertools.pairwise(queues):
         batch.intersect(incoming.rays, hits, incoming.count)
-        arguments = batch.first, batch.view, optics, firings, batch.poses, responses, sensitivities
-        arguments += incoming, hits, arrivals, connections, onward
-        batch.launch("scatter", _scatter_later, *arguments, count=incoming.count, threads=size)
+        inputs = batch.first, batch.view, optics, firings, batch.poses, responses, sensitivities, incoming, hits
+        outputs = arrivals, connections, onward
+        batch.launch("scatter", _scatter_later, *inputs, *outputs, count=incoming.count, threads=size)
     crossings = int(optics.mode == WAVEFORM)
     batch.connect(connections.rays, batch.array(Hit, most), connections.shares, responses, crossings, connections.count)
     batch.launch("connect", _weaken, connections, arrivals, count=connections.count, threads=most)
