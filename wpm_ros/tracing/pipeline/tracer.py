@@ -58,6 +58,11 @@ class Tracer:
         return self._pose_table.origin
 
     @property
+    def origins(self) -> NDArray[np.float64]:
+        """The [tiles, 3] world positions that each tile's positions are relative to in `run_tiles`."""
+        return np.tile(self.origin, (len(self.end_poses), 1))
+
+    @property
     def end_poses(self) -> NDArray[np.float64]:
         """The [tiles, 2, 4, 4] transforms from sensor frame to world, at the start and the end of the window."""
         return self._pose_table.ends
@@ -88,6 +93,10 @@ class Tracer:
             wait(helpers)
         for helper in helpers:
             helper.result()
+
+    def run_tiles(self, phase: Phase, items_per_tile: int) -> None:
+        """Works through a phase whose items are those of tile zero, then those of tile one, and so on."""
+        self.run(phase, range(items_per_tile * len(self.end_poses)))
 
     def stage_seconds(self) -> Counter[str]:
         """Returns the CPU time spent in each stage so far, summed over the workers."""
@@ -124,7 +133,9 @@ def _hidden_instances(world: World, paths: Sequence[str]) -> NDArray[np.uint8]:
     prefixes = tuple(f"{path}/" for path in paths)
     hidden = np.zeros(len(hierarchy.parents) + 1, bool)
     hidden[[node for path, node in hierarchy.nodes.items() if f"{path}/".startswith(prefixes)]] = True
-    # Point instances have no path, so they inherit the flag. The extra last flag is the world's.
-    while (hidden[hierarchy.parents] & ~hidden[:-1]).any():
-        hidden[:-1] |= hidden[hierarchy.parents]
+    # Nodes with no path, such as point instances, inherit the flag. The extra last flag is the world's.
+    pathless = np.setdiff1d(np.arange(len(hierarchy.parents)), list(hierarchy.nodes.values()))
+    parents = hierarchy.parents[pathless]
+    while (hidden[parents] != hidden[pathless]).any():
+        hidden[pathless] = hidden[parents]
     return hidden[world.scene.instances.nodes].astype(np.uint8)

@@ -91,7 +91,9 @@ class Placements:
         """Returns a `Placement` record for each instance, as if it were rigid and always visible."""
         geometry, meshes = self._geometry, self._scene.instances.meshes[rows]
         records = struct_rows(Placement, len(rows))
-        records["instance"], records["root"] = rows, geometry.roots[meshes]
+        owners = self._scene.instances.owners
+        records["instance"] = rows if owners is None else owners[rows]
+        records["root"] = geometry.roots[meshes]
         records["start"], records["end"] = -_NEVER_S, _NEVER_S
         records["first_triangle"] = records["first_next_triangle"] = geometry.first_triangles[meshes]
         records["first_slot"] = self._scene.instances.first_slots[rows]
