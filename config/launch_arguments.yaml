@@ -14,6 +14,9 @@ device:
 seed:
   description: Seed of all sensor noise.
   is_text: false
+strict:
+  description: Whether to exit with 1 on an error in the scene or the start-up parameters, or on a failed capture.
+  is_text: false
 clock:
   description: Whether to publish /clock or follow it. `auto` follows if `use_sim_time` is true or `primary` is false.
   is_text: true
@@ -34,6 +37,9 @@ max_clock_step:
   is_text: false
 world_frame:
   description: The TF frame of the scene's origin.
+  is_text: true
+world_axes:
+  description: 'Where the world''s X points: north with `nwu`, east with `enu`. `auto` asks the rig, then the scene.'
   is_text: true
 publish_tf:
   description: Whether to publish on /tf and /tf_static.

@@ -1,8 +1,8 @@
 """The Python API: a scene's sensors, stepped by the caller."""
 
-import logging
 import math
 import os
+import warnings
 from collections.abc import Mapping
 from fractions import Fraction
 from types import MappingProxyType
@@ -18,17 +18,21 @@ from wpm_ros.engine.controls import Controls
 from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.loading import load
 from wpm_ros.engine.sensor import Job
+from wpm_ros.engine.step_size import check_step_size
 from wpm_ros.usd import SceneSource
 
-_log = logging.getLogger("wpm_ros")
+_STRICT_ADVICE = "strict=True makes this an exception"
 
 
 class Simulation:
     """A scene and its sensors, whose clock the caller steps.
 
-    `scene` is a path, several paths or a `Usd.Stage`, which is read once and never changed.
-    `rig` is a YAML file that adds sensors. `device` is `auto`, `cpu`, `cuda` or `cuda:N`. Raises SceneError
-    for a file that cannot be used at all or has no sensor; lesser problems go to the `wpm_ros` logger.
+    `scene` is a path, several paths or a `Usd.Stage`, which is read once and never changed. `rig` is a YAML file
+    that adds sensors. `device` is `auto`, `cpu`, `cuda` or `cuda:N`. `world_axes` is `nwu` or `enu`, in place of
+    what the rig or the scene says.
+
+    Raises SceneError for a file that cannot be used at all or has no sensor. With `strict` it also does for whatever
+    `wpm check` calls an error, and a capture that fails raises RuntimeError. Without it, each is a RuntimeWarning.
     """
 
     def __init__(
@@ -38,10 +42,15 @@ class Simulation:
         rig: str | os.PathLike[str] | None = None,
         device: str = "auto",
         seed: int = 0,
+        strict: bool = False,
+        world_axes: Literal["nwu", "enu"] | None = None,
     ) -> None:
-        engine = Engine(load(scene, rig), device=device, seed=seed)
+        engine = Engine(load(scene, rig, world_axes=world_axes), device=device, seed=seed)
         engine.require_sensors()
-        engine.log_problems()
+        engine.report_problems(strict=strict)
+        for problem in engine.errors():
+            warnings.warn(f"{problem}; {_STRICT_ADVICE}", RuntimeWarning, stacklevel=2)
+        self._strict = strict
         self._seconds = Fraction(0)
         self._open: Controls | None = Controls(engine)
 
@@ -74,13 +83,17 @@ class Simulation:
         *,
         time_ns: int | None = None,
         teleport: bool = False,
+        axes: Literal["prim", "ros"] | None = None,
     ) -> None:
         """Gives any prim a world pose (metres, xyzw), in place of its animation. It keeps its scale.
 
         The prim moves there during the next step, or reaches it at `time_ns`. With `teleport` it jumps
         instead, with no velocity: at `time_ns`, or else at once.
+
+        The quaternion turns the prim's own axes, and a sensor's prim usually looks along its -Z. With `axes="ros"`
+        it turns the sensor's TF frame instead, which has +X forward and +Z up, as a rig's pose does.
         """
-        self._controls.set_pose(path, position, quaternion, time_ns, teleport=teleport)
+        self._controls.set_pose(path, position, quaternion, time_ns, teleport=teleport, axes=axes)
 
     def drive(self, path: str, linear_x: float, angular_z: float, linear_y: float = 0.0) -> None:
         """Commands a base, in m/s and rad/s along its own axes, until the next call.
@@ -109,9 +122,15 @@ class Simulation:
         With `on_device`, a lidar's point channels stay on the tracing device, as arrays that support DLPack.
         """
         engine = self._engine
-        self._seconds += _seconds("seconds", seconds)
-        frames = [self._run(job, on_device=on_device) for job in engine.advance(round(self._seconds * NS_PER_S))]
-        return [frame for frame in frames if frame is not None]
+        length = _seconds("seconds", seconds)
+        check_step_size(engine, length)
+        self._seconds += length
+        frames = []
+        for job in engine.advance(round(self._seconds * NS_PER_S)):
+            frame = self._run(job, on_device=on_device)
+            if frame is not None:
+                frames.append(frame)
+        return frames
 
     def reset(self, *, time: float | Fraction = 0, seed: int | None = None) -> None:
         """Restarts at `time` seconds without reloading. Poses and commands are forgotten; updates stay."""
@@ -132,11 +151,13 @@ class Simulation:
         self.close()
 
     def _run(self, job: Job, *, on_device: bool) -> Frame | None:
-        """The job's frame, if it has one. A failure is logged, and stops no other sensor."""
+        """The job's frame, if it has one. Unless strict, a failure stops no other sensor."""
         try:
             return job.run(job.model.trace_on_device if on_device and job.model else None)
-        except Exception:
-            _log.exception("%s: capture %d failed", job.sensor.path, job.capture.index)
+        except Exception as error:
+            job.report_failure(error, strict=self._strict)
+            message = f"{job.sensor.path}: captures fail with {type(error).__name__}, and are missing from the step"
+            warnings.warn(f"{message}; {_STRICT_ADVICE}", RuntimeWarning, stacklevel=3)
             return None
 
     @property

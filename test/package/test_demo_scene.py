@@ -36,7 +36,7 @@ def test_the_robot_starts_at_rest_and_then_drives(demo):
 
 def test_the_lidar_sees_walls_glass_a_bright_sign_and_people(demo):
     demo.reset(7_000_000_000, 0)
-    scan = next(frame for frame, _, kind in _first_captures(demo) if kind.name == "lidar")
+    scan = next(frame for frame, _, kind in _first_captures(demo, strict=True) if kind.name == "lidar")
     labels = [unpack(int(material_id)) for material_id in np.unique(scan["MaterialId"])]
     assert {"brick", "clear_glass", "skin"} <= {base for base, _, _ in labels}
     assert "retroreflective" in unpack(int(scan["MaterialId"][scan["Intensity"].argmax()]))[2]

@@ -1,6 +1,6 @@
 """Finding a scene's bodies."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from wpm_ros.bodies.config import BodyConfig
 from wpm_ros.bodies.tum import read_tum
 from wpm_ros.core.errors import ConfigError, SceneError
+from wpm_ros.core.topic_names import topic_fault
 from wpm_ros.scene.data import PrimData, Problem, Scene
 from wpm_ros.scene.trajectory import Trajectory
 from wpm_ros.sensors.base.kind import FoundSensor
@@ -51,9 +52,17 @@ def read_bodies(scene: Scene, problems: list[Problem], sensors: Iterable[FoundSe
             try:
                 config = BodyConfig.from_flat(values)
                 bodies.append(Body(path, config, axes.get(path, np.eye(3)), _read_trajectory(prim, config)))
+                problems += [Problem("error", path, fault, prim.layer) for fault in _topic_faults(config)]
             except (ConfigError, SceneError) as error:
                 problems.append(Problem("error", path, f"its wpm:body: settings are not used: {error}", prim.layer))
     return bodies
+
+
+def _topic_faults(config: BodyConfig) -> Iterator[str]:
+    """Names that ROS would refuse. The body is kept, since `Simulation` has no use for them."""
+    for name, topic in config.flat().items():
+        if name.endswith("_topic") and topic and (fault := topic_fault(topic)):
+            yield f"{BodyConfig.usd_prefix}{name}: {fault}"
 
 
 def _read_trajectory(prim: PrimData, config: BodyConfig) -> Trajectory | None:

@@ -82,6 +82,9 @@ class TransformBuffer:
         if len(link.poses) > 2 * _KEPT_KEYS:
             del link.times_ns[:_KEPT_KEYS], link.poses[:_KEPT_KEYS]
 
+    def remove(self, child: str) -> None:
+        self._links.pop(child, None)
+
     def forget_later_than(self, time_ns: int) -> None:
         """Drops the moving links that have a later stamp: they are from before the clock went back."""
         self._links = {

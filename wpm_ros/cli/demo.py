@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from wpm_ros.cli.options import add_picture_argument, add_tracing_arguments, seconds
 from wpm_ros.cli.tables import format_table
 from wpm_ros.core.resources import resource_path
+from wpm_ros.ros.transport.owner import owned_by_this_process
 
 if TYPE_CHECKING:
     from wpm_ros.ros.clients.monitor import TopicMonitor
@@ -42,10 +43,14 @@ def run(args: argparse.Namespace) -> int:
     print(f"Saved {args.output}: what the sensors see at {PICTURE_TIME_S:g} s\nStarting the driver", flush=True)
     command = [sys.executable, "-m", "wpm_ros.cli.main", "run", str(SCENE)]
     command += [f"--device={args.device}", f"--seed={args.seed}"]
+    environment = os.environ | owned_by_this_process()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # The driver's log waits in a file, since it would tear the table that is being redrawn.
     with tempfile.TemporaryFile("w+", errors="replace") as log_file:
-        with closing(TopicMonitor(nodes)) as monitor, subprocess.Popen(command, stderr=log_file) as driver:
+        with (
+            closing(TopicMonitor(nodes)) as monitor,
+            subprocess.Popen(command, stderr=log_file, env=environment) as driver,
+        ):
             try:
                 started = _wait_for_data(monitor, driver)
                 if started:
@@ -72,7 +77,7 @@ def _save_picture(args: argparse.Namespace) -> Collection[str]:
     from wpm_ros.ros.transport.naming import node_names
 
     with closing(Engine(load(SCENE), device=args.device, seed=args.seed)) as engine:
-        save_captures(engine, PICTURE_TIME_S, args.output)
+        save_captures(engine, PICTURE_TIME_S, args.output, strict=True)
         return node_names([sensor.definition for sensor in engine.sensors.values()], []).values()
 
 

@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from wpm_ros.core.errors import ConfigError, SceneError
+from wpm_ros.core.errors import CaptureError, ConfigError, SceneError
 
 COMMANDS = {
     "demo": "Run the bundled scene, show live rates and save a picture of what the sensors saw.",
@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = _parse(list(sys.argv[1:] if argv is None else argv))
         return args.run(args)
-    except (SceneError, ConfigError, OSError) as error:
+    except (SceneError, ConfigError, CaptureError, OSError) as error:
         print(f"wpm: {error}", file=sys.stderr)
         return 1
     except ModuleNotFoundError as error:

@@ -26,6 +26,13 @@ def add_tracing_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, help="seed of all sensor noise (default: 0)")
 
 
+def add_strict_argument(parser: argparse.ArgumentParser) -> None:
+    """Adds `strict`."""
+    parser.add_argument(
+        "--strict", action="store_true", help="exit with 1 on whatever `wpm check` calls an error, or a failed capture"
+    )
+
+
 def add_ros_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds `ros_args`: `--ros-args` and all that follows it, as `rclpy.init` takes them."""
     parser.add_argument(

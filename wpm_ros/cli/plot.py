@@ -2,7 +2,13 @@
 
 import argparse
 
-from wpm_ros.cli.options import add_picture_argument, add_scene_arguments, add_tracing_arguments, seconds
+from wpm_ros.cli.options import (
+    add_picture_argument,
+    add_scene_arguments,
+    add_strict_argument,
+    add_tracing_arguments,
+    seconds,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--time", type=seconds, default=0.0, metavar="S", help="draw the first captures from this time on (default: 0)"
     )
     add_tracing_arguments(parser)
+    add_strict_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -21,8 +28,8 @@ def run(args: argparse.Namespace) -> int:
 
     engine = Engine(load(args.scene, args.rig), device=args.device, seed=args.seed)
     engine.require_sensors()
-    engine.log_problems()
-    save_captures(engine, args.time, args.output)
+    engine.report_problems(strict=args.strict)
+    save_captures(engine, args.time, args.output, strict=args.strict)
     engine.close()
     print(f"Saved {args.output}")
     return 0

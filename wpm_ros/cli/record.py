@@ -5,12 +5,13 @@ import logging
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wpm_ros.cli.options import add_scene_arguments, add_tracing_arguments, seconds
+from wpm_ros.cli.options import add_scene_arguments, add_strict_argument, add_tracing_arguments, seconds
 from wpm_ros.core.errors import ConfigError, SceneError
+from wpm_ros.ros.transport.owner import stop_signals
 
 if TYPE_CHECKING:
     from wpm_ros.ros.recording.recorder import Recorder
@@ -32,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--time-origin", type=seconds, default=0.0, metavar="S", help="the stamp of the scene's time zero (default: 0)"
     )
     add_tracing_arguments(parser)
+    add_strict_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -52,7 +54,8 @@ def run(args: argparse.Namespace) -> int:
             for time_ns, name, message in batch:
                 bag.write(name, origin_ns + time_ns, message)
             if sys.stderr.isatty():
-                print(f"{time_ns / NS_PER_S:.1f} of {args.duration:g} s", end="\r", file=sys.stderr)
+                with suppress(OSError):  # The terminal may have been closed a moment ago.
+                    print(f"{time_ns / NS_PER_S:.1f} of {args.duration:g} s", end="\r", file=sys.stderr)
             if signals:
                 break
         if replacing and (signals or recorder.failures):
@@ -77,7 +80,8 @@ def _load(args: argparse.Namespace, origin_ns: int) -> "Recorder":
     engine.require_sensors()
     tree = FrameTree(engine)
     engine.problems += tree.problems
-    engine.log_problems()
+    engine.report_problems(strict=args.strict)
+    engine.require_moving_bodies()
     paths = {name: path for path in engine.sensors for name in (tree.sensor_names(path).node, path)}
     for name in args.sensors:
         if name not in paths:
@@ -88,17 +92,14 @@ def _load(args: argparse.Namespace, origin_ns: int) -> "Recorder":
     for body in engine.bodies:
         if body.config.follow_frame or body.config.cmd_vel_topic:
             _log.warning("%s: nothing feeds TF or cmd_vel in a recording; give it a trajectory to move it", body.path)
-    return Recorder(engine, tree, origin_ns)
+    return Recorder(engine, tree, origin_ns, strict=args.strict)
 
 
 @contextmanager
 def _deferred_signals() -> Iterator[list[int]]:
-    """Notes Ctrl-C and termination, so that the bag can be closed between two captures."""
+    """Notes Ctrl-C, termination and a closed terminal, so that the bag can be closed between two captures."""
     received: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda number, _: received.append(number))
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
+    handlers = {number: signal.signal(number, lambda number, _: received.append(number)) for number in stop_signals()}
     try:
         yield received
     finally:

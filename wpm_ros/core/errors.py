@@ -1,4 +1,4 @@
-"""The two errors that callers are expected to handle."""
+"""The errors that callers are expected to handle."""
 
 
 class SceneError(Exception):
@@ -7,3 +7,7 @@ class SceneError(Exception):
 
 class ConfigError(ValueError):
     """A sensor configuration or an edit was refused, and nothing changed."""
+
+
+class CaptureError(RuntimeError):
+    """A capture could not be made, and `strict` is on."""

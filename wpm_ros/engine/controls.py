@@ -1,5 +1,7 @@
 """Moving an engine's prims from Python: by pose, or as a base by velocity."""
 
+import warnings
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,8 +10,12 @@ from wpm_ros.bodies.course import Course
 from wpm_ros.bodies.driven_base import TICK_NS, DrivenBase
 from wpm_ros.bodies.given_poses import GivenPoses
 from wpm_ros.core.pose import MAX_POSITION_M, Pose
+from wpm_ros.core.rotations import rigid_transform
 from wpm_ros.core.timing import MAX_TIME_NS
+from wpm_ros.engine.aim import looks_down
 from wpm_ros.engine.engine import Engine
+
+_SAME_ROTATION = 0.1
 
 
 class Controls:
@@ -22,16 +28,29 @@ class Controls:
         self.engine = engine
         self._given = GivenPoses(engine.motion)
         self._bases: dict[int, DrivenBase] = {}
+        self._posed: set[str] = set()
         engine.sources.append(self._given)
 
     def set_pose(
-        self, path: str, position: ArrayLike, quaternion: ArrayLike, time_ns: int | None, *, teleport: bool
+        self,
+        path: str,
+        position: ArrayLike,
+        quaternion: ArrayLike,
+        time_ns: int | None,
+        *,
+        teleport: bool,
+        axes: str | None,
     ) -> None:
         """Gives a prim a world pose. Raises KeyError or ValueError, and then changes nothing."""
         now_ns, node = self.engine.time_ns, self.engine.motion.node(path)
         pose = _checked_pose(path, position, quaternion)
         if time_ns is not None and not now_ns <= time_ns <= MAX_TIME_NS:
             raise ValueError(f"{path}: time_ns should be from now ({now_ns}) to {MAX_TIME_NS}, not {time_ns}")
+        if (to_node := self.engine.frame_axes(path, axes or "prim")) is not None:
+            pose = pose @ Pose.from_matrix(rigid_transform((0, 0, 0), to_node.T))
+        elif axes is None and path not in self._posed:
+            self._warn_of_prim_axes(path, node, pose)
+        self._posed.add(path)
         if base := self._bases.pop(node, None):
             self.engine.sources.remove(base)
             self.engine.motion.stop_at(node, now_ns)
@@ -56,6 +75,23 @@ class Controls:
         for base in self._bases.values():
             self.engine.sources.remove(base)
         self._bases.clear()
+
+    def _warn_of_prim_axes(self, path: str, node: int, pose: Pose) -> None:
+        """Warns if a sensor's first pose seems to be meant for its ROS frame, and so would aim it wrongly."""
+        to_node = self.engine.frame_axes(path, "ros")
+        if to_node is None or np.allclose(to_node, np.eye(3)):
+            return
+        current = self.engine.motion.poses([node], self.engine.time_ns, to_node)[0, 0]
+        aimed = pose.matrix() @ rigid_transform((0, 0, 0), to_node)
+        is_its_ros_pose = np.allclose(pose.matrix()[:3, :3], current[:3, :3], atol=_SAME_ROTATION)
+        if is_its_ros_pose or (looks_down(aimed) and not looks_down(current)):
+            warnings.warn(
+                f"{path}: set_pose turns the prim's own axes, which are not the sensor's, so it now looks "
+                f"{'at the floor' if looks_down(aimed) else 'elsewhere'}. Pass axes='ros' for +X forward and +Z up, "
+                "as in a rig, or axes='prim' if you mean this",
+                RuntimeWarning,
+                stacklevel=4,
+            )
 
     def _drivable(self, path: str) -> Body:
         bases = {body.path: body for body in self.engine.bodies if not body.trajectory}

@@ -1,7 +1,7 @@
 """A loaded scene with its sensors and its clock. `Simulation`, the ROS driver and the commands all run on it."""
 
 import logging
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from wpm_ros.bodies.source import MotionSource
 from wpm_ros.bodies.trajectory_file import TrajectoryFile
@@ -10,9 +10,11 @@ from wpm_ros.core.rotations import Floats
 from wpm_ros.core.suggest import suggest
 from wpm_ros.core.timing import MAX_TIME_NS, NS_PER_S
 from wpm_ros.engine.loading import Loaded
-from wpm_ros.engine.sensor import Job, Sensor
+from wpm_ros.engine.sensor import LOG_LEVELS, Job, Sensor
+from wpm_ros.scene.data import Problem
 from wpm_ros.scene.motion import Motion
-from wpm_ros.sensors.base.model import Capture, Trace
+from wpm_ros.sensors.base.model import Trace
+from wpm_ros.tracing.device import KernelCacheError
 from wpm_ros.tracing.world.world import World
 
 _log = logging.getLogger("wpm_ros")
@@ -26,10 +28,11 @@ _STALLED_HISTORY_NS = 60 * NS_PER_S
 class Engine:
     """The one place where time advances. It hands out the captures that are due, and its caller runs them.
 
-    The constructor compiles no kernel and logs nothing: see `warm_up` and `log_problems`.
+    The constructor compiles no kernel and logs nothing: see `warm_up` and `report_problems`.
     """
 
     def __init__(self, loaded: Loaded, *, device: str = "auto", seed: int = 0) -> None:
+        self._loaded = loaded
         self.scene = loaded.scene
         self.bodies = loaded.bodies
         self.definitions = [found.definition for found in loaded.sensors]
@@ -51,15 +54,27 @@ class Engine:
     def require_sensors(self) -> None:
         """Raises SceneError, with the likely reasons, if the scene has no sensor."""
         if not self.sensors:
-            reasons = "".join(f"\n  {problem}" for problem in self.problems if problem.severity != "note")
-            raise SceneError(
-                f"{self.scene.source}: no sensor to run; add one to the scene, or give a rig file{reasons}"
-            )
+            reasons = [problem for problem in self.problems if problem.severity != "note"]
+            raise self._refusal("no sensor to run; add one to the scene, or give a rig file", reasons)
 
-    def log_problems(self) -> None:
-        levels = {"error": logging.ERROR, "warning": logging.WARNING, "note": logging.INFO}
+    def require_moving_bodies(self) -> None:
+        """Raises SceneError if some body would not move or publish as its settings say."""
+        if self._loaded.body_errors:
+            raise self._refusal("a body's settings cannot be used", self._loaded.body_errors)
+
+    def errors(self) -> list[Problem]:
+        """The problems that mean that geometry or a sensor may be missing or wrong."""
+        return [problem for problem in self.problems if problem.severity == "error"]
+
+    def report_problems(self, *, strict: bool) -> None:
+        """Logs the problems. Raises SceneError if the rig cannot be used whole or, with `strict`, for any error."""
+        self._require_whole_rig()
+        refuses = strict and self.errors()
         for problem in self.problems:
-            _log.log(levels[problem.severity], "%s", problem)
+            if not (refuses and problem.severity == "error"):
+                _log.log(LOG_LEVELS[problem.severity], "%s", problem)
+        if refuses:
+            raise self._refusal("strict is on, and there are errors", self.errors())
 
     def sensor(self, path: str) -> Sensor:
         """The sensor on a prim. Raises KeyError, with the nearest path."""
@@ -85,17 +100,22 @@ class Engine:
         self.sensors = {path: sensor for path, sensor in self.sensors.items() if path in paths}
 
     def warm_up(self, traces: Mapping[str, Trace] | None = None) -> None:
-        """Compiles the kernels and builds the scene, by tracing captures that nobody sees.
+        """Compiles the kernels and builds the scene, by tracing captures that nobody sees. Any failure is fatal.
 
         `traces` has, by path, the ways in which sensors will be traced if not by their models' own.
         """
         for path, sensor in self.sensors.items():
-            if sensor.model:
-                timing = sensor.timing
-                period = timing.start_ns(0), timing.start_ns(1)
-                start_ns = period[1] if timing.instant else period[0]
-                job = Job(sensor, sensor.model, Capture(0, start_ns, period[1], *period, random_key=0))
-                job.run(traces.get(path) if traces else None)
+            if sensor.model is None:
+                continue
+            try:
+                sensor.rehearse(sensor.model, traces.get(path) if traces else None)
+            except (KernelCacheError, SceneError):
+                raise
+            except Exception as error:
+                raise SceneError(
+                    f"{self.scene.source}: {path} cannot be traced: {error!r}. Try another device or a smaller "
+                    "configuration, or leave it out by naming the other sensors"
+                ) from error
 
     def reset(self, time_ns: int, seed: int) -> None:
         """Restarts every source and every schedule at `time_ns`. Accepted edits stay."""
@@ -159,6 +179,16 @@ class Engine:
     def close(self) -> None:
         self.sensors = {}
         self.world.close()
+
+    def _require_whole_rig(self) -> None:
+        usable = {body.path for body in self.bodies} | self._tiles.keys()
+        for path, label in self._loaded.rig.labels.items():
+            if path not in usable or (path in self.sensors and self.sensors[path].model is None):
+                reasons = "; ".join(problem.message for problem in self.errors() if problem.prim == path)
+                raise SceneError(f"{label}: {reasons or f'{path} is not active in the scene'}")
+
+    def _refusal(self, summary: str, reasons: Iterable[Problem]) -> SceneError:
+        return SceneError(f"{self.scene.source}: {summary}" + "".join(f"\n  {problem}" for problem in reasons))
 
     def _start_captures(self, known_from_ns: int) -> int:
         """Puts the schedules off until every pose is known, and gives the time at which they start."""

@@ -7,8 +7,9 @@ from wpm_ros import usd
 from wpm_ros.bodies import Body, read_bodies
 from wpm_ros.engine.aim import aim_problems
 from wpm_ros.engine.unsupported import unsupported_problems
-from wpm_ros.rig import apply_rig
+from wpm_ros.rig import MountedRig, apply_rig
 from wpm_ros.scene.data import Problem, Scene
+from wpm_ros.scene.world_axes import with_world_axes
 from wpm_ros.sensors.base.kind import FoundSensor
 from wpm_ros.sensors.discovery import find_sensors
 from wpm_ros.sensors.kinds import SCHEMAS, SENSOR_PATTERNS
@@ -23,20 +24,30 @@ class Loaded:
     sensors: tuple[FoundSensor, ...]
     bodies: tuple[Body, ...]
     problems: tuple[Problem, ...]
+    body_errors: tuple[Problem, ...]
+    """Those of the problems that keep a body from moving or publishing as its settings say."""
+    rig: MountedRig
 
 
-def load(source: usd.SceneSource, rig: str | os.PathLike[str] | None = None) -> Loaded:
-    """Reads one or more files, or a stage. Raises SceneError if the scene or the rig cannot be used at all."""
+def load(
+    source: usd.SceneSource, rig: str | os.PathLike[str] | None = None, *, world_axes: str | None = None
+) -> Loaded:
+    """Reads one or more files, or a stage. Raises SceneError if the scene or the rig cannot be used at all.
+
+    `world_axes` wins over the rig's, and that over the scene's.
+    """
     stage = usd.open_stage(source)
-    if rig:
-        apply_rig(stage, rig)
+    mounted = apply_rig(stage, rig) if rig else MountedRig()
     name = ", ".join(map(str, source)) if isinstance(source, list | tuple) else str(source)
     scene = usd.read_scene(stage, name, SENSOR_PATTERNS)
 
     problems = list(scene.problems)
+    scene = with_world_axes(scene, world_axes or mounted.world_axes, problems)
     sensors = find_sensors(scene, problems)
     problems += unsupported_problems(scene, {tile for sensor in sensors for tile in sensor.definition.tiles})
     check_vehicles(scene, SCHEMAS, problems)
-    bodies = read_bodies(scene, problems, sensors)
-    problems += aim_problems(scene, sensors, bodies)
-    return Loaded(scene, tuple(sensors), tuple(bodies), tuple(problems))
+    body_problems: list[Problem] = []
+    bodies = read_bodies(scene, body_problems, sensors)
+    problems += [*body_problems, *aim_problems(scene, sensors, bodies)]
+    body_errors = tuple(problem for problem in body_problems if problem.severity == "error")
+    return Loaded(scene, tuple(sensors), tuple(bodies), tuple(problems), body_errors, mounted)

@@ -4,21 +4,26 @@ import hashlib
 import logging
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 from wpm_ros.attributes.config import INSTANCE
-from wpm_ros.core.errors import ConfigError
+from wpm_ros.core.errors import CaptureError, ConfigError
 from wpm_ros.core.frame import Frame
 from wpm_ros.core.timing import Timing
+from wpm_ros.engine.failures import Failures
 from wpm_ros.scene.data import Problem
+from wpm_ros.sensors.base.config import SensorConfig
 from wpm_ros.sensors.base.kind import SensorKind
 from wpm_ros.sensors.base.model import Capture, Definition, Model, Trace
+from wpm_ros.tracing.device import KernelCacheError, allocating, loading_kernels
 from wpm_ros.tracing.world.world import World
 
 _log = logging.getLogger("wpm_ros")
+
+LOG_LEVELS = {"error": logging.ERROR, "warning": logging.WARNING, "note": logging.INFO}
+"""The level at which a problem of each severity is logged."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +38,19 @@ class Job:
         """The capture's frame, by `trace` or else by the model's own. It raises whatever tracing does."""
         if self.model is None:
             return self.sensor.kind.model_type.unconfigured_frame(self.sensor.definition, self.capture)
-        with self.model.world.device_lock if self.model.uses_device else nullcontext():
-            return (trace or self.model.trace)(self.capture)
+        trace = trace or self.model.trace
+        if not self.model.uses_device:
+            return trace(self.capture)
+        with allocating(self.model.world.device), loading_kernels():
+            return trace(self.capture)
+
+    def report_failure(self, error: Exception, *, strict: bool) -> None:
+        """Counts and logs an error from `run`. Raises with `strict`, and for a broken kernel cache."""
+        if isinstance(error, KernelCacheError):
+            raise error
+        self.sensor.failures.add(self.capture.index, error)
+        if strict:
+            raise CaptureError(self.sensor.failures.latest) from error
 
 
 @dataclass
@@ -73,6 +89,7 @@ class Sensor:
         """The last accepted configuration."""
         self.error = ""
         """Why no configuration has been accepted, if none has."""
+        self.failures = Failures(self.path)
         self.dropped = 0
         """How many captures `due` has skipped since the last reset."""
         self._world = world
@@ -118,15 +135,24 @@ class Sensor:
             if fixed := [name for name in changed if not starting and self.config_type.describe(name).read_only]:
                 raise ConfigError(f"{', '.join(fixed)}: cannot change while the sensor runs")
         try:
-            with self._world.device_lock:
-                model = self.kind.model_type(config, self.definition, self._world)
+            with allocating(self._world.device), loading_kernels():
+                return self._build(config)
         except MemoryError as error:
-            raise ConfigError("there is not enough memory for this configuration") from error
-        model.timing()  # It refuses absurd rates.
-        return model
+            raise ConfigError(f"there is not enough memory for this configuration: {error}".rstrip(": ")) from error
 
-    def commit(self, model: Model[Any]) -> None:
-        """Makes a prepared configuration the accepted one, from the time that `due` last reached."""
+    def rehearse(self, model: Model[Any], trace: Trace | None = None) -> Frame | None:
+        """Traces a capture that nobody sees, which compiles the model's kernels and allocates all that it needs."""
+        timing = model.timing()
+        period = timing.start_ns(0), timing.start_ns(1)
+        start_ns = period[1] if timing.instant else period[0]
+        return Job(self, model, Capture(0, start_ns, period[1], *period, random_key=0)).run(trace)
+
+    def commit(self, model: Model[Any], *, starting: bool = False) -> None:
+        """Makes a prepared configuration the accepted one, from the time that `due` last reached.
+
+        Its new problems are logged, except while `starting`, when the caller reports them all.
+        """
+        known_problems = self.problems()
         with self._lock:
             previous, self.model, self.error = self.model, model, ""
             schedule = self._schedules[-1]
@@ -143,12 +169,9 @@ class Sensor:
                     *(schedule for schedule in self._schedules if schedule.has(schedule.next_index)),
                     self._new_schedule(),
                 ]
-        for warning in model.warnings:
-            if not previous or warning not in previous.warnings:
-                _log.warning("%s: %s", self.path, warning)
-        for error in model.errors:
-            if not previous or error not in previous.errors:
-                _log.error("%s: %s", self.path, error)
+        for problem in self.problems():
+            if not starting and problem not in known_problems:
+                _log.log(LOG_LEVELS[problem.severity], "%s: %s", self.path, problem.message)
 
     def reset(self, time_ns: int, seed: int) -> None:
         with self._lock:
@@ -179,6 +202,17 @@ class Sensor:
             ]
             self._time_ns, self._started = until_ns, True
         return jobs
+
+    def _build(self, config: SensorConfig) -> Model[Any]:
+        """A new model. On a GPU it has traced once, so that memory runs out now and not in a later capture."""
+        on_gpu = self._world.device.is_cuda and self.kind.model_type.uses_device
+        if on_gpu:
+            self._world.upload()
+        model = self.kind.model_type(config, self.definition, self._world)
+        model.timing()  # It refuses absurd rates.
+        if on_gpu:
+            self.rehearse(model)
+        return model
 
     def _new_schedule(self) -> _Schedule:
         timing = self.model.timing() if self.model else Timing(Fraction(10))

@@ -18,6 +18,7 @@ from wpm_ros.core.errors import ConfigError, SceneError
 from wpm_ros.core.rotations import Floats, matrix_from_rpy, rigid_transform
 from wpm_ros.core.suggest import fold, suggest
 from wpm_ros.core.yaml_text import YamlMapping, read_yaml
+from wpm_ros.scene.world_axes import WORLD_AXES
 
 MAX_ENTRIES = 4096
 MAX_OVERRIDES = 10_000
@@ -53,6 +54,16 @@ class Entry:
     """A sensor's overrides or a base's settings, by flat name and still as text."""
 
 
+@dataclass(frozen=True, eq=False)
+class Rig:
+    """What a rig file lists."""
+
+    bases: list[Entry]
+    sensors: list[Entry]
+    world_axes: str
+    """Empty where the rig leaves that to the scene."""
+
+
 @contextmanager
 def blame(place: str, error_type: type[Exception] = ConfigError) -> Iterator[None]:
     """Puts `place` in front of the message of an error inside."""
@@ -62,8 +73,8 @@ def blame(place: str, error_type: type[Exception] = ConfigError) -> Iterator[Non
         raise error_type(f"{place}: {error}") from None
 
 
-def read_rig(path: Path) -> tuple[list[Entry], list[Entry]]:
-    """The bases and the sensors of a rig file. Raises SceneError."""
+def read_rig(path: Path) -> Rig:
+    """Reads a rig file. Raises SceneError."""
     try:
         document = read_yaml(path, as_text=True, unique_keys=True)
     except ConfigError as error:
@@ -71,10 +82,13 @@ def read_rig(path: Path) -> tuple[list[Entry], list[Entry]]:
     with blame(str(path), SceneError):
         if not isinstance(document, dict):
             raise ConfigError("a rig is a mapping with the lists `sensors` and, if needed, `bases`")
-        _check_keys(document, tuple(_KEYS))
+        _check_keys(document, (*_KEYS, "world_axes"))
+        world_axes = fold(document.get("world_axes", ""))
+        if world_axes not in ("", *WORLD_AXES):
+            raise ConfigError(f"world_axes: should be {' or '.join(WORLD_AXES)}, not {world_axes[:40]!r}")
         items = {section: _items(section, document.get(section)) for section in _KEYS}
     bases, sensors = ([_entry(path, section, item) for item in items[section]] for section in _KEYS)
-    return bases, sensors
+    return Rig(bases, sensors, world_axes)
 
 
 def typed_values(settings: dict[str, Any], config_type: type[Config], folder: Path) -> dict[str, Any]:

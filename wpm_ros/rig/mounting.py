@@ -1,7 +1,8 @@
 """Puts a rig's bases and sensors on a stage."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -21,20 +22,31 @@ from wpm_ros.usd.authoring.rig_layer import RigLayer
 _TF = "tf:"
 
 
-def apply_rig(stage: Any, rig_path: str | os.PathLike[str]) -> None:
+@dataclass(frozen=True)
+class MountedRig:
+    """What a rig added to a stage."""
+
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """The file, line and name of each entry, by the path of its prim."""
+    world_axes: str = ""
+
+
+def apply_rig(stage: Any, rig_path: str | os.PathLike[str]) -> MountedRig:
     """Adds the rig to a stage from `usd.open_stage`, in memory. Raises SceneError, naming file, entry and key."""
     path = Path(rig_path).expanduser()
-    bases, sensors = read_rig(path)
-    if not bases and not sensors:
+    rig = read_rig(path)
+    if not (rig.bases or rig.sensors or rig.world_axes):
         raise SceneError(f"{path}: the rig lists no sensors")
     mounter = _Mounter(RigLayer(stage), path.parent)
-    names = set()
-    for entry in (*bases, *sensors):
-        with blame(entry.label, SceneError):
-            if entry.name in names:
-                raise ConfigError("name: is taken by an earlier entry")
-            names.add(entry.name)
-            (mounter.add_base if entry in bases else mounter.add_sensor)(entry)
+    names, labels = set(), {}
+    for entries, add in ((rig.bases, mounter.add_base), (rig.sensors, mounter.add_sensor)):
+        for entry in entries:
+            with blame(entry.label, SceneError):
+                if entry.name in names:
+                    raise ConfigError("name: is taken by an earlier entry")
+                names.add(entry.name)
+                labels[add(entry)] = entry.label
+    return MountedRig(labels, rig.world_axes)
 
 
 class _Mounter:
@@ -49,7 +61,8 @@ class _Mounter:
         """The parent prim and matrix of each sensor so far."""
         self._load_preset = cache(load_preset)
 
-    def add_base(self, entry: Entry) -> None:
+    def add_base(self, entry: Entry) -> str:
+        """Authors a base, and gives the path of its prim."""
         values = typed_values(entry.settings, BodyConfig, self._folder) | {"frame_id": entry.name}
         config = BodyConfig.from_flat(values)
         if config.trajectory and not Path(config.trajectory).is_file():
@@ -64,8 +77,10 @@ class _Mounter:
             path = self._layer.add_xform(parent, entry.name, matrix)
         self._author(path, config, values)
         self._parents[entry.name] = path
+        return path
 
-    def add_sensor(self, entry: Entry) -> None:
+    def add_sensor(self, entry: Entry) -> str:
+        """Authors a sensor, and gives the path of its prim."""
         with blame("preset"):
             preset = self._load_preset(find_preset(entry.source, self._folder))
         config_type = preset.kind.config_type
@@ -78,6 +93,7 @@ class _Mounter:
         )
         # With `axes` stated, a lidar that the rig points down draws no warning.
         self._author(preset.sensor_path(root), config, {*values, "axes"})
+        return preset.sensor_path(root)
 
     def _author(self, path: str, config: Config, names: Iterable[str]) -> None:
         accepted = config.flat()

@@ -2,23 +2,21 @@
 
 import importlib
 import os
-import signal
-import socket
-import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
 import pytest
 import rclpy
-import yaml
 from numpy.typing import NDArray
 from rcl_interfaces.srv import GetParameters
 from rclpy.duration import Duration
@@ -28,9 +26,12 @@ from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile, ReliabilityPo
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
+from wpm_ros.core.errors import SceneError
+from wpm_ros.core.suggest import suggest
 from wpm_ros.core.timing import NS_PER_S, exact
-from wpm_ros.ros.clients.client import Caller, ros_value
-from wpm_ros.ros.parameters.settings import READY
+from wpm_ros.ros.clients.client import Caller
+from wpm_ros.ros.clients.driver_child import DISCOVERY, Domain, DriverChild, claim_domain, domain_environment
+from wpm_ros.ros.parameters.settings import MAX_STEP_S, READY
 from wpm_ros.ros.transport.dds import bundled_profile
 from wpm_ros.ros.transport.naming import DRIVER_NODE
 from wpm_ros.sensors.base.ros.messages import nanoseconds
@@ -41,10 +42,11 @@ __all__ = ["DriverProcess", "wpm_driver"]
 _Path = str | os.PathLike[str]
 _START_TIMEOUT_S = 600.0
 _INBOX_DEPTH = 5000
-_DISCOVERY = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": "", "ROS_DISCOVERY_SERVER": ""}
-"""A developer's shell may be set up to reach a real robot, which a test must not."""
-_DOMAINS = range(1, 102)
-"""Those whose ports are clear of Linux's ephemeral range."""
+_DISCOVERY_GRACE_S = 2.0
+"""How much longer a topic of the driver's may take to be found than its services."""
+_STRICT_ADVICE = "strict=True makes this an exception"
+
+_defaults = {"strict": False}
 
 
 class DriverProcess:
@@ -53,6 +55,9 @@ class DriverProcess:
     `parameters` has each node's start-up parameters under its name, and further keywords are those of `wpm`.
     `beside` puts it on the domain of another. Messages are handed over during this object's calls, on the
     caller's thread. `timeout` bounds each wait, in wall seconds.
+
+    With `strict`, an error in the scene or the parameters raises SceneError; without it, each is a RuntimeWarning.
+    It defaults to the ini option `wpm_strict`.
     """
 
     def __init__(
@@ -63,6 +68,7 @@ class DriverProcess:
         ros_args: Sequence[str] = (),
         beside: "DriverProcess | None" = None,
         timeout: float = 120.0,
+        strict: bool | None = None,
         **settings: Any,
     ) -> None:
         self.time_ns = 0
@@ -71,29 +77,44 @@ class DriverProcess:
         self._inboxes: defaultdict[str, list[list[Any]]] = defaultdict(list)
         self._publishers: dict[str, Any] = {}
         self._spare_ns = Fraction(0)
+        self._errors_seen = 0
+        self._is_shared = beside is not None
+        """Whether nodes that are not ours may be on the domain."""
+        sections = {**(parameters or {})}
+        own = {"start_paused": True, "strict": _defaults["strict"], **sections.get(DRIVER_NODE, {}), **settings}
+        sections[DRIVER_NODE] = own if strict is None else own | {"strict": strict}
+        self._strict = bool(sections[DRIVER_NODE]["strict"])
+        scenes = [scene] if isinstance(scene, str | os.PathLike) else scene
         with ExitStack() as stack:
-            domain = beside.env["ROS_DOMAIN_ID"] if beside else str(stack.enter_context(_free_domain()))
-            self.env: dict[str, str] = os.environ | _DISCOVERY | {"ROS_DOMAIN_ID": domain}
-            """The environment that puts another process on the driver's domain."""
+            self._domain: Domain = beside._share_domain() if beside else claim_domain()  # noqa: SLF001
+            if not beside:
+                stack.callback(self._domain.claim.close)
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wpm_")))
-            sections = {**(parameters or {})}
-            sections[DRIVER_NODE] = {"start_paused": True, **sections.get(DRIVER_NODE, {}), **settings}
-            self._start(folder, [scene] if isinstance(scene, str | os.PathLike) else scene, sections, ros_args)
-            stack.callback(self._stop)
-            self._join(int(domain), stack)
-            self.wait_for(lambda: READY in self.log, "the driver to start", timeout=_START_TIMEOUT_S)
-            self._driver_node = self.log.partition(READY)[0].split()[-1]
+            self._child = DriverChild(folder, self._domain, list(map(str, scenes)), sections, ros_args)
+            self.process = self._child.process
+            stack.callback(self._child.stop, timeout)
+            self._join(stack)
+            self._wait_until_ready()
             self._stack = stack.pop_all()
+
+    @cached_property
+    def env(self) -> dict[str, str]:
+        """The environment that puts another process on the driver's domain."""
+        return domain_environment(self._share_domain())
 
     @property
     def log(self) -> str:
         """All that the driver has printed."""
-        return self._log_path.read_text(errors="replace") if self.process.poll() is None else self._last_log()
+        return self._child.log
 
     def subscribe(self, topic: str) -> list[Any]:
-        """A list that fills with every message on `topic` from now on, and with the latched one if there is any."""
+        """A list that fills with every message on `topic` from now on, and with the latched one if there is any.
+
+        Raises TimeoutError, naming the nearest topic, if nothing publishes it: at once, unless `env` has been used
+        to start nodes that still might.
+        """
         topic = self.node.resolve_topic_name(topic)
-        self.wait_for(lambda: self.node.get_publishers_info_by_topic(topic), f"a publisher of {topic}")
+        self._wait_for_publisher(topic)
         publishers = self.node.get_publishers_info_by_topic(topic)
         package, _, type_name = publishers[0].topic_type.rpartition("/")
         message_type = getattr(importlib.import_module(package.replace("/", ".")), type_name)
@@ -126,17 +147,31 @@ class DriverProcess:
         self._publishers[topic].publish(message)
         self.wait_for(lambda: self._publishers[topic].wait_for_all_acked(Duration()), f"delivery on {topic}")
 
-    def step(self, seconds: float | Fraction) -> None:
-        """Advances the clock, and returns once the lists have all that the step published."""
-        wanted_ns = exact(seconds) * NS_PER_S + self._spare_ns
-        request = Step.Request(duration=Duration(nanoseconds=round(wanted_ns)).to_msg())
-        self._spare_ns = wanted_ns - round(wanted_ns)
-        before = {topic: list(map(len, inboxes)) for topic, inboxes in self._inboxes.items()}
-        response = self._command("step", Step, request)
-        self.time_ns = nanoseconds(response.time)
-        for topic, count in zip(response.topics, response.message_counts, strict=True):
-            for messages, had in zip(self._inboxes.get(topic, ()), before.get(topic, ()), strict=True):
-                self._wait_for_length(messages, had + count, topic)
+    def step(
+        self,
+        seconds: float | Fraction,
+        *,
+        slice_seconds: float | Fraction | None = None,
+        after_slice: Callable[[], object] | None = None,
+    ) -> None:
+        """Advances the clock, and returns once the lists have all that the step published.
+
+        With `slice_seconds` it goes in slices of that length, and calls `after_slice` after each. That is the place
+        to wait for nodes whose queues one long step would flood. Raises RuntimeError if a capture fails.
+        """
+        if seconds > MAX_STEP_S:
+            raise ValueError(f"a step is at most {MAX_STEP_S} s, not {seconds}; were nanoseconds given as seconds?")
+        if slice_seconds is not None and not slice_seconds > 0:
+            raise ValueError(f"slice_seconds should be positive, not {slice_seconds}")
+        left = exact(seconds)
+        while True:
+            length = left if slice_seconds is None else min(left, exact(slice_seconds))
+            self._step_once(length)
+            if after_slice:
+                after_slice()
+            left -= length
+            if not left:
+                return
 
     def set(self, node: str, values: Mapping[str, Any]) -> None:
         """Applies `values` to a node as one batch, or raises ConfigError with the reason."""
@@ -178,53 +213,27 @@ class DriverProcess:
             self._caller.spin(0.005)
 
     def close(self) -> None:
+        """Stops the driver, and reports any error that it logged and that no call has raised."""
         self._stack.close()
+        self._report_errors()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type:
+            self._stack.close()
+        else:
+            self.close()
 
-    def _start(
-        self, folder: Path, scenes: Sequence[_Path], sections: Mapping[str, Any], ros_args: Sequence[str]
-    ) -> None:
-        content = {
-            # Only the driver's node reads the driver's settings, whatever it has been renamed to.
-            "/**" if node == DRIVER_NODE else f"/**/{node.lstrip('/')}": {
-                "ros__parameters": {name: ros_value(value) for name, value in values.items()}
-            }
-            for node, values in sections.items()
-            if values
-        }
-        (folder / "parameters.yaml").write_text(yaml.dump(content, Dumper=_RclDumper))
-        command = [sys.executable, "-m", "wpm_ros.cli.main", "run", *map(str, scenes)]
-        command += ["--ros-args", "--params-file", str(folder / "parameters.yaml"), *ros_args]
-        self._log_path = folder / "driver.log"
-        self._final_log: str | None = None
-        with self._log_path.open("w") as log:
-            env = self.env | {"ROS_LOG_DIR": str(folder)}
-            self.process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-
-    def _last_log(self) -> str:
-        if self._final_log is None:
-            self._final_log = self._log_path.read_text(errors="replace")
-        return self._final_log
-
-    def _stop(self) -> None:
-        self.process.send_signal(signal.SIGINT)
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(self._timeout_s)
-        self.process.kill()
-        self.process.wait()
-        self._last_log()
-
-    def _join(self, domain: int, stack: ExitStack) -> None:
+    def _join(self, stack: ExitStack) -> None:
         context = rclpy.Context()
         with pytest.MonkeyPatch.context() as patch, bundled_profile():
-            for name, value in _DISCOVERY.items():
+            for name, value in DISCOVERY.items():
                 patch.setenv(name, value)
-            rclpy.init(args=[], context=context, domain_id=domain, signal_handler_options=SignalHandlerOptions.NO)
+            rclpy.init(
+                args=[], context=context, domain_id=self._domain.number, signal_handler_options=SignalHandlerOptions.NO
+            )
             stack.callback(context.try_shutdown)
             # Two drivers in one test give two nodes of this name, and rosout warns of that.
             self.node = rclpy.create_node(
@@ -238,10 +247,74 @@ class DriverProcess:
 
         def spin(timeout_s: float) -> None:
             if self.process.poll() is not None:
+                self._errors_seen = len(self._child.errors())
                 raise RuntimeError(f"the driver ended with status {self.process.returncode}:\n{self.log}")
             executor.spin_once(timeout_s)
 
         self._caller = Caller(self.node, spin, self._timeout_s)
+
+    def _share_domain(self) -> Domain:
+        self._is_shared = True
+        return self._domain
+
+    def _wait_until_ready(self) -> None:
+        try:
+            self.wait_for(lambda: READY in self.log, "the driver to start", timeout=_START_TIMEOUT_S)
+        except RuntimeError as error:
+            if self._strict:
+                raise SceneError(str(error)) from None
+            raise
+        self._driver_node = self.log.partition(READY)[0].split()[-1]
+        strays = self._child.stray_sections()
+        if strays and self._strict:
+            raise SceneError("; ".join(strays))
+        for message in strays:
+            _warn(f"{message}; {_STRICT_ADVICE}")
+        self._report_errors()
+
+    def _report_errors(self) -> None:
+        """Makes the log's new errors seen, since pytest hides the output of a test that passes."""
+        errors = self._child.errors()
+        new, self._errors_seen = errors[self._errors_seen :], len(errors)
+        if new and self._strict:
+            raise RuntimeError(f"the driver logged errors: {'; '.join(new)}")
+        for message in new:
+            _warn(f"{message}; {_STRICT_ADVICE}")
+
+    def _step_once(self, seconds: Fraction) -> None:
+        wanted_ns = seconds * NS_PER_S + self._spare_ns
+        request = Step.Request(duration=Duration(nanoseconds=round(wanted_ns)).to_msg())
+        self._spare_ns = wanted_ns - round(wanted_ns)
+        before = {topic: list(map(len, inboxes)) for topic, inboxes in self._inboxes.items()}
+        response = self._caller.call(Step, f"{self._driver_node}/step", request)
+        self.time_ns = nanoseconds(response.time)
+        for topic, count in zip(response.topics, response.message_counts, strict=True):
+            for messages, had in zip(self._inboxes.get(topic, ()), before.get(topic, ()), strict=True):
+                self._wait_for_length(messages, had + count, topic)
+        if not response.success:
+            self._errors_seen = len(self._child.errors())
+            raise RuntimeError(f"step failed: {response.message}")
+
+    def _wait_for_publisher(self, topic: str) -> None:
+        """Waits for the driver's own topics to be found, and then for longer only if another node might publish."""
+
+        def is_published() -> bool:
+            return bool(self.node.get_publishers_info_by_topic(topic))
+
+        if is_published():
+            return
+        # The driver offers this service after all its topics, and endpoints are found in order.
+        self._caller.call(GetPose, f"{self._driver_node}/pose", GetPose.Request())
+        with suppress(TimeoutError):
+            self.wait_for(is_published, timeout=_DISCOVERY_GRACE_S)
+            return
+        topics = [name for name, _ in self.node.get_topic_names_and_types() if self.node.count_publishers(name)]
+        namesakes = [name for name in topics if name.endswith(topic)]
+        hint = suggest(namesakes[0] if namesakes else topic, topics) or f"; there are {', '.join(topics)}"
+        if not self._is_shared:
+            raise TimeoutError(f"nothing publishes {topic}{hint}")
+        print(f"Waiting for another node, since the driver does not publish {topic}{hint}", file=sys.stderr)
+        self.wait_for(is_published, f"a publisher of {topic}{hint}")
 
     def _command(self, name: str, service_type: type, request: Any) -> Any:
         response = self._caller.call(service_type, f"{self._driver_node}/{name}", request)
@@ -265,6 +338,18 @@ class DriverProcess:
         return future.done()
 
 
+def _warn(message: str) -> None:
+    warnings.warn(message, RuntimeWarning, stacklevel=4)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addini("wpm_strict", "Start every wpm driver with strict=True, unless a test says otherwise.", "bool", False)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    _defaults["strict"] = config.getini("wpm_strict")
+
+
 @pytest.fixture
 def wpm_driver() -> Iterator[Callable[..., DriverProcess]]:
     """Starts drivers with the arguments of `DriverProcess`, stops them after the test, and prints their logs."""
@@ -276,28 +361,3 @@ def wpm_driver() -> Iterator[Callable[..., DriverProcess]]:
             return stack.enter_context(driver)
 
         yield start
-
-
-@contextmanager
-def _free_domain() -> Iterator[int]:
-    """Claims a domain with an abstract socket, which every user of this network sees, and which ends with us."""
-    for domain in _DOMAINS:
-        if str(domain) != os.environ.get("ROS_DOMAIN_ID"):
-            with socket.socket(socket.AF_UNIX) as claim:
-                try:
-                    claim.bind(f"\0wpm_ros_domain_{domain}")
-                except OSError:
-                    continue
-                yield domain
-                return
-    raise RuntimeError(f"all {len(_DOMAINS)} ROS domains are in use by tests")
-
-
-class _RclDumper(yaml.SafeDumper):
-    """Quotes all text, since rcl reads `Y` as a boolean, and repeats values, since it has no aliases."""
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-
-_RclDumper.add_representer(str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, '"'))

@@ -154,7 +154,7 @@ def test_ground_truth_has_the_pose_and_the_velocity(driver):
 
 
 def test_the_scene_is_latched_as_markers_that_move_with_their_prims(driver):
-    (scene,), moving = driver.subscribe("/wpm/scene"), driver.subscribe("/tf")
+    scene, moving = driver.subscribe("/wpm/scene")[0], driver.subscribe("/tf")
     driver.step(1)
     markers = {marker.ns: marker for marker in scene.markers}
     corners = {name: np.array([xyz(point) for point in marker.points]) for name, marker in markers.items()}

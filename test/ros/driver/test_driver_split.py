@@ -80,7 +80,7 @@ def two_hosts(scene):
     # DDS ignores an interface that has no carrier when it starts, so both ends are up from the first.
     plugged_in = f"{CABLE}; ip addr add 192.0.2.1/24 dev end0; ip link set end0 up; ip link set end1 up"
     subprocess.run(plugged_in, shell=True, check=True)
-    testing._DISCOVERY["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SUBNET"
+    testing.DISCOVERY["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SUBNET"
     with (
         DriverProcess(scene, sensors=["front"], seed=5) as primary,
         subprocess.Popen(command, env=primary.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as secondary,

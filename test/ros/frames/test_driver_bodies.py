@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from geometry_msgs.msg import Twist, TwistStamped
+from tf2_msgs.msg import TFMessage
 
 import stages
 from driver_kit import (
@@ -25,6 +26,7 @@ from driver_kit import (
     xyz,
 )
 from wpm_ros import Simulation
+from wpm_ros.ros.frames.frame_tree import transform_message
 from wpm_ros.ros.testing import DriverProcess
 from wpm_ros.sensors.base.ros.messages import vector3
 
@@ -182,7 +184,7 @@ def test_a_frame_that_another_node_publishes_gets_no_second_parent(wpm_driver, t
     assert set(links(static + moving)) == {("mast", "lidar"), ("base_link", "spare")}
 
 
-def test_a_step_waits_for_its_transforms_and_says_which_are_missing(wpm_driver, tmp_path):
+def test_a_step_waits_for_its_transforms_and_says_which_are_missing_and_a_reset_does_not(wpm_driver, tmp_path):
     stage = wall_stage(tmp_path / "scene.usda")
     make_body(add_fan(stage, "/World/Lidar"), follow_frame="laser")
     driver = wpm_driver(saved(stage))
@@ -195,3 +197,53 @@ def test_a_step_waits_for_its_transforms_and_says_which_are_missing(wpm_driver, 
     with pytest.raises(RuntimeError, match=r"from world to laser: the latest is stamped 0\.100 s"):
         driver.step(0.05)
     assert len(clouds) == 1
+
+    driver.reset()
+    assert driver.time_ns == 0
+    for time_ms in (0, 100):
+        send_tf(driver, "world", "laser", time_ms * MS, (5, 0, 0))
+    driver.step(0.1)
+    np.testing.assert_allclose(points(clouds[1])["x"], WALL_X - 5, atol=1e-3)
+
+
+def test_a_followed_frame_may_hang_below_any_frame_of_the_drivers(wpm_driver, tmp_path):
+    stage = wall_stage(tmp_path / "scene.usda")
+    make_body(add_fan(stage, "/World/OnBase"), follow_frame="base_scan")
+    make_body(add_fan(stage, "/World/OnCart"), follow_frame="cart_scan")
+    robot = stages.add_xform(stage, "/World/Robot", (2, 1, 0))
+    make_body(robot, frame_id="base_link", cmd_vel_topic="cmd_vel", max_linear_acceleration=2.0)
+    make_body(stages.add_xform(stage, "/World/Cart", {0: (0, 0, 0), 1: (3, 0, 0)}), frame_id="cart")
+    driver = wpm_driver(saved(stage), strict=True)
+    on_base, on_cart = driver.subscribe("/on_base/points"), driver.subscribe("/on_cart/points")
+    mounts = [("base_link", "base_scan"), ("cart", "cart_scan")]
+    transforms = [transform_message(0, *mount, (0.5, 0, 1), (0, 0, 0, 1)) for mount in mounts]
+    driver.publish("/tf_static", TFMessage(transforms=transforms))
+    driver.publish("/cmd_vel", twist(0.8))
+    driver.step(0.3)
+    times_s = 0.2 + FIRE_TIMES_S
+    np.testing.assert_allclose(points(on_base[2])["x"], WALL_X - 2.5 - times_s**2, atol=1e-3)
+    np.testing.assert_allclose(points(on_cart[2])["x"], WALL_X - 0.5 - 3 * times_s, atol=1e-3)
+
+
+def test_a_viewer_gets_the_frames_again_while_paused_and_only_after_a_resets_clock(wpm_driver, tmp_path):
+    stage = wall_stage(tmp_path / "scene.usda")
+    make_body(stages.add_xform(stage, "/World/Robot"), cmd_vel_topic="cmd_vel")
+    add_fan(stage, "/World/Robot/Lidar")
+    driver = wpm_driver(saved(stage))
+    driver.subscribe("/wpm/scene")
+    moving, clocks = driver.subscribe("/tf"), driver.subscribe("/clock")
+    driver.wait_for(lambda: len(moving) >= 3)
+    assert {transform.header.stamp.nanosec for message in moving for transform in message.transforms} == {0}
+
+    driver.step(0.5)
+    clocks_at_first_frame = []
+
+    def note(message):
+        if message.transforms[0].header.stamp.nanosec == 0:
+            clocks_at_first_frame.append(clocks[-1].clock.nanosec)
+
+    driver.node.create_subscription(TFMessage, "/tf", note, 10)
+    linger(driver)
+    driver.reset()
+    driver.wait_for(lambda: clocks_at_first_frame)
+    assert clocks_at_first_frame[0] == 0

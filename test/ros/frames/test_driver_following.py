@@ -125,7 +125,8 @@ def test_one_sensors_failure_is_reported_and_stops_no_other(wpm_driver, tmp_path
     intercept_captures(monkeypatch, tmp_path, "assert job.sensor.path != '/World/A' or job.capture.index != 1, 'boom'")
     driver = wpm_driver(fan_scene(tmp_path, "A", "B"))
     failing, healthy = driver.subscribe("/a/points"), driver.subscribe("/b/points")
-    driver.step(0.3)
+    with pytest.raises(RuntimeError, match=r"step failed: /World/A: capture 1 failed: AssertionError\('boom'\)"):
+        driver.step(0.3)
     assert (stamps_ms(failing), stamps_ms(healthy)) == ([0, 200], [0, 100, 200])
     assert status(driver, "/a", lambda report: report["published"] == "2")["failed"] == "1"
     assert "/World/A: capture 1 failed" in driver.log

@@ -134,12 +134,33 @@ def test_a_failing_sensor_is_reported_and_stops_no_other(scene, tmp_path, monkey
     assert record(scene, tmp_path / "bag") == 1
     assert "captures failed" in capsys.readouterr().err
     assert len(read(tmp_path / "bag")[0]["/lidar/points"]) == 1
+    assert record(scene, tmp_path / "strict", "--strict") == 1
+    assert "capture 0 failed" in capsys.readouterr().err and not (tmp_path / "strict").exists()
     capture_failures.clear()
+
+
+@pytest.mark.parametrize(
+    ("settings", "options", "message"),
+    [
+        ("asset wpm:body:trajectory = @path.tum@", [], "path.tum, line 2: the time should be later"),
+        ('string wpm:body:ground_truth_topic = "ground truth"', [], "'ground truth' is not a topic name"),
+        ('def "Shelf" (references = @gone.usda@) {}', ["--strict"], "gone.usda"),
+    ],
+)
+def test_a_good_bag_is_not_replaced_by_a_wrong_one(scene, tmp_path, capsys, settings, options, message):
+    assert record(scene, tmp_path / "bag", duration=0) == 0
+    before = contents(tmp_path / "bag")
+    (tmp_path / "path.tum").write_text("0 0 0 0 0 0 0 1\n0 1 0 0 0 0 0 1\n")
+    (tmp_path / "cart.usda").write_text(f'#usda 1.0\ndef Xform "Cart" {{\n{settings}\n}}\n')
+    assert record([str(tmp_path / "cart.usda"), *scene], tmp_path / "bag", "--overwrite", *options) == 1
+    assert message in capsys.readouterr().err and contents(tmp_path / "bag") == before
 
 
 def stop_while_writing(scene, bag, number):
     options = ["--duration", "1e6", "-o", bag, "--overwrite", "--sensors", "lidar"]
-    with subprocess.Popen([sys.executable, "-m", "wpm_ros.cli.main", "record", *scene, *options]) as process:
+    # A `nohup` that the tests run under would otherwise be inherited.
+    command = ["env", "--default-signal=HUP", sys.executable, "-m", "wpm_ros.cli.main", "record", *scene, *options]
+    with subprocess.Popen(command) as process:
         try:
             while not any(file.stat().st_size > 100_000 for file in bag.parent.glob("*.partial-*/*/*/*.mcap")):
                 assert process.poll() is None
@@ -158,7 +179,8 @@ def test_killing_a_recording_leaves_the_old_bag_whole(scene, tmp_path, number):
     assert contents(tmp_path / "bag") == before
 
 
-def test_ctrl_c_keeps_what_was_recorded(scene, tmp_path):
-    assert stop_while_writing(scene, tmp_path / "bag", signal.SIGINT) == 130
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
+def test_ctrl_c_or_a_closed_terminal_keeps_what_was_recorded(scene, tmp_path, number):
+    assert stop_while_writing(scene, tmp_path / "bag", number) == 128 + number
     topics, _ = read(tmp_path / "bag")
     assert len(topics["/lidar/points"]) == ns(topics["/clock"][-1][1].clock) // 10**8 > 0

@@ -15,6 +15,7 @@ from wpm_ros.core.errors import SceneError
 from wpm_ros.core.frame import Frame
 from wpm_ros.core.timing import NS_PER_S, to_ns
 from wpm_ros.engine.engine import Engine
+from wpm_ros.engine.sensor import Job
 from wpm_ros.sensors.base.kind import SensorKind
 from wpm_ros.sensors.base.model import Model
 
@@ -34,17 +35,17 @@ class Captured(NamedTuple):
     kind: SensorKind
 
 
-def save_captures(engine: Engine, time_s: float, path: Path) -> None:
+def save_captures(engine: Engine, time_s: float, path: Path, *, strict: bool) -> None:
     """Draws each sensor's first capture from `time_s` on. Raises SceneError if there is none."""
     engine.reset(to_ns(time_s), engine.seed)
-    captured = _first_captures(engine)
+    captured = _first_captures(engine, strict=strict)
     if not captured:
         raise SceneError(f"{engine.scene.source}: no sensor delivers a capture to draw")
     with style.context(["dark_background", _STYLE]):
         _compose(captured).savefig(path, dpi=100)
 
 
-def _first_captures(engine: Engine) -> list[Captured]:
+def _first_captures(engine: Engine, *, strict: bool) -> list[Captured]:
     captured: list[Captured] = []
     for sensor in engine.sensors.values():
         if sensor.model is None:
@@ -53,9 +54,17 @@ def _first_captures(engine: Engine) -> list[Captured]:
             _log.warning("%s is not drawn: a picture has at most %d panels", sensor.path, _MAX_PANELS)
         elif (due_ns := sensor.next_due_ns()) is None:
             _log.warning("%s is not drawn: it has reached its frameLimit", sensor.path)
-        elif (frame := sensor.due(due_ns)[0].run()) is not None:
+        elif (frame := _run(sensor.due(due_ns)[0], strict=strict)) is not None:
             captured.append(Captured(frame, sensor.model, sensor.kind))
     return captured
+
+
+def _run(job: Job, *, strict: bool) -> Frame | None:
+    try:
+        return job.run()
+    except Exception as error:
+        job.report_failure(error, strict=strict)
+        return None
 
 
 def _compose(captured: list[Captured]) -> Figure:

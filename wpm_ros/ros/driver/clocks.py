@@ -1,5 +1,7 @@
 """The two sources of time: another node's /clock, or our own with its services."""
 
+import logging
+import math
 import threading
 import time
 from collections import Counter
@@ -14,10 +16,12 @@ from std_srvs.srv import Trigger
 from wpm_ros.core.timing import NS_PER_S
 from wpm_ros.ros.driver.timeline import Timeline
 from wpm_ros.ros.frames.frame_tree import TF_PERIOD_NS
-from wpm_ros.ros.parameters.settings import DriverSettings
+from wpm_ros.ros.parameters.settings import MAX_STEP_S, DriverSettings
 from wpm_ros.ros.transport.endpoints import Inlet, Outlet
 from wpm_ros.sensors.base.ros.messages import nanoseconds, time_message
 from wpm_ros.srv import Step
+
+_log = logging.getLogger("wpm_ros")
 
 _PULSE_S = 0.005
 _LAST_STAMP_NS = (2**31 - 1) * NS_PER_S
@@ -27,6 +31,8 @@ _TRANSFORM_TIMEOUT_S = 5.0
 _TRANSFORM_LEAD_NS = NS_PER_S
 """How far a clock that runs as fast as possible gets ahead of TF, whose publisher may need it to move first."""
 _SILENCE_S = 2.0
+_VIEWER_REACTION_S = 0.2
+"""How long rviz2 is given to notice that the clock has gone back, before which it refuses older TF."""
 
 
 class FollowedClock:
@@ -35,7 +41,9 @@ class FollowedClock:
     def __init__(self, node: Node, timeline: Timeline, settings: DriverSettings) -> None:
         self._timeline = timeline
         self._inlet = Inlet(node, Clock, "/clock", QoSProfile(depth=200, reliability=ReliabilityPolicy.BEST_EFFORT))
+        self.topic = self._inlet.topic
         self._origin_ns = settings.origin_ns
+        self._jump_logged_s = -math.inf
         self._now_ns: int | None = None
         self._heard_s = time.monotonic()
         if settings.primary:
@@ -52,6 +60,8 @@ class FollowedClock:
                 self._origin_ns = times_ns[0]
             self._timeline.set_origin(self._origin_ns)
         for time_ns in times_ns:
+            if self._now_ns is not None and time_ns < self._now_ns:
+                self._log_jump_back(self._now_ns, time_ns)
             if self._now_ns is None or time_ns < self._now_ns:
                 self._timeline.restart(time_ns - self._timeline.origin_ns)
             self._now_ns = time_ns
@@ -67,6 +77,15 @@ class FollowedClock:
         if self._now_ns < self._timeline.origin_ns:
             return f"waiting for {self._inlet.topic} to reach time_origin: it is at {self._now_ns / NS_PER_S:.3f} s"
         return self._timeline.waiting_for()
+
+    def _log_jump_back(self, from_ns: int, to_ns: int) -> None:
+        """Logs at most one jump in a while, since two publishers make the clock go back all the time."""
+        if time.monotonic() - self._jump_logged_s > _SILENCE_S:
+            self._jump_logged_s = time.monotonic()
+            _log.warning(
+                "%s went back from %.3f s to %.3f s, so the sensors and the bases start afresh",
+                *(self.topic, from_ns / NS_PER_S, to_ns / NS_PER_S),
+            )
 
     def _decline(self, _: object, response: Trigger.Response) -> Trigger.Response:
         response.message = "the driver follows another node's clock, so only that node can control time"
@@ -84,6 +103,7 @@ class PublishedClock:
     ) -> None:
         self._timeline, self._settings, self._stopping = timeline, settings, stopping
         self._outlet = Outlet(node, Clock, "/clock", 10)
+        self.topic = self._outlet.topic
         self._lock = threading.Lock()
         self._paused = settings().start_paused
         self._commands = 0
@@ -125,9 +145,12 @@ class PublishedClock:
         moved, self._now_ns = now_ns != self._now_ns, now_ns
         self._timeline.bodies.poll()
         if moved or time.monotonic() - self._published_s > _REPEAT_S:
-            self._outlet.publish(Clock(clock=time_message(now_ns + self._timeline.origin_ns)))
-            self._published_s = time.monotonic()
+            self._publish_clock(now_ns)
         self._timeline.advance(now_ns, lossless=lossless)
+
+    def _publish_clock(self, now_ns: int) -> None:
+        self._outlet.publish(Clock(clock=time_message(now_ns + self._timeline.origin_ns)))
+        self._published_s = time.monotonic()
 
     def _next_tick_ns(self) -> int:
         return self._now_ns - self._now_ns % TF_PERIOD_NS + TF_PERIOD_NS
@@ -156,6 +179,11 @@ class PublishedClock:
             self._timeline.bodies.poll()
             self._timeline.restart(0)
             self._settle()
+            _log.info("the clock is reset, from %.3f s", (self._now_ns + self._timeline.origin_ns) / NS_PER_S)
+            if self._now_ns and self._timeline.has_viewer():
+                self._publish_clock(0)
+                self._now_ns = 0
+                time.sleep(_VIEWER_REACTION_S)
             self._move_to(0, lossless=True)
         return self._done(response)
 
@@ -165,8 +193,8 @@ class PublishedClock:
         return response
 
     def _step(self, request: Step.Request, response: Step.Response) -> Step.Response:
-        before = self._message_counts()
-        response.message = self._run_for(nanoseconds(request.duration))
+        before, failures = self._message_counts(), self._timeline.failure_counts()
+        response.message = self._run_for(nanoseconds(request.duration)) or self._timeline.failures_since(failures)
         response.success = not response.message
         response.time = time_message(self._now_ns + self._timeline.origin_ns)
         counts = self._message_counts() - before
@@ -179,6 +207,8 @@ class PublishedClock:
             end_ns = self._now_ns + duration_ns
             if duration_ns < 0 or end_ns + self._timeline.origin_ns > _LAST_STAMP_NS:
                 return "the duration should be zero or more, and keep the clock within 2^31 s"
+            if duration_ns > MAX_STEP_S * NS_PER_S:
+                return f"a step is at most {MAX_STEP_S} s; were nanoseconds given as seconds?"
             self._paused, commands = True, self._commands
         deadline_s = None
         while True:
@@ -186,7 +216,7 @@ class PublishedClock:
                 if self._commands != commands or self._stopping():
                     return "the step was cut short by pause, resume, reset or shutdown"
                 self._move_to(min(self._next_tick_ns(), end_ns), lossless=True)
-                waiting_for = self._timeline.waiting_for(patience_s=0) if self._now_ns == end_ns else None
+                waiting_for = self._timeline.missing_transform() if self._now_ns == end_ns else None
             self._settle()
             if waiting_for is not None:
                 deadline_s = deadline_s or time.monotonic() + _TRANSFORM_TIMEOUT_S

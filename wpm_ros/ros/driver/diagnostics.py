@@ -2,13 +2,14 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from wpm_ros.core.timing import NS_PER_S
+from wpm_ros.ros.driver.clocks import FollowedClock, PublishedClock
 from wpm_ros.ros.driver.sensor_node import SensorNode, Tally
 from wpm_ros.ros.driver.timeline import Timeline
 from wpm_ros.ros.transport.endpoints import Outlet
@@ -24,12 +25,13 @@ class Diagnostics:
     """Reports on the driver and each sensor. It keeps wall time, so it goes on while the clock stands still."""
 
     def __init__(
-        self, node: Node, sensors: Sequence[SensorNode], timeline: Timeline, waiting_for: Callable[[], str]
+        self, node: Node, sensors: Sequence[SensorNode], timeline: Timeline, clock: FollowedClock | PublishedClock
     ) -> None:
         self._name = node.get_fully_qualified_name()
-        self._timeline, self._waiting_for = timeline, waiting_for
+        self._node, self._timeline, self._clock = node, timeline, clock
         self._outlet = Outlet(node, DiagnosticArray, "/diagnostics", 10)
         self._tallies = {sensor: Tally() for sensor in sensors}
+        self._failure_counts = dict.fromkeys(sensors, 0)
         self._reported_s = time.monotonic()
         self._scene_ns = 0
         self._logged_s: dict[str, float] = {}
@@ -40,10 +42,9 @@ class Diagnostics:
             return
         self._reported_s += elapsed_s
         now_ns = self._timeline.now_ns or 0
-        waiting_for = self._waiting_for()
-        complaint = waiting_for or "; ".join(
-            filter(None, (drive.complaint() for drive in self._timeline.bodies.drives))
-        )
+        waiting_for = self._clock.waiting_for()
+        complaints = [self._rival_clocks(), waiting_for, *(drive.complaint() for drive in self._timeline.bodies.drives)]
+        complaint = "; ".join(filter(None, complaints))
         driver = DiagnosticStatus(
             level=DiagnosticStatus.WARN if complaint else DiagnosticStatus.OK,
             name=self._name,
@@ -54,20 +55,32 @@ class Diagnostics:
             ),
         )
         self._scene_ns = now_ns
-        if complaint:
-            self._remind(self._name, complaint)
+        for number, text in enumerate(complaints):
+            if text:
+                self._remind(f"{self._name} {number}", text)
         statuses = [driver, *(self._status(sensor, elapsed_s, waiting_for) for sensor in self._tallies)]
         self._outlet.publish(DiagnosticArray(header=header(now_ns + self._timeline.origin_ns, ""), status=statuses))
+
+    def _rival_clocks(self) -> str:
+        """A warning if the clock has several publishers, between whose times it would jump. Else empty."""
+        publishers = self._node.get_publishers_info_by_topic(self._clock.topic)
+        if len(publishers) < 2:
+            return ""
+        names = ", ".join(sorted(f"{item.node_namespace.rstrip('/')}/{item.node_name}" for item in publishers))
+        return f"{self._clock.topic} has {len(publishers)} publishers ({names}); stop all but one, or set clock:=follow"
 
     def _status(self, node: SensorNode, elapsed_s: float, waiting_for: str) -> DiagnosticStatus:
         before, now, model = self._tallies[node], replace(node.tally), node.sensor.model
         self._tallies[node] = now
+        failures = node.sensor.failures
+        has_failed = failures.count > self._failure_counts[node]
+        self._failure_counts[node] = failures.count
         published, dropped = now.published - before.published, now.dropped - before.dropped
         level, message = DiagnosticStatus.OK, "ok" if node.wanted() else "not traced, since it has no subscriber"
         if model is None:
             level, message = DiagnosticStatus.ERROR, f"no valid configuration: {node.sensor.error}"
-        elif now.failed > before.failed:
-            level, message = DiagnosticStatus.ERROR, f"captures fail: {now.last_failure}"
+        elif has_failed:
+            level, message = DiagnosticStatus.ERROR, f"captures fail: {failures.latest}"
         elif waiting_for:
             level, message = DiagnosticStatus.WARN, waiting_for
         elif dropped:
@@ -86,7 +99,7 @@ class Diagnostics:
                 trace_ms=f"{(now.trace_s - before.trace_s) / published * 1000:.2f}" if published else "",
                 published=str(now.published),
                 dropped=str(now.dropped),
-                failed=str(now.failed),
+                failed=str(failures.count),
                 last_refusal=node.last_refusal,
             ),
         )

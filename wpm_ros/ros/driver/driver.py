@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from rclpy.executors import Executor, MultiThreadedExecutor, SingleThreadedExecutor
 from rclpy.node import Node
 
+from wpm_ros.core.errors import CaptureError, ConfigError
 from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.loading import load
 from wpm_ros.ros.driver import overrides
@@ -19,9 +20,10 @@ from wpm_ros.ros.driver.sensor_node import SensorNode
 from wpm_ros.ros.driver.timeline import Timeline
 from wpm_ros.ros.frames.frame_tree import FrameTree
 from wpm_ros.ros.frames.moving_bodies import MovingBodies
-from wpm_ros.ros.parameters.settings import READY
+from wpm_ros.ros.parameters.settings import NODES, READY
 from wpm_ros.ros.rviz.markers import Scenery
 from wpm_ros.ros.transport.naming import node_names, select_sensors
+from wpm_ros.scene.data import Problem
 
 _log = logging.getLogger("wpm_ros")
 
@@ -33,7 +35,13 @@ class Driver:
         self._node, self._cleanup = node, cleanup
         settings = node.settings
         self._engine = engine = Engine(
-            load(list(settings.scene), settings.rig or None), device=settings.device, seed=settings.seed
+            load(
+                list(settings.scene),
+                settings.rig or None,
+                world_axes=None if settings.world_axes == "auto" else settings.world_axes,
+            ),
+            device=settings.device,
+            seed=settings.seed,
         )
         cleanup.callback(engine.close)
         engine.require_sensors()
@@ -41,7 +49,6 @@ class Driver:
         self._sensors = [self._sensor_node(names[path], path) for path in select_sensors(names, settings.sensors)]
         self._tree = tree = FrameTree(engine, settings.world_frame, live=True)
         self._report(tree, names, ros_args)
-        engine.select([sensor.sensor.path for sensor in self._sensors])
 
     def topics(self) -> dict[str, dict[str, str]]:
         """The message type of each topic of each sensor's node."""
@@ -75,9 +82,12 @@ class Driver:
             if node.settings.clock == "publish"
             else FollowedClock(node, self._timeline, node.settings)
         )
+        diagnostics = Diagnostics(node, self._sensors, self._timeline, clock)
         serve_poses(node, self._engine, self._timeline, node.settings.world_frame)
-        diagnostics = Diagnostics(node, self._sensors, self._timeline, clock.waiting_for)
-        overrides.report_unused_qos([node, *self._sensors])
+        for fault in overrides.unused_qos([node, *self._sensors]):
+            if node.settings.strict:
+                raise ConfigError(fault)
+            _log.error("%s", fault)
         # A service that waits for captures holds a thread, so there is one for each and one for parameters.
         self._spin(MultiThreadedExecutor(4), [node])
         self._spin(SingleThreadedExecutor(), self._sensors)
@@ -93,31 +103,55 @@ class Driver:
         while not stopping():
             clock.pulse()
             diagnostics.report_if_due()
+            if node.settings.strict:
+                self._stop_on_failure()
 
     def _sensor_node(self, name: str, path: str) -> SensorNode:
         sensor = SensorNode(name, self._engine.sensors[path])
         self._cleanup.callback(sensor.destroy_node)
-        authored_error = sensor.sensor.error
+        authored = sensor.sensor.problems()
         sensor.configure(overrides.sensor_overrides(sensor, self._node))
-        if authored_error and sensor.sensor.model:
-            problems = self._engine.problems
-            problems[:] = [item for item in problems if (item.prim, item.message) != (path, authored_error)]
+        # The overrides may have cured a problem, or caused one.
+        problems = self._engine.problems
+        problems[:] = [*(problem for problem in problems if problem not in authored), *sensor.sensor.problems()]
         return sensor
 
     def _report(self, tree: FrameTree, names: Mapping[str, str], ros_args: Sequence[str]) -> None:
-        """Logs what is wrong at start-up. Only the primary process speaks of more than its own sensors."""
-        engine, own = self._engine, {sensor.sensor.path for sensor in self._sensors}
-        problems = engine.problems + tree.problems
-        engine.problems = [item for item in problems if self._node.settings.primary or item.prim in own]
-        engine.log_problems()
+        """Logs what is wrong at start-up, or raises. A process speaks of its own sensors, and of the scene."""
+        engine, settings = self._engine, self._node.settings
+        namespace = self._node.get_namespace().rstrip("/")
+        nodes = [node.get_fully_qualified_name() for node in (self._node, *self._sensors)]
+        nodes = list(dict.fromkeys(nodes + [f"{namespace}/{name}" for name in ("wpm", *names.values())]))
+        _log.info("%s %s", NODES, ", ".join(nodes))
+        faults = [
+            *(
+                f"{sensor.get_name()}: none of its start-up parameters are used: {sensor.last_refusal}"
+                for sensor in self._sensors
+                if sensor.last_refusal
+            ),
+            *overrides.unknown_names(self._node, (sensor.config_type for sensor in engine.sensors.values())),
+            *overrides.stray_sections(ros_args, nodes),
+            *overrides.stray_rules(ros_args, nodes),
+        ]
+        own = {sensor.sensor.path for sensor in self._sensors}
+        # Another process's sensor may be valid only with the parameters that it gets there.
+        others = engine.sensors.keys() - own
+        engine.select(own)
+        speaks_for_scene = settings.primary or settings.strict
+        engine.problems = [
+            problem
+            for problem in engine.problems + tree.problems
+            if problem.prim in own or (speaks_for_scene and problem.prim not in others)
+        ]
+        engine.problems += [Problem("error", "", fault) for fault in faults]
+        engine.report_problems(strict=settings.strict)
         if not len(engine.scene.instances.meshes):
             _log.warning("%s has no visible geometry, so rays will hit nothing", engine.scene.source)
-        overrides.report_unknown_names(self._node, (sensor.config_type for sensor in engine.sensors.values()))
-        namespace = self._node.get_namespace().rstrip("/")
-        running = [node.get_fully_qualified_name() for node in (self._node, *self._sensors)]
-        overrides.report_stray_sections(
-            ros_args, running + [f"{namespace}/{name}" for name in ("wpm", *names.values())]
-        )
+
+    def _stop_on_failure(self) -> None:
+        for node in self._sensors:
+            if node.sensor.failures.count:
+                raise CaptureError(node.sensor.failures.latest)
 
     def _publish_frames(self) -> None:
         self._bodies.publish_frames([frame for sensor in self._sensors for frame in sensor.static_frames()])

@@ -1,7 +1,6 @@
 """Handing start-up parameters to the nodes that they are meant for, and reporting those that reach none."""
 
-import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -15,8 +14,6 @@ from wpm_ros.ros.parameters.parameter_files import matches, read_sections
 from wpm_ros.ros.parameters.parameters import ConfiguredNode
 from wpm_ros.ros.parameters.settings import DriverSettings
 
-_log = logging.getLogger("wpm_ros")
-
 
 def sensor_overrides(node: SensorNode, driver: DriverNode) -> dict[str, Any]:
     """A sensor's start-up parameters, less those that were addressed to every node and that it does not have."""
@@ -28,22 +25,24 @@ def sensor_overrides(node: SensorNode, driver: DriverNode) -> dict[str, Any]:
     }
 
 
-def report_unknown_names(driver: DriverNode, config_types: Iterable[type[Config]]) -> None:
+def unknown_names(driver: DriverNode, config_types: Iterable[type[Config]]) -> Iterator[str]:
+    """An error for each start-up parameter that was addressed to every node, and that none has."""
     types: set[type[Config]] = {DriverSettings, *config_types}
     for name in driver.start_values:
         if not any(_knows(config_type, name) for config_type in types):
             known = sorted(name for config_type in types for name in config_type.declarations())
-            _log.warning("the parameter %s has no effect: no node has it%s", name, suggest(name, known))
+            yield f"the parameter {name} has no effect: no node has it{suggest(name, known)}"
 
 
-def report_unused_qos(nodes: Sequence[ConfiguredNode]) -> None:
+def unused_qos(nodes: Sequence[ConfiguredNode]) -> Iterator[str]:
+    """An error for each QoS override that no publisher or subscription took."""
     declared = [f"qos_overrides.{name}" for node in nodes for name in node.get_parameters_by_prefix("qos_overrides")]
     for name in sorted({name for node in nodes for name in node.qos_overrides()} - set(declared)):
-        _log.warning("the parameter %s matches no topic and policy%s", name, suggest(name, declared))
+        yield f"the parameter {name} matches no topic and policy{suggest(name, declared)}"
 
 
-def report_stray_sections(ros_args: Sequence[str], nodes: Sequence[str]) -> None:
-    """Warns of a file's sections that nearly match one of `nodes`. The rest may be meant for other programs."""
+def stray_sections(ros_args: Sequence[str], nodes: Sequence[str]) -> Iterator[str]:
+    """An error for each section of a file that nearly matches one of `nodes`. Others may be for other programs."""
     names = [node.rpartition("/")[2] for node in nodes]
     for flag, path in pairwise(ros_args):
         if flag == "--params-file":
@@ -54,7 +53,16 @@ def report_stray_sections(ros_args: Sequence[str], nodes: Sequence[str]) -> None
             for pattern in patterns:
                 hint = suggest(pattern.rpartition("/")[2], names).replace("mean ", "mean /**/")
                 if hint and not any(matches(pattern, node) for node in nodes):
-                    _log.warning("%s: the section %s matches no node%s", path, pattern.removeprefix("/"), hint)
+                    yield f"{path}: the section {pattern.removeprefix('/')} matches no node{hint}"
+
+
+def stray_rules(ros_args: Sequence[str], nodes: Sequence[str]) -> Iterator[str]:
+    """An error for each `-p NODE:NAME:=VALUE` whose node is none of `nodes`."""
+    names = [node.rpartition("/")[2] for node in nodes]
+    for flag, rule in pairwise(ros_args):
+        node, colon, _ = rule.partition(":=")[0].partition(":")
+        if flag in ("-p", "--param") and colon and node not in names:
+            yield f"-p {rule} has no effect: there is no node {node}{suggest(node, names)}"
 
 
 def _knows(config_type: type[Config], name: str) -> bool:

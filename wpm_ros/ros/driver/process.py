@@ -14,14 +14,14 @@ from rclpy.node import Node
 from wpm_ros.ros.driver.driver_node import DriverNode
 from wpm_ros.ros.transport.dds import bundled_profile
 from wpm_ros.ros.transport.naming import DRIVER_NODE
+from wpm_ros.ros.transport.owner import end_with_owner, stop_signals
 from wpm_ros.ros.transport.start import start_ros
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def run_driver(command_line: Mapping[str, Any], ros_args: Sequence[str], *, only_list: bool = False) -> None:
-    """Runs until SIGINT or SIGTERM. Raises SceneError or ConfigError if it cannot start."""
+    """Runs until it is told to stop. Raises if it cannot start, and with `strict` if a capture fails."""
     stop = _Stop()
+    end_with_owner()
     with ExitStack() as cleanup:
         with bundled_profile():
             # A bare `__node` remap, which is launch's `name`, would rename the sensors' nodes too.
@@ -51,12 +51,12 @@ class _Stop:
     def __init__(self) -> None:
         self.asked = False
         self.interrupts = True
-        for number in _SIGNALS:
+        for number in stop_signals():
             signal.signal(number, self._handle)
 
     def _handle(self, *_: object) -> None:
         self.asked = True
-        for number in _SIGNALS:
+        for number in stop_signals():
             signal.signal(number, signal.SIG_IGN)
         if self.interrupts:
             raise KeyboardInterrupt

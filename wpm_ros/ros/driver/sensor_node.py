@@ -1,6 +1,5 @@
 """One sensor's node: its parameters and its topics."""
 
-import logging
 import math
 import time
 from collections.abc import Callable, Mapping
@@ -15,8 +14,7 @@ from wpm_ros.ros.parameters.parameters import ConfiguredNode
 from wpm_ros.ros.transport.endpoints import Outlet, latched
 from wpm_ros.sensors.base.model import Model
 from wpm_ros.sensors.base.ros.output import Messages, Output, SensorNames, StaticFrame
-
-_log = logging.getLogger("wpm_ros")
+from wpm_ros.tracing.device import allocating
 
 
 @dataclass
@@ -25,9 +23,7 @@ class Tally:
 
     published: int = 0
     dropped: int = 0
-    failed: int = 0
     trace_s: float = 0.0
-    last_failure: str = ""
 
 
 class SensorNode(ConfiguredNode):
@@ -50,14 +46,13 @@ class SensorNode(ConfiguredNode):
         return self._outputs[0] if self._outputs else None
 
     def configure(self, overrides: Mapping[str, Any]) -> None:
-        """Applies the start-up overrides as one batch. If they are refused, the sensor stays as authored."""
+        """Applies the start-up overrides as one batch. If refused, `last_refusal` says why and nothing changes."""
         try:
             if overrides:
                 self._require_unchanged(overrides, "name", "a node is renamed by wpm:name or a __node remap")
-                self.sensor.commit(self.sensor.prepare(overrides, starting=True))
+                self.sensor.commit(self.sensor.prepare(overrides, starting=True), starting=True)
         except ConfigError as error:
             self.last_refusal = str(error)
-            _log.error("%s: none of its start-up parameters are used: %s", self.get_name(), error)
         self.show(self.sensor.config_type, self.sensor.values())
 
     def advertise(self, names: SensorNames, on_edit: Callable[[], None]) -> None:
@@ -92,7 +87,7 @@ class SensorNode(ConfiguredNode):
         return any(self.outlets[name].subscribers() for name, topic in topics.items() if not topic.latched)
 
     def capture(self, job: Job, cancelled: Callable[[], bool], *, lossless: bool) -> None:
-        """Traces and publishes. A failure is counted, and logged when it differs from the last."""
+        """Traces and publishes. A failure is added to the sensor's `failures`."""
         try:
             started_s = time.perf_counter()
             messages = list(self._trace(job))
@@ -105,10 +100,7 @@ class SensorNode(ConfiguredNode):
             self.tally.published += bool(job.model)
         except Exception as error:
             if not cancelled():
-                self.tally.failed += 1
-                if repr(error) != self.tally.last_failure:
-                    _log.exception("%s: capture %d failed", self.sensor.path, job.capture.index)
-                self.tally.last_failure = repr(error)
+                self.sensor.failures.add(job.capture.index, error)
 
     def _trace(self, job: Job) -> Messages:
         if job.model is None:
@@ -122,10 +114,22 @@ class SensorNode(ConfiguredNode):
 
     def _open(self, model: Model[Any]) -> Output[Any]:
         """A model's output, with its topics advertised. Old topics stay, since a capture may still need them."""
-        output = self._output_type(model, self._names, self.origin_ns)
+        output = self._new_output(model)
         depth = min(max(math.ceil(model.timing().rate), 10), 1000)
         for name, topic in output.topics().items():
             self._outlet(name, topic.message_type, latched() if topic.latched else depth)
+        return output
+
+    def _new_output(self, model: Model[Any]) -> Output[Any]:
+        """An output with its encoders. On a GPU it has traced once, so that memory runs out now and not later."""
+        device = model.world.device
+        try:
+            with allocating(device):
+                output = self._output_type(model, self._names, self.origin_ns)
+                if device.is_cuda and model.uses_device:
+                    self.sensor.rehearse(model, output.trace)
+        except MemoryError as error:
+            raise ConfigError(f"there is not enough memory for this configuration's messages: {error}") from None
         return output
 
     def _adopt(self, output: Output[Any]) -> None:

@@ -64,6 +64,8 @@ class Timeline:
             queue.cancel()
         self.bodies.restart(now_ns, self.now_ns)
         self._engine.reset(now_ns, self._engine.seed)
+        if self._scenery:
+            self._scenery.restart()
         self.now_ns = now_ns
 
     def advance(self, now_ns: int, *, lossless: bool = False) -> None:
@@ -75,7 +77,7 @@ class Timeline:
         if now_ns != self.now_ns:
             self._moved_s = time.monotonic()
         elif time.monotonic() - self._moved_s > _STANDSTILL_S:
-            self.bodies.tf.repeat_for_new_listeners()
+            self.bodies.tf.repeat_latest(regularly=self.has_viewer())
         self.now_ns = now_ns
 
         before_ns, dropped = self.reached_ns, [node.sensor.dropped for node in self._nodes]
@@ -107,6 +109,26 @@ class Timeline:
         if self.now_ns is not None and time.monotonic() - self._progress_s >= patience_s and self.overdue():
             return self.bodies.waiting_for(self.now_ns)
         return ""
+
+    def missing_transform(self) -> str:
+        """What a capture that has ended by the clock is waiting for, or an empty text if none is."""
+        due_ns = self._engine.next_due_ns()
+        if self.now_ns is None or due_ns is None or due_ns > self.now_ns:
+            return ""
+        return self.waiting_for(patience_s=0)
+
+    def failure_counts(self) -> list[int]:
+        """How many captures of each sensor have failed."""
+        return [node.sensor.failures.count for node in self._nodes]
+
+    def failures_since(self, counts: Sequence[int]) -> str:
+        """The latest failure of each sensor that has had any since `failure_counts` gave `counts`."""
+        failures = zip((node.sensor.failures for node in self._nodes), counts, strict=True)
+        return "; ".join(item.latest for item, count in failures if item.count > count)
+
+    def has_viewer(self) -> bool:
+        """Whether someone is subscribed to the scene's markers."""
+        return self._scenery is not None and self._scenery.has_viewer()
 
     def wait_until_idle(self, timeout_s: float) -> bool:
         return all(queue.wait_until_idle(timeout_s) for queue in self._queues.values())

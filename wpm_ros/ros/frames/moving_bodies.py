@@ -45,7 +45,8 @@ class MovingBodies:
                 self.sources[frame] = self._base(node, frame, config)
             elif config.follow_frame:
                 self.sources[frame] = self._follower(frame, config, self._nearest_body(frame))
-        engine.sources += self.sources.values()
+        # The bases go first, since any followed frame may hang below one.
+        engine.sources += [*(drive.base for drive in self.drives), *self.followers]
         self._truths = [
             (Outlet(node, Odometry, topic, 100), frame) for topic, frame in ground_truth_topics(tree) if self._primary
         ]
@@ -110,6 +111,7 @@ class MovingBodies:
         rows = self._tree.transforms(self._moving, ticks_ns, self.origin_ns)
         for tick_ns, transforms in zip(ticks_ns, rows, strict=True):
             self._transforms[tick_ns] += transforms
+            self.tf.remember(transforms)
 
     def publish(self, now_ns: int, *, lossless: bool) -> None:
         """Publishes TF, odometry and ground truth, once the engine has advanced to `now_ns`."""
@@ -160,9 +162,9 @@ class MovingBodies:
 
     def _note_state(self, drive: BaseDrive, state: BaseState) -> None:
         stamp_ns, odom_frame = state.time_ns + self.origin_ns, drive.config.odom_frame
-        if self.followers:
-            self.tf.buffer.add(odom_frame, drive.frame, stamp_ns, state.pose)
-        self._transforms[state.time_ns].append(transform_message(stamp_ns, odom_frame, drive.frame, *state.pose))
+        transform = transform_message(stamp_ns, odom_frame, drive.frame, *state.pose)
+        self._transforms[state.time_ns].append(transform)
+        self.tf.remember([transform])
         if drive.outlet and state.time_ns % ODOMETRY_PERIOD_NS == 0:
             self._odometry.append((state.time_ns, drive.outlet, drive.odometry(state, stamp_ns)))
 

@@ -3,6 +3,7 @@
 import logging
 import math
 import threading
+import time
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -21,6 +22,7 @@ _log = logging.getLogger("wpm_ros")
 
 _POLLS_PER_READ = 20
 """How seldom /tf is read when no prim follows a frame."""
+_REPEAT_S = 0.5
 
 
 class Tf:
@@ -46,6 +48,7 @@ class Tf:
         self._malformed: set[str] = set()
         self._latest: list[TransformStamped] = []
         self._listeners = 0
+        self._repeated_s = 0.0
 
     def claim(self, parent: str, child: str) -> None:
         """Declares a moving frame as this process's, so that its echo is not taken for another's."""
@@ -60,6 +63,7 @@ class Tf:
             if not self._polls:
                 # Listeners keep a static frame for good, so one that is known to be another's is never sent.
                 self._hear_static()
+            self.remember(map(static_transform, self._statics), static=True)
             self._publish_static()
 
     def publish(self, transforms: Iterable[TransformStamped], *, latest: bool = True, lossless: bool = False) -> None:
@@ -69,11 +73,18 @@ class Tf:
             if latest:
                 self._latest = kept
 
-    def repeat_for_new_listeners(self) -> None:
-        """While time stands still, repeats the latest transforms for a listener that has just joined."""
+    def remember(self, transforms: Iterable[TransformStamped], *, static: bool = False) -> None:
+        """Puts this process's own links in the buffer, since a followed frame may hang below one of them."""
+        for transform in transforms if self._follows else ():
+            if transform.child_frame_id not in self._ceded:
+                self._buffer_transform(transform, static=static)
+
+    def repeat_latest(self, *, regularly: bool) -> None:
+        """While time stands still, repeats the latest transforms for a new listener, or `regularly` for all."""
         listeners = self.outlet.subscribers() if self.outlet else 0
-        if listeners > self._listeners:
+        if listeners > self._listeners or (regularly and time.monotonic() - self._repeated_s > _REPEAT_S):
             self.publish(self._latest)
+            self._repeated_s = time.monotonic()
         self._listeners = listeners
 
     def poll(self) -> None:
@@ -98,22 +109,28 @@ class Tf:
             for transform in message.transforms:
                 self._hear(transform, static=True)
 
+    def _buffer_transform(self, transform: TransformStamped, *, static: bool) -> None:
+        if pose := self._pose(transform):
+            parent, child = transform.header.frame_id.lstrip("/"), transform.child_frame_id.lstrip("/")
+            self.buffer.add(parent, child, nanoseconds(transform.header.stamp), pose, static=static)
+
     def _hear(self, transform: TransformStamped, *, static: bool) -> None:
         parent, child = transform.header.frame_id.lstrip("/"), transform.child_frame_id.lstrip("/")
+        is_moved_mount = child in self._mounts and self._differs(transform, self._mounts[child])
+        if parent == self._parents.get(child) and not is_moved_mount:
+            return  # It is our own echo.
         if child not in self._parents:
             if self._foreign_parents.get(child) != parent:
                 self._foreign_parents[child] = parent
                 self._break_loop()
-            if self._follows and (pose := self._pose(transform)):
-                self.buffer.add(parent, child, nanoseconds(transform.header.stamp), pose, static=static)
-        elif parent != self._parents[child] or (
-            child in self._mounts and self._differs(transform, self._mounts[child])
-        ):
+        else:
             self._cede(
                 child,
                 f"another node publishes {parent} -> {child}, so the driver no longer publishes that frame. The prim "
                 f'stays where the scene puts it, unless it has wpm:body:follow_frame = "{child}"',
             )
+        if self._follows and (child not in self._parents or child in self._ceded):
+            self._buffer_transform(transform, static=static)
 
     def _break_loop(self) -> None:
         """Stops hanging the world below a base's `odom`, once other nodes put it above."""
@@ -124,9 +141,11 @@ class Tf:
                 self._cede(frame, f"other nodes put {odom} below {frame}, so the driver no longer links the two")
 
     def _cede(self, child: str, reason: str) -> None:
-        if self.outlet and child not in self._ceded:
+        if child not in self._ceded:
             self._ceded.add(child)
-            _log.warning("%s", reason)
+            self.buffer.remove(child)
+            if self.outlet:
+                _log.warning("%s", reason)
 
     def _differs(self, transform: TransformStamped, frame: StaticFrame) -> bool:
         pose = self._pose(transform)

@@ -11,6 +11,10 @@ from wpm_ros.core.timing import NS_PER_S
 
 READY = "is ready"
 """Logged after the node's name once every topic and service is there."""
+NODES = "the scene's nodes are"
+"""Logged before the names of all nodes that parameters can be meant for."""
+MAX_STEP_S = 86_400
+"""The longest step of a published clock."""
 
 
 def _one_or_more(value: Any) -> Any:
@@ -41,6 +45,9 @@ class DriverSettings(Config):
     seed: Annotated[int, Field(strict=True, ge=-(2**63), lt=2**63), UsdType("int")] = _fixed(
         0, "Seed of all sensor noise."
     )
+    strict: Bool = _fixed(
+        False, "Whether to exit with 1 on an error in the scene or the start-up parameters, or on a failed capture."
+    )
     clock: Literal["auto", "publish", "follow"] = _fixed(
         "auto",
         "Whether to publish /clock or follow it. `auto` follows if `use_sim_time` is true or `primary` is false.",
@@ -67,6 +74,9 @@ class DriverSettings(Config):
     )
     world_frame: Annotated[String, Field(pattern=r"^[^/\s]\S*$")] = _fixed(
         "world", "The TF frame of the scene's origin."
+    )
+    world_axes: Literal["auto", "nwu", "enu"] = _fixed(
+        "auto", "Where the world's X points: north with `nwu`, east with `enu`. `auto` asks the rig, then the scene."
     )
     publish_tf: Bool = _fixed(True, "Whether to publish on /tf and /tf_static.")
 

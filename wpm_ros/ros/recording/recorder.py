@@ -1,7 +1,6 @@
 """What the driver would publish for a scene, as one stream in time order. It needs no node."""
 
 import heapq
-import logging
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +9,7 @@ from rosgraph_msgs.msg import Clock
 from tf2_msgs.msg import TFMessage
 
 from wpm_ros.core.errors import SceneError
+from wpm_ros.core.topic_names import full_topic_name, topic_fault
 from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.sensor import Job
 from wpm_ros.ros.frames.frame_tree import TF_PERIOD_NS, FrameTree, static_transform
@@ -20,17 +20,16 @@ from wpm_ros.sensors.base.ros.output import Output, Topic
 Record = tuple[int, str, Any]
 """The scene time at which a message is published, its topic, and the message."""
 
-_log = logging.getLogger("wpm_ros")
-
 _BATCH_NS = 100_000_000
 
 
 class Recorder:
     """The messages of an engine's valid sensors, with TF and the clock. `origin_ns` is the stamp of time zero."""
 
-    def __init__(self, engine: Engine, tree: FrameTree, origin_ns: int) -> None:
+    def __init__(self, engine: Engine, tree: FrameTree, origin_ns: int, *, strict: bool) -> None:
         self.failures = 0
-        """Captures that could not be traced, each of which was logged."""
+        """How many captures could not be traced."""
+        self._strict = strict
         self._engine, self._tree, self._origin_ns = engine, tree, origin_ns
         self._outputs: dict[str, Output[Any]] = {
             path: sensor.kind.output_type()(sensor.model, tree.sensor_names(path), origin_ns)
@@ -38,7 +37,7 @@ class Recorder:
             if sensor.model
         }
         self._frames = tree.owned(self._outputs)
-        self._truths = [(f"/{topic.lstrip('/')}", frame) for topic, frame in ground_truth_topics(tree)]
+        self._truths = [(full_topic_name(topic), frame) for topic, frame in ground_truth_topics(tree)]
         # A lidar with partial outputs delivers a slice each step.
         self._step_ns = TF_PERIOD_NS if any(s.timing.partial for s in engine.sensors.values()) else _BATCH_NS
 
@@ -49,6 +48,9 @@ class Recorder:
         for name, frame in self._truths:
             if topics.setdefault(name, Topic(Odometry)).message_type is not Odometry:
                 raise SceneError(f"the ground_truth_topic of {frame.name}, {name}, already carries something else")
+        for name in topics:
+            if fault := topic_fault(name):
+                raise SceneError(f"{self._engine.scene.source}: {fault}")
         return topics
 
     def batches(self, duration_ns: int) -> Iterator[Iterator[Record]]:
@@ -88,8 +90,8 @@ class Recorder:
                 continue
             try:
                 frame = job.run(output.trace)
-            except Exception:
-                _log.exception("%s: capture %d failed", job.sensor.path, job.capture.index)
+            except Exception as error:
+                job.report_failure(error, strict=self._strict)
                 self.failures += 1
                 continue
             for name, message in output.messages(frame) if frame else ():

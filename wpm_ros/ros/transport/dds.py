@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import metadata
 from pathlib import Path
 
 from wpm_ros.core.resources import config_path
@@ -16,6 +17,7 @@ _log = logging.getLogger("wpm_ros")
 # Jazzy reads the first name, and later releases the second.
 _PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 _LOCAL_PROFILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
+_JAZZY_RCLPY = 7
 _SHARED_MEMORY = Path("/dev/shm")
 _SEGMENT_SIZE = re.compile(r"(?<=<segment_size>)\d+")
 _SMALLEST_SEGMENT_BYTES = 2**19
@@ -30,14 +32,28 @@ def bundled_profile() -> Iterator[None]:
         yield
         return
     with tempfile.NamedTemporaryFile("w", suffix=".xml") as profile:
-        profile.write(_SEGMENT_SIZE.sub(_fitted_size, config_path("fastdds.xml").read_text()))
+        variable, text = profile_for(_rclpy_major_version())
+        profile.write(_SEGMENT_SIZE.sub(_fitted_size, text))
         profile.flush()
-        os.environ.update(dict.fromkeys(_PROFILE_VARIABLES, profile.name))
+        os.environ[variable] = profile.name
         try:
             yield
         finally:
-            for name in _PROFILE_VARIABLES:
-                del os.environ[name]
+            del os.environ[variable]
+
+
+def profile_for(rclpy_major: int) -> tuple[str, str]:
+    """The variable that names a profile, and our profile's text, for the Fast DDS that comes with this rclpy."""
+    text = config_path("fastdds.xml").read_text()
+    if rclpy_major <= _JAZZY_RCLPY:
+        return _PROFILE_VARIABLES[0], text
+    # Fast DDS 3 has renamed this element, and refuses the whole file for the old name.
+    return _PROFILE_VARIABLES[1], text.replace("heartbeatPeriod", "heartbeat_period")
+
+
+def _rclpy_major_version() -> int:
+    versions = (int(item.version.partition(".")[0]) for item in metadata.distributions(name="rclpy"))
+    return next(versions, _JAZZY_RCLPY)
 
 
 def _fitted_size(wanted: re.Match[str]) -> str:
