@@ -20,6 +20,9 @@ from wpm_ros.core.errors import ConfigError
 _locks: dict[str, AbstractContextManager[object]] = {}
 _FAILED_ALLOCATION = re.compile(r"Failed to allocate (\d+) bytes on device '(.+?)'")
 
+_NO_ABI_WARNINGS = '#pragma clang diagnostic ignored "-Wpsabi"\n'
+"""Without AVX-512, Clang warns that wide vectors are passed differently. That is harmless within one module."""
+
 
 class KernelCacheError(OSError):
     """Warp cannot write to, or load from, the folder in which it keeps compiled kernels."""
@@ -93,7 +96,7 @@ def configure_module(name: str, *, cpu_header: str = "", **options: object) -> N
     if cpu_header:
         module_path = Path(inspect.getfile(sys.modules[name]))
         source = module_path.with_name(cpu_header).read_text(encoding="utf-8")
-        options["extra_build_options"] = wp.ModuleBuildOptions(extra_cpu_preamble=source)
+        options["extra_build_options"] = wp.ModuleBuildOptions(extra_cpu_preamble=_NO_ABI_WARNINGS + source)
     wp.set_module_options({"enable_backward": False, **options}, wp.get_module(name))
 
 
