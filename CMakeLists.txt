@@ -1,6 +1,10 @@
 cmake_minimum_required(VERSION 3.20)
 project(wpm_ros)
 
+if("$ENV{ROS_DISTRO}" STREQUAL "humble")
+  message(FATAL_ERROR "wpm_ros needs ROS 2 Jazzy. Humble can neither run the driver nor read its bags: see docs/install.md.")
+endif()
+
 option(WPM_PIP_BUILD "setup.py drives this build, and installs the Python sources and the wpm command itself" OFF)
 
 find_package(ament_cmake REQUIRED)

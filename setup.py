@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import platform
 import subprocess
 import sys
 import tempfile
@@ -69,5 +70,11 @@ class AmentDistribution(Distribution):
 
     has_data = has_data_files = has_ext_modules
 
+
+if platform.machine() != "x86_64":
+    sys.exit(
+        f"pip installs wpm_ros with the ROS 2 wheels, which exist only for x86-64, and this is {platform.machine()}. "
+        "Build with colcon on ROS 2 Jazzy, or use the core alone, which needs no ROS: see docs/install.md."
+    )
 
 setup(distclass=AmentDistribution, cmdclass={"install_data": InstallAmentPackages})
