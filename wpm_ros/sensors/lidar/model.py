@@ -91,10 +91,10 @@ class Lidar(Model[BaseLidarConfig]):
         firings, fires_all = self._firings.select(capture)
         if not fires_all:
             self.detected.returns.counts.zero_()
-        self.tracer.run(self._phase, range(firings * len(self.nodes)))
+        self.tracer.run_tiles(self._phase, firings)
 
         poses = self.tracer.end_poses
-        self._encoding.update(poses[:, 0], self.tracer.origin)
+        self._encoding.update(poses[:, 0], self.tracer.origins)
         if capture.start_ns != stamp_ns:
             poses = self.poses([capture.start_ns, capture.end_ns])
         return self._params(capture, stamp_ns, poses)

@@ -46,7 +46,7 @@ class EncodingTable:
         encoding.lookup_replaces = len(lookup) >= round(100 * config.intensityScale, 4)
         self.encoding = encoding
 
-    def update(self, start_poses: Floats, origin: Floats) -> None:
+    def update(self, start_poses: Floats, origins: Floats) -> None:
         """Sets the transforms into the output frame, from each tile's [4, 4] world pose at the scan's timestamp."""
         config = self._config
         from_sensor = np.eye(4)
@@ -56,7 +56,7 @@ class EncodingTable:
             from_sensor = custom_transform(config)
         matrices = np.broadcast_to(from_sensor, start_poses.shape)
         if config.outputMotionCompensationState:
-            rebased_poses = rigid_transform(start_poses[:, :3, 3] - origin, start_poses[:, :3, :3])
+            rebased_poses = rigid_transform(start_poses[:, :3, 3] - origins, start_poses[:, :3, :3])
             matrices = matrices @ np.linalg.inv(rebased_poses)
         self._transforms.host[:, :3] = matrices[:, :3, 3]
         self._transforms.host[:, 3:] = quaternion_from_matrix(matrices[:, :3, :3])
