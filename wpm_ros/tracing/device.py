@@ -48,17 +48,27 @@ def device_lock(device: wp.Device) -> AbstractContextManager[object]:
 @contextmanager
 def allocating(device: wp.Device) -> Iterator[None]:
     """Holds the device's lock, and raises MemoryError in place of Warp's error for memory that has run out."""
-    try:
-        with device_lock(device):
+    with device_lock(device):
+        try:
             yield
-    except RuntimeError as error:
-        failure = _FAILED_ALLOCATION.match(str(error))
-        if not failure:
+        except MemoryError as error:
+            _abandon_work(device, error)
             raise
-        # The traceback would keep all that was allocated so far, for as long as the caller keeps the error.
-        traceback.clear_frames(error.__traceback__)
-        size, alias = failure.groups()
-        raise MemoryError(f"{alias} has no room for another {int(size):,} bytes") from error
+        except RuntimeError as error:
+            failure = _FAILED_ALLOCATION.match(str(error))
+            if not failure:
+                raise
+            _abandon_work(device, error)
+            size, alias = failure.groups()
+            raise MemoryError(f"{alias} has no room for another {int(size):,} bytes") from error
+
+
+def _abandon_work(device: wp.Device, error: Exception) -> None:
+    """Leaves the device ready for the next capture, after one that `error` cut short."""
+    # The next capture rewrites rows that this one may still be sending.
+    wp.synchronize_device(device)
+    # The traceback would keep all that was allocated so far, for as long as the caller keeps the error.
+    traceback.clear_frames(error.__traceback__)
 
 
 @contextmanager

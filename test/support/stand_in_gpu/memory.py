@@ -2,10 +2,14 @@
 
 import ctypes
 import mmap
+import os
 from contextlib import contextmanager
 
 GARBAGE = 0xFF
 """The byte that fills memory before it is written. It reads as NaN in a float, and as -1 in an int."""
+
+LIMIT_VARIABLE = "STAND_IN_GPU_BYTES"
+"""The environment variable that sets the size of the memory, for a subprocess."""
 
 _ADDRESS_SPACE_BYTES = 1 << 42
 _ALIGNMENT_BYTES = 16
@@ -40,7 +44,7 @@ class DeviceMemory:
         flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
         self._start = self._end = _libc.mmap(None, _ADDRESS_SPACE_BYTES, _NO_ACCESS, flags, -1, 0)
         self.blocks = Blocks()
-        self.limit_bytes = 16 << 30
+        self.limit_bytes = int(os.environ.get(LIMIT_VARIABLE, "16_000_000_000"))
         self.used_bytes = 0
         self.allocation_count = 0
 
