@@ -8,13 +8,18 @@ from wpm_ros.sensors.acoustic.config import AcousticConfig, InstanceSpellings
 from wpm_ros.sensors.base.kind import Search
 from wpm_ros.sensors.base.model import Definition
 from wpm_ros.sensors.base.prim_reader import read_values
+from wpm_ros.sensors.base.scheduling import TICK_RATE
 
 
 def acoustic_sensors(search: Search) -> Iterator[Definition]:
     """Yields a definition for each `OmniAcoustic` prim."""
     for path, prim in search.scene.prims.items():
         if prim.type_name == "OmniAcoustic":
-            yield Definition(path, (path,), read_values(_with_uniform_spelling(prim), AcousticConfig, search.problems))
+            values = read_values(_with_uniform_spelling(prim), AcousticConfig, search.problems)
+            if TICK_RATE in prim.attributes:
+                # Isaac Sim authors this attribute, and its examples aim an unrotated sensor at a target on +X.
+                values.setdefault("axes", "ros")
+            yield Definition(path, (path,), values)
 
 
 def _with_uniform_spelling(prim: PrimData) -> PrimData:

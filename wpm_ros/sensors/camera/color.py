@@ -14,6 +14,7 @@ from wpm_ros.sensors.camera.config import CameraConfig
 from wpm_ros.sensors.camera.imager import Imager
 from wpm_ros.sensors.camera.kernels import GAMMA_STEPS, Light, Look, develop, measure_depth, shade
 from wpm_ros.sensors.camera.pixel_noise import PixelNoise
+from wpm_ros.sensors.vehicle.site import world_from_nwu
 from wpm_ros.tracing.device import Mirror, struct_rows
 from wpm_ros.tracing.materials.responses import Wave
 from wpm_ros.tracing.pipeline.batch import Batch
@@ -45,9 +46,8 @@ class Camera(Imager[CameraConfig]):
         if config.pixel_noise:
             self._noise = PixelNoise(device, self._film, 3)
         bearing, elevation = np.radians([config.sun_azimuth, config.sun_elevation])
-        self._sun = wp.vec3(
-            np.cos(bearing) * np.cos(elevation), -np.sin(bearing) * np.cos(elevation), np.sin(elevation)
-        )
+        sun_nwu = np.cos(bearing) * np.cos(elevation), -np.sin(bearing) * np.cos(elevation), np.sin(elevation)
+        self._sun = wp.vec3(*world_from_nwu(world.scene) @ sun_nwu)
 
     def record_shading(self, batch: Batch, rays: wp.array[Ray], hits: wp.array[Hit]) -> None:
         lights, sun_rays, sun_shares = batch.array(Light), batch.array(Ray), batch.array(float)

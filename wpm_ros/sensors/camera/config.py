@@ -32,7 +32,7 @@ class CameraConfig(ImagerConfig):
 
     api_schema = "NexusCameraAPI"
 
-    sun_azimuth: Float = setting(140.0, "The sun's bearing, clockwise from north (+X).", unit="deg", ge=-360, le=360)
+    sun_azimuth: Float = setting(140.0, "The sun's bearing, clockwise from north.", unit="deg", ge=-360, le=360)
     sun_elevation: Float = setting(50.0, "The sun's height over the horizon.", unit="deg", ge=-90, le=90)
     shadows: Bool = setting(True, "Whether surfaces shade each other from the sun, at one more ray a pixel.")
     pixel_noise: Float = setting(0.0, "Gaussian noise (1 sigma) in each 8-bit colour value.", ge=0, le=255)

@@ -12,7 +12,7 @@ from wpm_ros.sensors.base.model import Definition
 from wpm_ros.sensors.navigation.config import GpsConfig
 from wpm_ros.sensors.navigation.kinematics import Differentiator, Times
 from wpm_ros.sensors.navigation.sampled import SampledSensor
-from wpm_ros.sensors.vehicle.site import ENU_FROM_WORLD, read_site, required_origin
+from wpm_ros.sensors.vehicle.site import enu_from_world, read_site, required_origin
 from wpm_ros.tracing.world.world import World
 
 
@@ -30,17 +30,18 @@ class Gps(SampledSensor[GpsConfig]):
         super().__init__(config, definition, world)
         latitude, longitude, altitude = required_origin(config, read_site(world.scene))
         self._origin = latitude, longitude, altitude + config.geoid_height
+        self._enu_from_world = enu_from_world(world.scene)
         self.differentiator = Differentiator(world.motion, self.nodes[0], self.axes, config.smoothing)
 
     def truths(self, times_ns: Times) -> Floats:
         """Returns the fix, the velocity, and the noise of latitude and longitude in degrees."""
         state = self.differentiator.at(times_ns)
-        east, north, up = ENU_FROM_WORLD @ state.poses[:, :3, 3].T
+        east, north, up = self._enu_from_world @ state.poses[:, :3, 3].T
         fixes = np.column_stack(pymap3d.enu2geodetic(east, north, up, *self._origin))
         latitudes = np.ascontiguousarray(fixes[:, 0])
         radii = np.column_stack([rcurve.meridian(latitudes), np.maximum(rcurve.parallel(latitudes), 1)])
         sigmas = np.degrees(self.config.position_noise[1::-1] / radii)
-        return np.hstack([fixes, state.velocities @ ENU_FROM_WORLD.T, sigmas])
+        return np.hstack([fixes, state.velocities @ self._enu_from_world.T, sigmas])
 
     def channels(self, truth: Floats, deviates: list[float]) -> dict[str, NDArray[Any]]:
         latitude, longitude, altitude, *_, latitude_sigma, longitude_sigma = truth.tolist()

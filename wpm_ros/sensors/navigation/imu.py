@@ -15,7 +15,7 @@ from wpm_ros.sensors.navigation.config import ImuConfig
 from wpm_ros.sensors.navigation.kinematics import Differentiator, Times
 from wpm_ros.sensors.navigation.sampled import SampledSensor
 from wpm_ros.sensors.vehicle.discovery import schema_sensors
-from wpm_ros.sensors.vehicle.site import ENU_FROM_WORLD
+from wpm_ros.sensors.vehicle.site import enu_from_world
 from wpm_ros.tracing.world.world import World
 
 _ISAAC_FILTERS = ("linearAccelerationFilterWidth", "angularVelocityFilterWidth", "orientationFilterWidth")
@@ -34,11 +34,12 @@ class Imu(SampledSensor[ImuConfig]):
     def __init__(self, config: ImuConfig, definition: Definition, world: World) -> None:
         super().__init__(config, definition, world)
         self.differentiator = Differentiator(world.motion, self.nodes[0], self.axes, config.smoothing)
+        self._enu_from_world = enu_from_world(world.scene)
         self._sigmas = np.repeat([config.accNoise, config.gyroNoise], 3)
 
     def truths(self, times_ns: Times) -> Floats:
         state = self.differentiator.at(times_ns)
-        orientations = quaternion_from_matrix(ENU_FROM_WORLD @ state.poses[:, :3, :3])
+        orientations = quaternion_from_matrix(self._enu_from_world @ state.poses[:, :3, :3])
         return np.hstack([state.specific_forces, state.angular_velocities, orientations])
 
     def channels(self, truth: Floats, deviates: list[float]) -> dict[str, NDArray[Any]]:

@@ -12,7 +12,7 @@ from wpm_ros.sensors.base.model import Definition
 from wpm_ros.sensors.navigation.config import MagnetometerConfig
 from wpm_ros.sensors.navigation.kinematics import Times
 from wpm_ros.sensors.navigation.sampled import SampledSensor
-from wpm_ros.sensors.vehicle.site import read_site, required_origin
+from wpm_ros.sensors.vehicle.site import read_site, required_origin, world_from_nwu
 from wpm_ros.tracing.world.world import World
 
 TESLA_PER_GAUSS = 1e-4
@@ -27,9 +27,10 @@ class Magnetometer(SampledSensor[MagnetometerConfig]):
         super().__init__(config, definition, world)
         site = read_site(world.scene)
         if site.magneticField:
-            self._field = np.multiply(site.magneticField, TESLA_PER_GAUSS)
+            field_nwu = np.multiply(site.magneticField, TESLA_PER_GAUSS)
         else:
-            self._field = _model_field(required_origin(config, site), config.magnetic_year)
+            field_nwu = _model_field(required_origin(config, site), config.magnetic_year)
+        self._field = world_from_nwu(world.scene) @ field_nwu
         self.sigmas = np.multiply(config.noise, TESLA_PER_GAUSS)
 
     def truths(self, times_ns: Times) -> Floats:

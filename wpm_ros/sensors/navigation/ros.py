@@ -16,7 +16,7 @@ from wpm_ros.sensors.navigation.barometer import Barometer
 from wpm_ros.sensors.navigation.gps import Gps
 from wpm_ros.sensors.navigation.imu import Imu
 from wpm_ros.sensors.navigation.magnetometer import Magnetometer
-from wpm_ros.sensors.vehicle.site import ENU_FROM_WORLD
+from wpm_ros.sensors.vehicle.site import enu_from_world
 
 _Status = msg.NavSatStatus
 _STATUS_BY_FIX_TYPE = (
@@ -101,7 +101,8 @@ class GpsOutput(Output[Gps]):
         return {"fix": Topic(msg.NavSatFix), "velocity": Topic(TwistStamped)}
 
     def static_frames(self) -> Iterable[StaticFrame]:
-        return [StaticFrame(self.names.world, self._enu_frame, rigid_transform((0, 0, 0), ENU_FROM_WORLD.T))]
+        world_from_enu = enu_from_world(self.model.world.scene).T
+        return [StaticFrame(self.names.world, self._enu_frame, rigid_transform((0, 0, 0), world_from_enu))]
 
     def messages(self, frame: Frame) -> Messages:
         status = _Status(status=_STATUS_BY_FIX_TYPE[self.model.config.fixType], service=_Status.SERVICE_GPS)

@@ -115,7 +115,9 @@ class SceneAttributes(Attributes):
         unit="deg, deg, m",
     )
     magneticField: Annotated[Float3 | None, UsdType("float3")] = attribute(
-        None, "The field to the north, west and up. Left out, it comes from the World Magnetic Model.", unit="gauss"
+        None,
+        "The field to the north, west and up, whatever `world_axes` is. The default is the World Magnetic Model's.",
+        unit="gauss",
     )
     seaLevelPressure: Float = attribute(1013.25, "Pressure of the air at zero altitude.", unit="hPa", gt=0)
     temperature: Float = attribute(

@@ -1,14 +1,25 @@
-"""Where the scene is on Earth. The world's axes are X north, Y west and Z up."""
+"""Where the scene is on Earth, and which way its axes point there."""
 
 import numpy as np
 
 from wpm_ros.core.errors import ConfigError
+from wpm_ros.core.rotations import Floats
 from wpm_ros.scene.data import Scene
 from wpm_ros.sensors.vehicle.applied import schema_values
 from wpm_ros.sensors.vehicle.configs import LocatedConfig, SceneAttributes
 from wpm_ros.sensors.vehicle.schemas import SCENE
 
-ENU_FROM_WORLD = np.array([[0.0, -1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, 1.0]])
+_ENU_FROM_NWU = np.array([[0.0, -1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, 1.0]])
+
+
+def enu_from_world(scene: Scene) -> Floats:
+    """Returns the rotation that takes a vector from the world's axes to east, north and up."""
+    return np.eye(3) if scene.world_axes == "enu" else _ENU_FROM_NWU
+
+
+def world_from_nwu(scene: Scene) -> Floats:
+    """Returns the rotation that takes a vector from north, west and up to the world's axes."""
+    return _ENU_FROM_NWU if scene.world_axes == "enu" else np.eye(3)
 
 
 def read_site(scene: Scene) -> SceneAttributes:
