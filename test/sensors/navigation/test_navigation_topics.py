@@ -133,6 +133,16 @@ def test_lidar_points_land_on_the_same_surfaces_in_the_depth_image(driver):
     assert np.histogram(z[agree], [4, 5.5, 7.5, 20])[0].min() > 200
 
 
+def test_in_an_east_north_up_world_the_gps_velocity_frame_is_the_worlds(wpm_driver, tmp_path):
+    stages.new_stage(tmp_path / "scene.usda").Save()
+    gps = f"{{name: gps, preset: gps, overrides: {{geodetic_origin: {ORIGIN}}}}}"
+    (tmp_path / "rig.yaml").write_text(f"world_axes: enu\nsensors: [{gps}]")
+    driver = wpm_driver(tmp_path / "scene.usda", rig=str(tmp_path / "rig.yaml"))
+    static = driver.subscribe("/tf_static")
+    driver.wait_for(lambda: ("world", "gps_enu") in links(static))
+    assert matrix(links(static)["world", "gps_enu"]) == pytest.approx(np.eye(4))
+
+
 def test_the_thermal_image_is_in_hundredths_of_a_kelvin(driver):
     images, radiances, infos = map(driver.subscribe, ("/thermal/image", "/thermal/radiance", "/thermal/camera_info"))
     driver.step(0.1)

@@ -107,9 +107,9 @@ class Propagation:
             batch.intersect(current[0], hits, count)
             inputs = batch.view, materials, firing, depth < self._depth, count, *current, hits
             batch.launch("scatter", kernels.scatter, *inputs, *queued, next_count, *following, count=count)
-            inputs = materials, self._directivity.array, firing, self._receivers.array, depth == 1, *queued
+            hearing = materials, self._directivity.array, firing, self._receivers.array, depth == 1, *queued
             outputs = sums, line_count, lines, arrivals
-            batch.launch("connect", kernels.connect, *inputs, *outputs, count=pair_count, threads=pairs)
+            batch.launch("connect", kernels.connect, *hearing, *outputs, count=pair_count, threads=pairs)
             batch.intersect(lines, hits, line_count)
             batch.launch("detect", kernels.detect, line_count, hits, arrivals, sums, count=line_count, threads=pairs)
             current, following, count = following, current, next_count

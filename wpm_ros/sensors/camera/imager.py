@@ -15,7 +15,7 @@ from wpm_ros.sensors.camera.kernels import BLOCK, Film, emit
 from wpm_ros.sensors.camera.optics import Pinhole, read_pinhole
 from wpm_ros.sensors.camera.pixel_noise import PixelNoise
 from wpm_ros.tracing.pipeline.batch import Batch
-from wpm_ros.tracing.pipeline.tracer import Phase, Tracer
+from wpm_ros.tracing.pipeline.tracer import Phase
 from wpm_ros.tracing.types import Hit, Ray
 from wpm_ros.tracing.world.world import World
 
@@ -39,7 +39,7 @@ class Imager(Model[ConfigT]):
         self.pinhole = read_pinhole(prim, scene.meters_per_unit, size, config.horizontal_fov, self.warnings)
         self._film = _film(self.pinhole)
         self._noise: PixelNoise | None = None
-        self._tracer = Tracer(world, self.nodes, self.axes, config.ignore_prims)
+        self._tracer = self.make_tracer(config.ignore_prims)
         blocks = math.ceil(self.pinhole.width / BLOCK) * math.ceil(self.pinhole.height / BLOCK)
         self._phase = Phase(blocks * BLOCK**2, self._record)
 

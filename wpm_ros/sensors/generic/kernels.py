@@ -252,7 +252,7 @@ def pack(
     lengthening = wp.dot(wp.normalize(position - point), _riding_velocity(poses, chain, position) - vertex.velocity)
 
     slots.valid[slot] = wp.uint32(1)
-    _put(slots.hit_pos_world, slot, wp.vec3(setup.origin[0] + wp.vec3d(point)))
+    _put(slots.hit_pos_world, slot, wp.vec3(setup.origin[chain.tile] + wp.vec3d(point)))
     _put(slots.hit_pos_sensor_m, slot, wp.transform_point(wp.transform_inverse(chain.sensor), point))
     _put(slots.rx_relative_pos_m, slot, wp.transform_point(into_receiver, point))
     _put(slots.round_trip_distance_m, slot, vertex.length + wp.length(position - point))

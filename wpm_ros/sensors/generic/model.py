@@ -17,7 +17,7 @@ from wpm_ros.sensors.generic.patterns import Elements, Role
 from wpm_ros.tracing.device import Mirror, struct_rows
 from wpm_ros.tracing.materials.responses import Wave
 from wpm_ros.tracing.pipeline.batch import Batch
-from wpm_ros.tracing.pipeline.tracer import Phase, Tracer
+from wpm_ros.tracing.pipeline.tracer import Phase
 from wpm_ros.tracing.types import Hit, Ray
 from wpm_ros.tracing.world.world import World
 
@@ -37,8 +37,8 @@ class GenericModel(Model[GenericConfig]):
         """The lengths of the slots' five axes."""
         self._check_size()
         self.channels = select_channels([config.channels] if config.channels else definition.channel_lists)
-        self.tracer = Tracer(world, self.nodes, self.axes, config.ignore_prims)
-        self._origin = Mirror(world.device, wp.vec3d, 1)
+        self.tracer = self.make_tracer(config.ignore_prims)
+        self._origin = Mirror(world.device, wp.vec3d, len(self.nodes))
         elements: dict[str, Elements] = {role: config.active(role).elements() for role in get_args(Role)}
         self._params = params.layout_params(config, len(self.nodes), elements)
         self._setup = self._build_setup(elements)
@@ -69,11 +69,11 @@ class GenericModel(Model[GenericConfig]):
     def trace(self, capture: Capture) -> Frame:
         tracer = self.tracer
         tracer.prepare(capture.start_ns, capture.end_ns)
-        self._origin.host[0] = tracer.origin
+        self._origin.host[:] = tracer.origins
         self._origin.push()
         for output in self._outputs.values():
             output.array.zero_()
-        tracer.run(self._phase)
+        tracer.run_tiles(self._phase, math.prod(self.shape[1:3]))
         arrays = {name: output.pull().copy() for name, output in self._outputs.items()}
         values = self._params | params.time_params(capture) | params.pose_params(tracer.end_poses)
         return Frame(self.definition.path, capture.index, capture.start_ns, capture.end_ns, values, arrays)
@@ -123,7 +123,8 @@ class GenericModel(Model[GenericConfig]):
             count = next_count
 
         capacity, line_count = batch.size * self._slots_per_ray, batch.counter()
-        lines, line_hits, powers, places = (batch.array(dtype, capacity) for dtype in (Ray, Hit, float, wp.vec3i))
+        lines, line_hits = batch.array(Ray, capacity), batch.array(Hit, capacity)
+        powers, places = batch.array(float, capacity), batch.array(wp.vec3i, capacity)
         paths = setup, chains, vertices
         batch.launch_fixed("connect", kernels.aim, capacity, batch.count, *paths, line_count, lines, powers, places)
         batch.connect(lines, line_hits, powers, setup.responses, self.config.maxContributionRayDepth, line_count)
