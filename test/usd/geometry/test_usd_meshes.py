@@ -122,8 +122,31 @@ def test_values_of_the_wrong_kind_cost_only_their_prim(prim):
     assert np.isfinite(scene.hierarchy.matrices).all()
 
 
-def test_an_empty_mesh_is_only_noted():
-    assert [problem.severity for problem in load('def Mesh "Empty" {}').problems] == ["note"]
+TETRAHEDRA = """
+    point3f[] points = [(0, 0, 0), (1, 0, 0), (0, 2, 0), (0, 0, 3), (1, 2, 3)]
+    int4[] tetVertexIndices = [(0, 1, 2, 3), (1, 2, 3, 4)]
+"""
+
+
+def test_a_tet_mesh_is_traced_as_its_surface():
+    scene = load(f'def TetMesh "T" {{{TETRAHEDRA}}}')
+    triangles = placed(scene)
+    assert (len(triangles), scene.problems) == (6, ())
+    # The two tetrahedra have volumes of 1 and 2, and the face that they share is inside.
+    assert (area_vectors(triangles) * triangles[:, 0]).sum() / 3 == pytest.approx(3)
+
+
+def test_a_tet_mesh_keeps_its_authored_surface_and_deforms():
+    scene = load(f"""def TetMesh "T" {{{TETRAHEDRA}
+        int3[] surfaceFaceVertexIndices = [(0, 2, 1)]
+        point3f[] points.timeSamples = {{0: [(0,0,0), (1,0,0), (0,2,0)], 2: [(0,0,4), (1,0,4), (0,2,4)],}}
+    }}""")
+    assert placed(scene, 1).tolist() == [[[0, 0, 2], [0, 2, 2], [1, 0, 2]]]
+
+
+def test_a_broken_tet_mesh_names_its_own_attribute():
+    scene = load(f'def TetMesh "T" {{{TETRAHEDRA.replace("3, 4)", "3, 9)")}}}')
+    assert "tetVertexIndices runs from 0 to 9" in dict(problems(scene, "error"))["/T"]
 
 
 TILTS = np.array([(0.6, 0, 0.8), (0, 0.6, 0.8), (-0.6, 0, 0.8), (0, -0.6, 0.8), (0, 0, 1), (0.8, 0, 0.6)], np.float32)
@@ -187,7 +210,7 @@ def test_double_precision_points_far_away_keep_their_detail():
     assert_flattens_alike(stage, tolerance_m=1e-7)
 
 
-def test_points_move_between_samples_and_a_broken_sample_does_no_harm():
+def test_points_move_between_samples_and_a_broken_sample_is_reported():
     body = """def Mesh "M" {WEDGE
         point3f[] points.timeSamples = {
             1: [(0,0,0), (1,0,0), (1,0,0), (0,0,3)], 3: [(0,1,0), (4,0,0), (0,2,1), (0,0,5)],
@@ -199,7 +222,9 @@ def test_points_move_between_samples_and_a_broken_sample_does_no_harm():
     assert_flattens_alike(stage, (0, 2.999, 3))
     stage.GetAttributeAtPath("/M.points").Set([(np.nan, 0, 0)] * 4, 4)
     stage.GetAttributeAtPath("/M.points").Set([(0, 0, 0)], 5)
-    keys = load(stage).meshes[0].deformation
+    scene = load(stage)
+    assert "at time code 4, points has a value that is not finite" in dict(problems(scene, "error"))["/M"]
+    keys = scene.meshes[0].deformation
     assert np.isfinite([keys.points_at(key) for key in range(len(keys.times_ns))]).all()
 
 
@@ -212,7 +237,7 @@ def test_faces_may_change_over_time():
     assert len(assert_flattens_alike(stage, (0, 1.9, 2, 3)).meshes) == 2
 
 
-@pytest.mark.parametrize("kind", ["BasisCurves", "Points", "Volume", "NurbsPatch"])
+@pytest.mark.parametrize("kind", ["BasisCurves", "Points", "Volume", "NurbsPatch", "NurbsCurves", "HermiteCurves"])
 def test_what_is_not_traced_is_listed_once(kind):
     scene = load("".join(f'def {kind} "P{index}" {{}}\n' for index in range(9)))
     [(prim, message)] = problems(scene, "warning")

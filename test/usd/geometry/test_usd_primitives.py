@@ -3,6 +3,8 @@ import pytest
 from pxr import UsdGeom
 
 from flattening import area_vectors, load, placed, stage_of
+from wpm_ros import SceneError
+from wpm_ros.usd.geometry import primitives
 
 
 def prim(kind, name="P", **values):
@@ -64,3 +66,35 @@ def test_shapes_of_one_kind_share_a_mesh():
 def test_an_animated_size_deforms():
     scene = load('def Sphere "P" {\n double radius.timeSamples = {0: 0, 2: 4,}\n}')
     assert np.linalg.norm(placed(scene, 0.5), axis=2) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "knots", ["0: 1; post curve (0.7, 0), 2: 3; pre (0.7, 0),", "0: 1; post held, 1: 2; post linear, 2: 3,"]
+)
+def test_a_size_follows_its_spline(knots):
+    stage = stage_of(f'def Cube "P" {{\n double size.spline = {{{knots}}}\n}}')
+    scene = load(stage)
+    for seconds in (0, 0.3, 0.99, 1, 1.7, 2, 3):
+        expected = stage.GetAttributeAtPath("/P.size").Get(seconds)
+        assert 2 * placed(scene, seconds).max() == pytest.approx(expected, abs=1e-4)
+
+
+def test_shapes_with_one_animation_share_a_mesh():
+    body = "".join(f'def Sphere "{name}" {{\n double radius.timeSamples = {{0: 1, 2: 4,}}\n}}\n' for name in "AB")
+    assert load(body).instances.meshes.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("kind", ["Cube", "Sphere", "Cone", "Cylinder", "Capsule"])
+def test_a_thousand_shapes_of_different_sizes_share_a_few_meshes(kind):
+    names = primitives.DIMENSIONS[kind]
+    sizes = np.random.default_rng(0).uniform(0.1, 2, (1000, len(names)))
+    body = "".join(prim(kind, f"P{row}", **dict(zip(names, size, strict=True))) for row, size in enumerate(sizes))
+    assert sum(len(mesh.triangles) for mesh in load(body).meshes) < 300_000
+
+
+def test_too_many_animated_shapes_are_refused_before_any_is_built(monkeypatch):
+    monkeypatch.delattr(primitives, "tessellate")
+    samples = "double radius.timeSamples = {0: 1, 1: %d,}"
+    body = "".join(f'def Sphere "P{row}" {{\n{samples % (row + 2)}\n}}\n' for row in range(900))
+    with pytest.raises(SceneError, match="bytes of deforming geometry; the limit is 4,000,000,000"):
+        load(body)

@@ -6,10 +6,11 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wpm_ros.scene.data import Instances, Mesh, Visibility
+from wpm_ros.usd.geometry.faces import material_subsets
 from wpm_ros.usd.geometry.gprims import GprimReader
-from wpm_ros.usd.geometry.meshes import material_subsets
 from wpm_ros.usd.geometry.shape import Shape
 from wpm_ros.usd.prims.bindings import bound_material
 from wpm_ros.usd.prims.inheritance import Site
@@ -55,25 +56,42 @@ class InstanceTable:
             visibility = self._both_visible(site.inherited.visibility, shape.visibility)
             if visibility is NEVER or (copies is not None and not len(copies.nodes)):
                 continue
-            start = self._starts[-1]
-            count = 1 if copies is None else len(copies.nodes)
-            limits.INSTANCES.check(start + count, site.path)
-            if copies is not None and copies.visibility is not None:
-                combined = (self._both_visible(visibility, each) for each in copies.visibility)
-                self._visibility.update((row, each) for row, each in enumerate(combined, start) if each is not ALWAYS)
-            elif visibility is not ALWAYS:
-                self._visibility.update(dict.fromkeys(range(start, start + count), visibility))
+            run = Run(site, copies, shape, self._materials_of(site))
+            self.runs.append(run)
+            self._add_rows(run, visibility)
+            for part in shape.parts:
+                self.meshes.setdefault(part.mesh, len(self.meshes))
 
-            materials = self._materials_of(site)
-            if materials not in self._slots:
-                self._slots[materials] = len(self._slot_materials)
-                self._slot_materials += materials
-            mesh = self.meshes.setdefault(shape.mesh, len(self.meshes))
-            label = site.inherited.label
-            class_row = self.classes.setdefault(label.name, len(self.classes)) if label else 0
-            self._columns.append((mesh, site.node, self._slots[materials], class_row))
-            self._starts.append(start + count)
-            self.runs.append(Run(site, copies, shape, materials))
+    def _add_rows(self, run: Run, visibility: Visibility) -> None:
+        site, copies, shape, materials = run
+        start = self._starts[-1]
+        count = 1 if copies is None else len(copies.nodes)
+        limits.INSTANCES.check(start + count, site.path)
+        if copies is not None and copies.visibility is not None:
+            combined = (self._both_visible(visibility, each) for each in copies.visibility)
+            self._visibility.update((row, each) for row, each in enumerate(combined, start) if each is not ALWAYS)
+        elif visibility is not ALWAYS:
+            self._visibility.update(dict.fromkeys(range(start, start + count), visibility))
+
+        if materials not in self._slots:
+            self._slots[materials] = len(self._slot_materials)
+            self._slot_materials += materials
+        mesh = self.meshes.setdefault(shape.mesh, len(self.meshes))
+        label = site.inherited.label
+        class_row = self.classes.setdefault(label.name, len(self.classes)) if label else 0
+        self._columns.append((mesh, site.node, self._slots[materials], class_row))
+        self._starts.append(start + count)
+
+    def _add_parts(self) -> tuple[list[Run], NDArray[np.int32] | None]:
+        """Adds the rows of shapes' further parts, last so that they shift no id. Returns their runs, and all owners."""
+        runs = []
+        owners = [np.arange(self._starts[-1], dtype=np.int32)]
+        for index, run in enumerate(self.runs):
+            for part in run.shape.parts:
+                runs.append(run._replace(shape=part))
+                self._add_rows(runs[-1], run.site.inherited.visibility)
+                owners.append(owners[0][self._starts[index] : self._starts[index + 1]])
+        return runs, np.concatenate(owners) if runs else None
 
     def _materials_of(self, site: Site) -> tuple[int, ...]:
         """Returns the material table's row for the gprim itself, and then for each of its subsets."""
@@ -87,12 +105,14 @@ class InstanceTable:
         )
 
     def finish(self, units: Units) -> Instances:
-        """Returns all the rows as arrays, in metres with Z up."""
+        """Returns all the rows as arrays, in metres with Z up. Call it once, after the last `add`."""
+        part_runs, owners = self._add_parts()
+        runs = self.runs + part_runs
         counts = np.diff(self._starts)
         columns = np.array(self._columns, np.int32).reshape(-1, 4).T
         meshes, nodes, first_slots, classes = columns.repeat(counts, 1)
-        matrices = units.to_world @ np.array([run.shape.matrix for run in self.runs]).reshape(-1, 4, 4)
-        for index, run in enumerate(self.runs):
+        matrices = units.to_world @ np.array([run.shape.matrix for run in runs]).reshape(-1, 4, 4)
+        for index, run in enumerate(runs):
             if run.copies is not None:
                 nodes[self._starts[index] : self._starts[index + 1]] = run.copies.nodes
                 matrices[index] = run.copies.offset @ matrices[index]
@@ -103,8 +123,9 @@ class InstanceTable:
             first_slots,
             np.array(self._slot_materials, np.int32),
             classes,
-            _name_lookup(self._starts, [(run.site.path, run.copies) for run in self.runs]),
+            _name_lookup(self._starts, [(run.site.path, run.copies) for run in runs]),
             self._visibility,
+            owners=owners,
         )
 
 

@@ -1,37 +1,43 @@
-"""This module turns Mesh prims into triangles. Prims with the same content share one mesh, instanced or not."""
+"""This module turns Mesh and TetMesh prims into triangles. Prims with the same content share one mesh."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from bisect import bisect_left
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pxr import Usd, UsdGeom
+from pxr import UsdGeom
 
-from wpm_ros.scene.data import Deformation, Mesh
+from wpm_ros.scene.data import Mesh
 from wpm_ros.usd.geometry import normals as shading
+from wpm_ros.usd.geometry.deformation import (
+    BYTES_PER_TRIANGLE,
+    LARGEST_COORDINATE,
+    AuthoredPoints,
+    Points,
+    PoseSource,
+    deformed,
+)
+from wpm_ros.usd.geometry.faces import material_subsets, read_faces, topology_codes
 from wpm_ros.usd.geometry.polygons import triangulate
 from wpm_ros.usd.geometry.shape import Shape
 from wpm_ros.usd.prims.prim_tree import PrimEntry
-from wpm_ros.usd.stage.report import BAD_DATA, PrimError, Report, captured_diagnostics, reason
-from wpm_ros.usd.stage.time_codes import NEVER, TimeCodes, sample_codes, visibility_from
+from wpm_ros.usd.stage.limits import Budget
+from wpm_ros.usd.stage.report import BAD_DATA, PrimError, Report, reason
+from wpm_ros.usd.stage.time_codes import NEVER, TimeCodes, visibility_from
 from wpm_ros.usd.stage.values import Integers, integers, value_of, vectors
 
-Points = NDArray[np.floating[Any]]
-
-_TOPOLOGY = ("faceVertexCounts", "faceVertexIndices", "holeIndices")
-_LARGEST_COORDINATE = 1e15
 _NO_INDICES = np.empty(0, np.int32)
 _NO_NORMALS: tuple[Points, str] = np.empty((0, 3), np.float32), ""
 
 
-@dataclass(frozen=True)
-class Poses:
-    """Poses are the points of a mesh at some time codes."""
+class Period(NamedTuple):
+    """A period is a stretch of time in which a mesh keeps the same faces."""
 
-    codes: Sequence[float]
-    points_at: Callable[[float], Points]
+    start_code: float
+    pose_codes: list[float]
+    """The time codes of the mesh's poses within it. The mesh deforms if there are several."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,7 @@ class _Polygons:
     points: Points
     counts: Integers
     indices: Integers
+    indices_name: str
     holes: Integers
     face_slots: Integers
     normals: Points
@@ -60,90 +67,68 @@ class _Polygons:
         return digest.digest()
 
 
-def material_subsets(entry: PrimEntry) -> list[PrimEntry]:
-    """Returns the subsets that have a material slot each. Slot 0 comes before them, for the remaining faces."""
-    return [
-        child
-        for child in entry.children
-        if child.type_name == "GeomSubset"
-        and (child.bindings or value_of(child.prim, "familyName") == "materialBind")
-        and value_of(child.prim, "elementType") == "face"
-    ]
-
-
-def topology_codes(entry: PrimEntry) -> list[float]:
-    """Returns the time codes at which the faces change. Exporters often write the same faces on every frame."""
-    attributes = [entry.prim.GetAttribute(name) for name in _TOPOLOGY if name in entry.properties]
-    codes = []
-    last = None
-    for code in sample_codes(attributes):
-        faces = [attribute.Get(code) for attribute in attributes]
-        if faces != last:
-            codes.append(code)
-            last = faces
-    return codes if len(codes) > 1 else [0.0]
-
-
-def triangle_count(entry: PrimEntry, code: float) -> int:
-    """Returns how many triangles a mesh has at a time code, without building them."""
-    counts = integers(entry.prim, "faceVertexCounts", code)
-    total = int(counts.sum(dtype=np.int64))
-    if total > 1 << 20 and total != len(integers(entry.prim, "faceVertexIndices", code)):
-        return 0  # A corrupt count breaks this mesh, not the whole scene.
-    return max(total - 2 * len(counts), 0)
-
-
 class MeshReader:
-    """The mesh reader turns Mesh prims into shapes."""
+    """The mesh reader turns meshes into shapes in two passes, so that all are counted before any is built."""
 
-    def __init__(self, time_codes: TimeCodes, report: Report) -> None:
+    def __init__(self, time_codes: TimeCodes, report: Report, triangles: Budget, deforming_bytes: Budget) -> None:
         self._time_codes = time_codes
         self._report = report
+        self._triangles = triangles
+        self._deforming_bytes = deforming_bytes
         self._shapes: dict[bytes, Shape | None] = {}
 
-    def read(self, entry: PrimEntry, starts: list[float], skinned: Poses | None) -> list[Shape]:
-        """Returns one shape for each set of faces. `starts` comes from `topology_codes`."""
-        poses = skinned or self._authored_poses(entry.prim)
+    def count(self, entry: PrimEntry, source: PoseSource, path: str) -> list[Period]:
+        """Returns the periods of a mesh, and raises SceneError if they take the scene past a limit."""
+        starts = topology_codes(entry)
+        cuts = [0, *(bisect_left(source.codes, start) for start in starts[1:]), len(source.codes)]
+        periods = []
+        for index, start in enumerate(starts):
+            codes = source.codes[cuts[index] : cuts[index + 1]]
+            triangles = read_faces(entry, start).triangle_count()
+            self._triangles.spend(triangles, path)
+            if len(codes) > 1 and triangles:
+                self._deforming_bytes.spend(triangles * BYTES_PER_TRIANGLE + source.bytes_needed(codes), path)
+            periods.append(Period(start, codes))
+        return periods
+
+    def build(self, entry: PrimEntry, source: PoseSource, periods: list[Period]) -> list[Shape]:
+        """Returns one shape for each period, which is visible only then."""
+        starts_ns = self._time_codes.to_ns([period.start_code for period in periods]) if len(periods) > 1 else None
         shapes = []
-        for turn, start in enumerate(starts):
-            first = start if turn else -np.inf
-            last = starts[turn + 1] if turn + 1 < len(starts) else np.inf
-            during = replace(poses, codes=[code for code in poses.codes if first <= code < last])
-            shape = self._read_shape(entry, start, during, is_skinned=skinned is not None)
-            if shape and len(starts) > 1:
-                visibility = visibility_from(self._time_codes.to_ns(starts), np.arange(len(starts)) == turn)
+        for index, period in enumerate(periods):
+            shape = self._read_shape(entry, source, period)
+            if shape and starts_ns is not None:
+                visibility = visibility_from(starts_ns, np.arange(len(periods)) == index)
                 shape = None if visibility is NEVER else replace(shape, visibility=visibility)
             if shape:
                 shapes.append(shape)
         if not shapes:
-            self._report.add("note", entry.path, "the mesh has no face with any area")
+            has_faces = any(len(read_faces(entry, period.start_code).counts) for period in periods)
+            why = "each of its faces is a hole or has no area" if has_faces else "it has no faces"
+            self._report.add("warning", entry.path, f"the {entry.type_name} gives no surface: {why}")
         return shapes
 
-    def _authored_poses(self, prim: Usd.Prim) -> Poses:
-        attribute, stage = prim.GetAttribute("points"), prim.GetStage()
-        codes = sample_codes([attribute])
-        if codes and self._time_codes.may_jump([attribute]):
-            codes = self._time_codes.with_left_limits(codes)
-        # Going through the stage keeps it alive for as long as a deformation may ask.
-        path = attribute.GetPath()
-        return Poses(codes, lambda code: vectors(stage.GetAttributeAtPath(path).Get(code), "points"))
-
-    def _read_shape(self, entry: PrimEntry, code: float, poses: Poses, is_skinned: bool) -> Shape | None:
+    def _read_shape(self, entry: PrimEntry, source: PoseSource, period: Period) -> Shape | None:
         prim = entry.prim
-        deforms = len(poses.codes) > 1
+        code = period.start_code
+        deforms = len(period.pose_codes) > 1
         scheme = value_of(prim, "subdivisionScheme")
-        counts = integers(prim, "faceVertexCounts", code)
+        counts, indices, indices_name = read_faces(entry, code)
+        holes = integers(prim, "holeIndices", code) if "holeIndices" in entry.properties else _NO_INDICES
+        if len(holes) and not (holes.min() >= 0 and holes.max() < len(counts)):
+            self._report.add("warning", entry.path, "holeIndices names faces that the mesh does not have")
         normals, interpolation = _NO_NORMALS
         try:
-            if not (deforms or is_skinned):
+            if isinstance(source, AuthoredPoints) and not deforms:
                 normals, interpolation = _authored_normals(entry, code)
         except BAD_DATA as error:
             self._report.add("warning", entry.path, f"its normals are ignored: {reason(error)}")
         polygons = _Polygons(
-            poses.points_at(code),
+            source.pose_at(code).compute(),
             counts,
-            integers(prim, "faceVertexIndices", code),
-            integers(prim, "holeIndices", code) if "holeIndices" in entry.properties else _NO_INDICES,
+            indices,
+            indices_name,
+            holes,
             self._face_slots(entry, code, len(counts)),
             normals,
             interpolation,
@@ -154,11 +139,11 @@ class MeshReader:
             message = 'a subdivision surface is traced as its control mesh; subdivisionScheme = "none" says it is one'
             self._report.add("note", entry.path, message)
         if deforms:
-            shape = self._build(polygons, entry.path, keep_flat=True)
-            return shape and self.deform(shape, poses)
+            shape = self._triangulated(polygons, entry.path, keep_flat=True)
+            return shape and deformed(shape, source, period.pose_codes, self._time_codes, self._report, entry.path)
         digest = polygons.digest()
         if digest not in self._shapes:
-            self._shapes[digest] = self._build(polygons, entry.path, keep_flat=False)
+            self._shapes[digest] = self._triangulated(polygons, entry.path, keep_flat=False)
         return self._shapes[digest]
 
     def _face_slots(self, entry: PrimEntry, code: float, face_count: int) -> Integers:
@@ -177,7 +162,7 @@ class MeshReader:
             slots[faces[exists]] = slot
         return slots
 
-    def _build(self, polygons: _Polygons, path: str, keep_flat: bool) -> Shape | None:
+    def _triangulated(self, polygons: _Polygons, path: str, keep_flat: bool) -> Shape | None:
         """Triangulates polygons. `keep_flat` keeps the triangles without area, which a deformation may open."""
         if not len(polygons.counts) and not len(polygons.indices):
             return None
@@ -208,24 +193,6 @@ class MeshReader:
         slots = polygons.face_slots[faces].astype(np.int32) if polygons.face_slots.any() else None
         return Shape(Mesh(points, np.ascontiguousarray(triangles), slots, normals), matrix)
 
-    def deform(self, shape: Shape, poses: Poses) -> Shape:
-        """Returns `shape` with a mesh that moves through `poses`."""
-        rest, centre = shape.mesh.points, shape.matrix[:3, 3]
-        times_ns, distinct = np.unique(self._time_codes.to_ns(poses.codes), return_index=True)
-
-        def points_at(key: int) -> NDArray[np.float32]:
-            """A broken key leaves the mesh as it was loaded."""
-            with captured_diagnostics():
-                try:
-                    points = poses.points_at(poses.codes[distinct[key]])
-                except BAD_DATA:
-                    return rest
-            if points.shape != rest.shape:
-                return rest
-            return np.where(np.abs(points) < _LARGEST_COORDINATE, points - centre, rest).astype(np.float32)
-
-        return replace(shape, mesh=replace(shape.mesh, deformation=Deformation(times_ns, points_at)))
-
 
 def _authored_normals(entry: PrimEntry, code: float) -> tuple[Points, str]:
     """Returns a mesh's normals and their interpolation. The primvar wins over the attribute."""
@@ -235,7 +202,7 @@ def _authored_normals(entry: PrimEntry, code: float) -> tuple[Points, str]:
             return vectors(primvar.ComputeFlattened(code), "primvars:normals"), primvar.GetInterpolation()
     if "normals" in entry.properties:
         normals = vectors(value_of(entry.prim, "normals", code), "normals")
-        return normals, UsdGeom.Mesh(entry.prim).GetNormalsInterpolation()
+        return normals, UsdGeom.PointBased(entry.prim).GetNormalsInterpolation()
     return _NO_NORMALS
 
 
@@ -268,10 +235,10 @@ def _checked_points(polygons: _Polygons) -> Points:
         raise PrimError("it has faces but no points")
     if len(indices) and not (indices.min() >= 0 and indices.max() < len(points)):
         span = f"{indices.min()} to {indices.max()}"
-        raise PrimError(f"faceVertexIndices runs from {span}, but there are {len(points)} points")
-    if np.abs(points).max() < _LARGEST_COORDINATE:
+        raise PrimError(f"{polygons.indices_name} runs from {span}, but there are {len(points)} points")
+    if np.abs(points).max() < LARGEST_COORDINATE:
         return points
-    is_finite = np.abs(points).max(1) < _LARGEST_COORDINATE
+    is_finite = np.abs(points).max(1) < LARGEST_COORDINATE
     if not is_finite[indices].all():
         raise PrimError("points has a value that is not finite")
     # No face uses the other points, but they would spoil the mesh's bounds.

@@ -18,3 +18,5 @@ class Shape:
     """The [4, 4] transform from the mesh to its prim."""
     visibility: Visibility = ALWAYS
     """A mesh whose faces change over time is a series of shapes, each visible in its turn."""
+    parts: "tuple[Shape, ...]" = ()
+    """The further meshes of a closed shape that is built from several. Hits on them count as hits on the first."""

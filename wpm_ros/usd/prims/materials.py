@@ -19,6 +19,8 @@ LABEL_PREFIXES = ("omni:simready:nonvisual:", "inputs:nonvisual:")
 # UsdPreviewSurface, OmniPBR, and the MaterialX surfaces.
 _COLOR_INPUTS = ("diffuseColor", "diffuse_color_constant", "base_color")
 _ROUGHNESS_INPUTS = ("roughness", "reflection_roughness_constant", "specular_roughness")
+_OPACITY_INPUTS = ("opacity", "geometry_opacity")
+_DISPLACEMENT_INPUTS = ("displacement",)
 
 
 class MaterialTable:
@@ -55,6 +57,7 @@ class MaterialTable:
             self._report.add("warning", surface_path, "its bound material does not exist, so it counts as unlabelled")
             return Material()
         shaders = _surface_shaders(prim)
+        self._report_ignored_shading(prim, shaders)
         roughness = _constant(shaders, _ROUGHNESS_INPUTS)
         return Material(
             str(path),
@@ -63,6 +66,21 @@ class MaterialTable:
             float(roughness) if isinstance(roughness, int | float) and math.isfinite(roughness) else None,
             settings=_settings(prim),
         )
+
+    def _report_ignored_shading(self, prim: Usd.Prim, shaders: list[UsdShade.Shader]) -> None:
+        """Reports the shader inputs that change a rendered surface's outline or depth, which rays do not follow."""
+        path = prim.GetPath()
+        if _is_textured(shaders, _OPACITY_INPUTS) or _constant(shaders, ("enable_opacity_texture",)) is True:
+            message = "its opacity texture is ignored, so rays also hit what it cuts out; model the gaps as geometry"
+            self._report.add("note", path, message)
+        opacity = _constant(shaders, _OPACITY_INPUTS)
+        is_labelled = any(names_in(prim.GetAttribute(f"{prefix}base")) for prefix in LABEL_PREFIXES)
+        if isinstance(opacity, float) and opacity < 1 and not is_labelled:
+            message = "its opacity is ignored, so it stops rays; for glass, give it a non-visual label"
+            self._report.add("note", path, message)
+        height = _constant(shaders, _DISPLACEMENT_INPUTS)
+        if _is_textured(shaders, _DISPLACEMENT_INPUTS) or (isinstance(height, float) and height != 0):
+            self._report.add("note", path, "its displacement is ignored, so rays hit the surface as it was modelled")
 
     def _material_id(self, prim: Usd.Prim) -> int:
         bases = self._labels(prim, "base", (*material_ids.BASES, *material_ids.BASE_ALIASES))
@@ -103,6 +121,13 @@ def _surface_shaders(prim: Usd.Prim) -> list[UsdShade.Shader]:
         return []
     sources = (material.ComputeSurfaceSource(context)[0] for context in ("", "mdl", "mtlx"))
     return [shader for shader in sources if shader]
+
+
+def _is_textured(shaders: list[UsdShade.Shader], names: tuple[str, ...]) -> bool:
+    """Tells whether another shader's output, such as a texture's, drives one of these inputs."""
+    inputs = [shader.GetInput(name) for shader in shaders for name in names]
+    sources = [source for each in inputs if each for source in each.GetValueProducingAttributes()]
+    return any(UsdShade.Output.IsOutput(source) for source in sources)
 
 
 def _constant(shaders: list[UsdShade.Shader], names: tuple[str, ...]) -> Any:

@@ -23,6 +23,11 @@ PRIMS = Limit(2_000_000, "prims, counting those inside instances", "Deactivate p
 INSTANCES = Limit(4_000_000, "instances", "Deactivate or merge parts that the sensors do not need.")
 TRIANGLES = Limit(50_000_000, "triangles, counting instanced ones once", "Make repeated parts instanceable.")
 KEYS = Limit(10_000_000, "animation keys", "Shorten the animation, or animate fewer things.")
+DEFORMING_BYTES = Limit(
+    4_000_000_000,
+    "bytes of deforming geometry",
+    "Shorten the animation, thin out its samples, or deform coarser meshes.",
+)
 CONCAVE_CORNERS = 20_000
 """The most corners of a concave face, whose triangulation takes quadratic time."""
 INSTANCER_DEPTH = 32
