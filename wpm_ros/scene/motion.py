@@ -199,6 +199,16 @@ class Motion:
             anchor = int(anchors[parents[anchor]])
         return None
 
+    def carrying_keys(self, node: int) -> Trajectory | None:
+        """Returns the poses from outside of the node's anchor, on which it is fixed, if that has any."""
+        drive = self._drives.get(int(self.anchoring.anchors[node]))
+        return drive.trajectory if drive else None
+
+    def knows_velocity(self, node: int) -> bool:
+        """Says whether the latest pose of the node's anchor came with a velocity, so that no IMU has to wait."""
+        keys = self.carrying_keys(node)
+        return keys is not None and keys.velocities is not None and not np.isnan(keys.velocities[-1, 0])
+
     def last_pose_ns(self, node: int) -> int | None:
         """Returns the time of the node's latest pose from outside, if it has any."""
         drive = self._drives.get(node)

@@ -26,6 +26,12 @@ class Trajectory:
     """[keys, 4] unit quaternions, xyzw."""
     stretches: NDArray[np.float64] | None = None
     """[keys, 3, 3] scale, shear and mirroring, applied before the rotation. None for a rigid body."""
+    velocities: NDArray[np.float64] | None = None
+    """[keys, 6] linear (m/s) and angular (rad/s) velocity in the node's own axes, from a source that knows them.
+
+    They change linearly from key to key, and an IMU reads them instead of differentiating. A row is NaN where
+    they are unknown, and None means that they all are.
+    """
 
     @classmethod
     def from_matrices(cls, times_ns: ArrayLike, matrices: NDArray[np.float64]) -> "Trajectory":
@@ -43,15 +49,21 @@ class Trajectory:
     @classmethod
     def joined(cls, *parts: "Trajectory") -> "Trajectory":
         """Joins rigid trajectories, one after the other."""
+        velocities = None
+        if any(part.velocities is not None for part in parts):
+            velocities = np.concatenate([_velocities_or_nan(part) for part in parts])
         return cls(
             np.concatenate([part.times_ns for part in parts]),
             np.concatenate([part.positions for part in parts]),
             np.concatenate([part.rotations for part in parts]),
+            velocities=velocities,
         )
 
     def part(self, first: int, end: int | None = None) -> "Trajectory":
         """Returns the keys of a rigid trajectory from number `first` up to `end`."""
-        return Trajectory(self.times_ns[first:end], self.positions[first:end], self.rotations[first:end])
+        keys = slice(first, end)
+        velocities = None if self.velocities is None else self.velocities[keys]
+        return Trajectory(self.times_ns[keys], self.positions[keys], self.rotations[keys], velocities=velocities)
 
     def jumps_at(self, time_ns: int) -> bool:
         """Says whether several keys have this time."""
@@ -62,6 +74,10 @@ class Trajectory:
         """Returns the [times, 4, 4] transforms."""
         matrices: NDArray[np.float64] = evaluate([self], np.asarray(times_ns, np.int64))[0]
         return matrices
+
+
+def _velocities_or_nan(keys: Trajectory) -> NDArray[np.float64]:
+    return np.full((len(keys.times_ns), 6), np.nan) if keys.velocities is None else keys.velocities
 
 
 class Bundle:
@@ -111,6 +127,9 @@ def evaluate(trajectories: Sequence[Trajectory], times_ns: NDArray[np.int64]) ->
     stretches = {}
     for row, trajectory in enumerate(trajectories):
         keys = trajectory.times_ns.searchsorted(times_ns, "right") + _BEFORE_AND_AFTER
+        if trajectory.velocities is not None:
+            # An IMU reads the newest key at once, so its pose must round alike once there is a later one.
+            keys[1] -= trajectory.times_ns.take(keys[0], mode="clip") == times_ns
         trajectory.times_ns.take(keys, 0, key_times[row], "clip")
         trajectory.positions.take(keys, 0, positions[row], "clip")
         trajectory.rotations.take(keys, 0, rotations[row], "clip")
