@@ -12,7 +12,7 @@ import warp as wp
 
 from benchmarks.town import LIDAR, Town
 from wpm_ros import Simulation
-from wpm_ros.tracing.device import pick_device
+from wpm_ros.tracing.device_choice import pick_device
 from wpm_ros.tracing.world.world import thread_count
 
 Work = Callable[[], object]

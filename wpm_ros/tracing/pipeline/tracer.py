@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import wait
 from weakref import WeakMethod
 
@@ -40,16 +40,26 @@ class Phase:
 class Tracer:
     """A tracer poses one sensor in the world and runs its phases.
 
-    `nodes` has one node for each of the sensor's tiles. The constructor compiles and builds nothing, and raises
-    ConfigError for an unknown prim in `ignore_prims`.
+    `nodes` has one node for each of the sensor's tiles. Its rays pass through what is under `ignore_prims`, and
+    through the instances in `hidden_rows`. The constructor compiles and builds nothing, and raises ConfigError for an
+    unknown prim.
     """
 
     def __init__(
-        self, world: World, nodes: Sequence[int], axes: NDArray[np.float64], ignore_prims: Sequence[str] = ()
+        self,
+        world: World,
+        nodes: Sequence[int],
+        axes: NDArray[np.float64],
+        ignore_prims: Sequence[str] = (),
+        hidden_rows: Collection[int] = (),
     ) -> None:
         self._world = world
         self._pose_table = PoseTable(world.motion, world.device, nodes, axes)
-        self._hidden = Mirror.of(world.device, wp.uint8, _hidden_instances(world, ignore_prims))
+        hidden = hidden_instances(world, ignore_prims)
+        if len(hidden_rows):
+            hidden = hidden if len(hidden) else np.zeros(len(world.scene.instances.meshes), np.uint8)
+            hidden[list(hidden_rows)] = 1
+        self._hidden = Mirror.of(world.device, wp.uint8, hidden)
         self._batches: dict[Phase, list[Batch]] = {}
 
     @property
@@ -122,7 +132,7 @@ class Tracer:
         return self._batches[phase]
 
 
-def _hidden_instances(world: World, paths: Sequence[str]) -> NDArray[np.uint8]:
+def hidden_instances(world: World, paths: Sequence[str]) -> NDArray[np.uint8]:
     """Returns a flag for each instance that says whether it is under one of `paths`. No paths give no flags."""
     hierarchy = world.scene.hierarchy
     if unknown := [path for path in paths if path not in hierarchy.nodes]:

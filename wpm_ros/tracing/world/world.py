@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from wpm_ros.core.errors import ConfigError, SceneError
 from wpm_ros.scene.data import Scene
 from wpm_ros.scene.motion import Motion
-from wpm_ros.tracing.device import allocating, device_lock, pick_device
+from wpm_ros.tracing.device import allocating, device_lock
+from wpm_ros.tracing.device_choice import pick_device
 from wpm_ros.tracing.types import SceneView
 from wpm_ros.tracing.world.geometry import Geometry
 from wpm_ros.tracing.world.placements import Placements
