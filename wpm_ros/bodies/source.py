@@ -6,7 +6,12 @@ from wpm_ros.core.timing import MAX_TIME_NS
 
 
 class MotionSource(ABC):
-    """Something that gives prims their poses as time advances. The engine captures only what every source knows."""
+    """Something that gives prims their poses as time advances. The engine captures only what every source knows.
+
+    A source that knows how fast its prims move puts that in the `velocities` of the keys that it adds. An IMU or a
+    GPS on them then reads those without delay, and an IMU's samples add up to every change of velocity, however
+    sudden.
+    """
 
     known_from_ns: int = -MAX_TIME_NS
     """The earliest time for which it has given poses."""

@@ -20,7 +20,8 @@ class SmoothedConfig(MountedConfig):
     smoothing: Double = setting(
         0.1,
         "How far each side of a sample the poses are averaged before they are differentiated. "
-        "It should be at least the time between two poses.",
+        "It should be at least the time between two poses. On a `cmd_vel` base it only limits the time that one "
+        "sample covers.",
         unit="s",
         ge=0.002,
         le=1.0,

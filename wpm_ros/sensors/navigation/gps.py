@@ -31,7 +31,7 @@ class Gps(SampledSensor[GpsConfig]):
         latitude, longitude, altitude = required_origin(config, read_site(world.scene))
         self._origin = latitude, longitude, altitude + config.geoid_height
         self._enu_from_world = enu_from_world(world.scene)
-        self.differentiator = Differentiator(world.motion, self.nodes[0], self.axes, config.smoothing)
+        self.differentiator = Differentiator(world.motion, self.nodes[0], self.axes, config.smoothing, config.rate_hz)
 
     def truths(self, times_ns: Times) -> Floats:
         """Returns the fix, the velocity, and the noise of latitude and longitude in degrees."""

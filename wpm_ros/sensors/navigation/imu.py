@@ -33,7 +33,7 @@ class Imu(SampledSensor[ImuConfig]):
 
     def __init__(self, config: ImuConfig, definition: Definition, world: World) -> None:
         super().__init__(config, definition, world)
-        self.differentiator = Differentiator(world.motion, self.nodes[0], self.axes, config.smoothing)
+        self.differentiator = Differentiator(world.motion, self.nodes[0], self.axes, config.smoothing, config.rate_hz)
         self._enu_from_world = enu_from_world(world.scene)
         self._sigmas = np.repeat([config.accNoise, config.gyroNoise], 3)
 

@@ -1,13 +1,15 @@
-"""Velocity and acceleration from a motion that is only piecewise linear.
+"""A sensor's velocity and acceleration: from its motion source if that knows them, and otherwise from its poses.
 
-Differentiating that twice gives an impulse at every key. So the poses are sampled on a fixed grid and averaged
-under a Hann window, and all rates are derivatives of that one smooth trajectory, which they integrate back to.
+The poses are only piecewise linear, so differentiating them twice gives an impulse at every key. They are therefore
+sampled on a fixed grid and averaged under a Hann window, and all rates are derivatives of that one smooth trajectory,
+which they integrate back to.
 The average is taken of the body that moves and the lever arm is added afterwards, so a turn loses nothing.
 
 Every step works sample by sample, so that a result has the same bytes whichever batch it is part of.
 """
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -25,11 +27,13 @@ from wpm_ros.core.rotations import (
     unrotate,
     with_continuous_signs,
 )
-from wpm_ros.core.timing import NS_PER_S
+from wpm_ros.core.timing import NS_PER_S, Timing
 from wpm_ros.scene.motion import Motion
+from wpm_ros.sensors.navigation.supplied_rates import SuppliedVelocities, mean_rates
 
 Times = NDArray[np.int64]
 
+_NO_TIMES = np.empty(0, np.int64)
 _GRAVITY = np.array([0.0, 0.0, -SCENE_GRAVITY_MPS2])
 _CELLS = 25
 """Grid cells from the middle of the window to its end."""
@@ -53,32 +57,73 @@ class Kinematics:
 
 
 class Differentiator:
-    """The source of one sensor's velocity and acceleration, which it derives from smoothed poses."""
+    """The source of one sensor's velocity and acceleration."""
 
-    def __init__(self, motion: Motion, node: int, axes: Floats, smoothing_s: float) -> None:
-        self._motion, self._node, self._axes = motion, node, axes
+    def __init__(self, motion: Motion, node: int, axes: Floats, smoothing_s: float, rate_hz: Fraction) -> None:
+        self._motion = motion
+        self._node = node
+        self._axes = axes
+        self._timing = Timing(rate_hz)
         self.cell_ns = round(smoothing_s * NS_PER_S / _CELLS)
         self.reach_ns = (_CELLS + 1) * self.cell_ns
-        """How far ahead of a sample the motion bears on it."""
+        """How far ahead of a sample the motion bears on it, unless its source supplies velocities."""
 
     def at(self, times_ns: Times) -> Kinematics:
-        """Returns the sensor's kinematics at times that increase and are not negative."""
+        """Returns the sensor's kinematics at the times of consecutive samples."""
+        keys = self._motion.carrying_keys(self._node)
+        if keys is None or keys.velocities is None:
+            return Kinematics(*self._differentiated(times_ns, _NO_TIMES))
+        supplied = SuppliedVelocities(keys, keys.velocities)
+        runs = supplied.runs_at(times_ns)
+        is_supplied = runs >= 0
+        columns = [np.empty((len(times_ns), *shape)) for shape in ((4, 4), (3,), (3,), (3,))]
+        if is_supplied.any():
+            # Each sample covers the time since the one before, but no more than the smoothing.
+            previous_ns = self._timing.start_ns(self._timing.index_at(int(times_ns[0]) - 1))
+            starts_ns = np.maximum(np.append(previous_ns, times_ns[:-1]), times_ns - _CELLS * self.cell_ns)
+            window_ns = np.stack([starts_ns, times_ns])[:, is_supplied]
+            for column, values in zip(columns, self._supplied(supplied, window_ns, runs[is_supplied]), strict=True):
+                column[is_supplied] = values
+        if not is_supplied.all():
+            # These are delivered as soon as velocities begin, so they cannot depend on any pose after that.
+            rest = self._differentiated(times_ns[~is_supplied], supplied.starts_ns)
+            for column, values in zip(columns, rest, strict=True):
+                column[~is_supplied] = values
+        return Kinematics(*columns)
+
+    def _supplied(self, supplied: SuppliedVelocities, window_ns: Times, runs: NDArray[np.intp]) -> list[Floats]:
+        """Returns the fields of `Kinematics` from the source's velocities, over [(start, end), samples] windows."""
+        jumps_ns = self._teleports(int(window_ns[0, 0]), int(window_ns[1, -1]))
+        jumps_before, jumps_until_end = jumps_ns.searchsorted(window_ns, "right")
+        velocities = np.stack([supplied.at(times_ns, runs) for times_ns in window_ns])
+        poses, linear, accelerations, angular = mean_rates(
+            self._motion, self._node, self._axes, window_ns, velocities, jumps_until_end > jumps_before
+        )
+        return [poses, linear, accelerations - unrotate(poses[:, :3, :3], _GRAVITY), angular]
+
+    def _differentiated(self, times_ns: Times, more_cuts_ns: Times) -> list[Floats]:
+        """Returns the fields of `Kinematics` from smoothed poses.
+
+        No average reaches across time zero, a teleport or one of `more_cuts_ns`.
+        """
         nodes = [int(self._motion.anchoring.anchors[self._node]), self._node]
-        cuts = self._cuts(int(times_ns[0]) - 2 * self.reach_ns, int(times_ns[-1]) + self.reach_ns)
+        start_ns, end_ns = int(times_ns[0]) - 2 * self.reach_ns, int(times_ns[-1]) + self.reach_ns
+        cuts = np.concatenate([[0, end_ns + self.reach_ns], self._teleports(start_ns, end_ns), more_cuts_ns])
+        cuts.sort()
         stretches = cuts.searchsorted(times_ns, "right")
         parts = [
             self._between_cuts(nodes, times_ns[stretches == after], int(cuts[after - 1]), int(cuts[after]) - 1)
             for after in sorted(set(stretches.tolist()))
         ]
-        return Kinematics(*map(np.concatenate, zip(*parts, strict=True)))
+        return [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
 
-    def _cuts(self, start_ns: int, end_ns: int) -> Times:
-        """Returns the times that no average reaches across: zero, the teleports in (start, end], and a time beyond."""
+    def _teleports(self, start_ns: int, end_ns: int) -> Times:
+        """Returns the times in (start, end] at which the sensor jumps noticeably."""
         jumps = self._motion.jump_times([self._node], max(start_ns, 0), end_ns)
         if len(jumps):
             before, after = np.split(self._motion.poses([self._node], np.concatenate([jumps - 1, jumps]))[0], 2)
             jumps = jumps[np.abs(after - before).max((1, 2)) > _SEAMLESS]
-        return np.concatenate([[0], jumps, [end_ns + self.reach_ns]]).astype(np.int64)
+        return jumps
 
     def _between_cuts(self, nodes: list[int], times_ns: Times, first_ns: int, last_ns: int) -> tuple[Floats, ...]:
         cells, remainders = np.divmod(times_ns, self.cell_ns)

@@ -80,7 +80,11 @@ class SampledSensor(Model[ConfigT]):
         motion, timing, smoother = self.world.motion, self.timing(), self.differentiator
         anchoring, revision, known_ns = motion.anchoring, motion.revision, motion.known_until_ns(self.nodes[0])
         count, settled_ns = _BATCH, float("inf")
-        if known_ns is not None:
+        if known_ns is not None and smoother and motion.knows_velocity(self.nodes[0]):
+            # The batch ends with the poses. Those ahead of the clock may yet be replaced.
+            count = min(count, max(timing.index_at(known_ns) - capture.index, 1))
+            settled_ns = capture.end_ns
+        elif known_ns is not None:
             count = _DRIVEN_BATCH
             # A window stops just short of its reach, while the pose at a sample's own time may yet be replaced.
             settled_ns = min(known_ns, capture.end_ns + timing.lookahead_ns) - (smoother.reach_ns if smoother else 1)
