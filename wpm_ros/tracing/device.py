@@ -1,4 +1,4 @@
-"""Choosing a device, compiling for it, and arrays that exist on both it and the host."""
+"""Working on a device: its lock, its memory, its kernels, and arrays that exist on both it and the host."""
 
 import inspect
 import json
@@ -15,8 +15,6 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from wpm_ros.core.errors import ConfigError
-
 _locks: dict[str, AbstractContextManager[object]] = {}
 _FAILED_ALLOCATION = re.compile(r"Failed to allocate (\d+) bytes on device '(.+?)'")
 
@@ -29,6 +27,7 @@ class KernelCacheError(OSError):
 
     @classmethod
     def caused_by(cls, error: Exception) -> "KernelCacheError":
+        """The error to raise for one of Warp's. It names the folder, and says what to do."""
         folder = wp.config.kernel_cache_dir
         if isinstance(error, OSError):
             fault, remedy = "cannot be used", "Make it writable"
@@ -84,18 +83,6 @@ def loading_kernels() -> Iterator[None]:
         if is_loading and (is_about_a_file or str(error).startswith("Failed to load")):
             raise KernelCacheError.caused_by(error) from error
         raise
-
-
-def pick_device(name: str) -> wp.Device:
-    # Warp otherwise prints a banner, and a line for each module that it loads.
-    if wp.config.log_level == wp.LOG_INFO:
-        wp.config.log_level = wp.LOG_WARNING
-    if name == "auto":
-        name = "cuda" if wp.is_cuda_available() else "cpu"
-    known = [str(device) for device in wp.get_devices()]
-    if ("cuda:0" if name == "cuda" else name) not in known:
-        raise ConfigError(f"device: this machine has {', '.join(known)}, not {name!r}")
-    return wp.get_device(name)
 
 
 def configure_module(name: str, *, cpu_header: str = "", **options: object) -> None:
