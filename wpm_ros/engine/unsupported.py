@@ -1,11 +1,11 @@
-"""Reports the sensors of a scene that are not run, and the requests for output that cannot be met."""
+"""Reports the sensors of a scene that are not run, and the settings and requests for output that have no effect."""
 
 from collections.abc import Iterator
 
 from wpm_ros.core.suggest import fold, suggest
 from wpm_ros.scene.data import PrimData, Problem, Scene
 from wpm_ros.sensors.base.products import Products
-from wpm_ros.sensors.kinds import SOURCE_NAMES
+from wpm_ros.sensors.kinds import SENSOR_PATTERNS, SOURCE_NAMES
 
 _LIDAR_ADVICE = "put a lidar preset such as velodyne_vlp16 or sick_microscan3 in its place, with a rig file"
 _RADAR_ADVICE = "an OmniGeneralSensor traces the raw paths of radio waves"
@@ -19,6 +19,8 @@ _FOREIGN_TYPES = {
     "Lidar": ("a PhysX lidar", _LIDAR_ADVICE),
     "Generic": ("a PhysX range sensor", _LIDAR_ADVICE),
     "IsaacLightBeamSensor": ("a PhysX light beam", _LIDAR_ADVICE),
+    "IsaacRaycastSensor": ("an Isaac Sim ray sensor", _LIDAR_ADVICE),
+    "IsaacContactSensor": ("an Isaac Sim contact sensor", "contacts are not simulated"),
 }
 _CAMERA_BASED = {
     "lidar": ("a camera-based lidar", _LIDAR_ADVICE),
@@ -26,11 +28,26 @@ _CAMERA_BASED = {
     "ids": ("a camera-based depth sensor", _LIDAR_ADVICE),
     "ultrasonic": ("a camera-based ultrasonic sensor", _ULTRASONIC_ADVICE),
 }
+_PLAIN_CAMERA: dict[str, tuple[object, ...]] = {
+    "omni:lensdistortion:model": ("", "pinhole"),
+    "cameraProjectionType": ("", "pinhole"),
+    "physicalDistortionModel": ("",),
+    "fStop": (0,),
+    "exposure": (0,),
+    "shutter:open": (0,),
+    "shutter:close": (0,),
+    "clippingPlanes": ([],),
+    "stereoRole": ("mono",),
+}
+"""Attributes that a camera does not follow, each with the values that ask for nothing."""
+_READ_ON_ANY_PRIM = ("wpm:body:", "wpm:frame_id", "wpm:free_mount", "wpm:world_axes")
 
 
 def unsupported_problems(scene: Scene, running: set[str]) -> Iterator[Problem]:
     """Yields what the scene asks for and does not get. `running` holds the prims on which a sensor was found."""
     for prim in scene.prims.values():
+        if prim.path in running and prim.type_name == "Camera":
+            yield from _camera_problems(scene, prim)
         if prim.path in running or prim.type_name in SOURCE_NAMES:
             continue
         if foreign := _FOREIGN_TYPES.get(prim.type_name) or _camera_based(prim):
@@ -42,7 +59,41 @@ def unsupported_problems(scene: Scene, running: set[str]) -> Iterator[Problem]:
                 f"and a sensor's is one of {', '.join(SOURCE_NAMES)}"
             )
             yield Problem("error", prim.path, message, prim.layer)
+        elif not any(map(SENSOR_PATTERNS.mount_schema.match, prim.schemas)):
+            yield from _idle_prim_problems(scene, prim)
     yield from _product_problems(scene)
+
+
+def _camera_problems(scene: Scene, prim: PrimData) -> Iterator[Problem]:
+    """Yields what is asked of a running camera, and is not in its pictures."""
+    if not any(schema.startswith("Nexus") for schema in prim.schemas):
+        return  # It is only a tile of another kind of sensor.
+    asked = [name for name, plain in _PLAIN_CAMERA.items() if prim.attributes.get(name, plain[0]) not in plain]
+    if asked:
+        message = f"the camera is an ideal pinhole with an instant shutter, so it does not follow {', '.join(asked)}"
+        yield Problem("warning", prim.path, message, prim.layer)
+    size = (prim.attributes.get("nexus:width"), prim.attributes.get("nexus:height"))
+    for product in scene.products:
+        if prim.path in product.sensors and product.resolution not in ((), size):
+            message = f"resolution has no effect: nexus:width and nexus:height of {prim.path} set its size"
+            yield Problem("warning", product.path, message)
+
+
+def _idle_prim_problems(scene: Scene, prim: PrimData) -> Iterator[Problem]:
+    """Yields the signs that a prim which is no sensor was meant to be one, or to set something."""
+    # Isaac Sim saves a product for each viewport, whose cameras are its own.
+    if prim.type_name == "Camera" and not prim.path.startswith("/OmniverseKit_"):
+        products = [product.path for product in scene.products if prim.path in product.sensors]
+        if products:
+            message = (
+                f'is not run, although {products[0]} asks for its pictures; add "NexusCameraAPI" to its apiSchemas'
+            )
+            yield Problem("warning", prim.path, message, prim.layer)
+    if prim.type_name != "Material":
+        names = [name for name in prim.attributes if name.startswith("wpm:") and not name.startswith(_READ_ON_ANY_PRIM)]
+        if names:
+            message = f"only a sensor or a Material reads {', '.join(names)}, and this prim is neither"
+            yield Problem("warning", prim.path, message, prim.layer)
 
 
 def _camera_based(prim: PrimData) -> tuple[str, str] | None:

@@ -21,6 +21,8 @@ class Hierarchy:
 
     A node's matrix is its prim's transform conjugated into metres and Z up, so an untransformed prim
     has the identity on any stage. `Scene.stage_axes` leads from there to the prim's own axes.
+
+    A link that a joint ties to another hangs below that link, by way of a node without a path.
     """
 
     nodes: Mapping[str, int]
@@ -34,7 +36,11 @@ class Hierarchy:
 
     def world_matrix(self, path: str) -> NDArray[np.float64]:
         """Returns a prim's [4, 4] transform to the world as authored at time zero, scale included."""
-        matrix, node = np.eye(4), self.nodes[path]
+        return self.node_matrix(self.nodes[path])
+
+    def node_matrix(self, node: int) -> NDArray[np.float64]:
+        """Returns the same as `world_matrix` for a node, and the identity for -1."""
+        matrix = np.eye(4)
         while node >= 0:
             matrix, node = self.matrices[node] @ matrix, self.parents[node]
         return matrix
@@ -167,6 +173,8 @@ class Product:
     path: str
     sensors: tuple[str, ...]
     variables: tuple[RenderVar, ...]
+    resolution: tuple[int, ...] = ()
+    """The width and the height in pixels, if they are authored."""
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,14 @@ from pxr import Tf, Usd
 from wpm_ros.core.errors import SceneError
 from wpm_ros.scene.data import Mesh, Scene, SensorPatterns
 from wpm_ros.usd.checks.glass import is_pane, is_two_faced
+from wpm_ros.usd.checks.ignored import report_ignored, report_start_time
 from wpm_ros.usd.checks.mixed_units import report_mixed_units
+from wpm_ros.usd.checks.physics import report_physics
 from wpm_ros.usd.geometry.gprims import GprimReader
 from wpm_ros.usd.geometry.instances import InstanceTable
 from wpm_ros.usd.geometry.zero_scale import align_squashed
 from wpm_ros.usd.prims.inheritance import Expansion, Inherited, expand
+from wpm_ros.usd.prims.joints import read_joints
 from wpm_ros.usd.prims.materials import MaterialTable
 from wpm_ros.usd.prims.prim_tree import PrimTree, plugin_schema
 from wpm_ros.usd.prims.prims import read_prims, read_product
@@ -20,6 +23,8 @@ from wpm_ros.usd.stage.report import Report, captured_diagnostics, reason
 from wpm_ros.usd.stage.time_codes import LOOP_KEY, TimeCodes
 from wpm_ros.usd.stage.units import Units
 from wpm_ros.usd.transforms.hierarchy import HierarchyBuilder
+from wpm_ros.usd.transforms.links import choose_carriers
+from wpm_ros.usd.transforms.reparenting import reparent
 
 _QUOTED_DIAGNOSTICS = 3
 
@@ -33,6 +38,7 @@ def read_scene(stage: Usd.Stage, source_name: str, patterns: SensorPatterns) -> 
     try:
         with captured_diagnostics() as diagnostics:
             scene = _read(stage, source_name, patterns, report)
+            report_start_time(stage, scene, report)
     except SceneError as error:
         raise SceneError(f"{source_name}: {error}") from None
     except Tf.ErrorException as error:
@@ -68,9 +74,17 @@ def _read(stage: Usd.Stage, source_name: str, patterns: SensorPatterns, report: 
 
     _report_two_faced_glass(table, materials, prims, units, report)
     report_mixed_units(stage, prims, units, report)
+    report_ignored(stage, prims, patterns, report)
 
     meshes, instances = list(table.meshes), table.finish(units)
     align_squashed(hierarchy, meshes, instances)
+
+    joints = read_joints(stage, prims.joints, units, report)
+    report_physics(prims, hierarchy, joints, units, report)
+    carriers = choose_carriers(hierarchy, prims, joints) if joints else {}
+    for link in carriers:
+        report.add("note", prims.paths[link], "it rides on the link that it is jointed to; joints are not simulated")
+    hierarchy, instances = reparent(hierarchy, instances, carriers)
 
     prim_data = read_prims(stage, prims.with_settings, patterns, report)
     applied = sorted({name for prim in prim_data.values() for name in prim.schemas})

@@ -8,7 +8,8 @@ from pxr import Gf, Sdf, Tf, Usd, UsdGeom
 
 from wpm_ros.core.errors import SceneError
 from wpm_ros.core.rotations import Floats
-from wpm_ros.usd.stage.report import BAD_DATA, reason
+from wpm_ros.usd.stage.foreign_paths import CorrectedLayers
+from wpm_ros.usd.stage.report import BAD_DATA, captured_diagnostics, reason
 from wpm_ros.usd.stage.units import Units
 from wpm_ros.usd.stage.values import is_transformable
 
@@ -67,7 +68,10 @@ class RigLayer:
         `matrix` starts from that prim's own units and axes.
         """
         prim = self._define(parent, name, "")
-        prim.GetReferences().AddReference(file)
+        layer = Sdf.Layer.FindOrOpen(file)
+        with captured_diagnostics():  # What matters among them is read again from the stage's composition errors.
+            corrected = CorrectedLayers([layer], reload=True)
+            prim.GetReferences().AddReference(corrected[layer].identifier)
         if not is_transformable(prim.GetTypeName()):
             prim.SetTypeName("Xform")
         self._place(prim, matrix)

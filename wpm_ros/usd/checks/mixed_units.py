@@ -20,6 +20,7 @@ def report_mixed_units(stage: Usd.Stage, prims: Expansion, units: Units, report:
         if layer is None or layer not in foreign:
             continue
         theirs, linears = foreign[layer], prims.linears(site.node)
+        name = layer.realPath or layer.identifier
         ratio = theirs.meters_per_unit / units.meters_per_unit
         # Any prim on the way down may be the one that converts it.
         scales = np.maximum(np.linalg.norm(linears, axis=1).max(1), 1e-30)
@@ -27,12 +28,12 @@ def report_mixed_units(stage: Usd.Stage, prims: Expansion, units: Units, report:
         is_converted = (np.abs(np.log(scales / ratio)) < mismatch / 2).any()
         if mismatch > 0.1 and not is_converted:
             size = f"{1 / ratio:g} times too big" if ratio < 1 else f"{ratio:g} times too small"
-            message = f"{layer.identifier} has metersPerUnit = {theirs.meters_per_unit:g}, which USD does not convert"
+            message = f"{name} has metersPerUnit = {theirs.meters_per_unit:g}, which USD does not convert"
             report.add("warning", site.path, f"it may be {size}: {message}; scale the referencing prim by {ratio:g}")
         ups = linears[:, :, "XYZ".index(theirs.up_axis)]
         stands = ups[:, "XYZ".index(units.up_axis)] > 0.7 * np.linalg.norm(ups, axis=1)
         if theirs.up_axis != units.up_axis and not stands.any():
-            message = f"{layer.identifier} has {theirs.up_axis} up, which USD does not convert"
+            message = f"{name} has {theirs.up_axis} up, which USD does not convert"
             turn = f"turn the referencing prim by {90 if units.up_axis == 'Z' else -90} degrees about X"
             report.add("warning", site.path, f"it may lie on its side: {message}; {turn}")
 

@@ -72,6 +72,9 @@ class Expansion:
     with_settings: list[Site] = field(default_factory=list)
     """The prims that belong in `Scene.prims`."""
     products: list[Site] = field(default_factory=list)
+    joints: list[Site] = field(default_factory=list)
+    proxies: list[Site] = field(default_factory=list)
+    """The gprims and instancers that are left out because their purpose is `proxy`."""
 
     def linears(self, node: int) -> Floats:
         """Returns the [depth, 3, 3] linear maps to the top, at time zero.
@@ -100,12 +103,16 @@ def expand(tops: list[tuple[PrimEntry, str]], inherited: Inherited, report: Repo
         if (entry.is_gprim or is_instancer) and inherited.visibility is not NEVER and not inherited.in_instancer:
             if inherited.purpose in ("proxy", "guide"):
                 report.add("note", path, f"not traced, since its purpose is {inherited.purpose}")
+                if inherited.purpose == "proxy":
+                    found.proxies.append(Site(entry, path, index, inherited))
             else:
                 (found.instancers if is_instancer else found.gprims).append(Site(entry, path, index, inherited))
         if entry.has_settings:
             found.with_settings.append(Site(entry, path, index, inherited))
         if entry.type_name == "RenderProduct":
             found.products.append(Site(entry, path, index, inherited))
+        if entry.is_joint and not inherited.in_instancer:
+            found.joints.append(Site(entry, path, index, inherited))
         if is_instancer:
             inherited = inherited._replace(in_instancer=True)
         stack += [(child, f"{path}/{child.name}", index, inherited) for child in reversed(entry.children)]

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from pxr import Sdf, Usd, UsdGeom
+from pxr import Sdf, Usd, UsdGeom, UsdPhysics
 
 from wpm_ros.core.rotations import Floats
 from wpm_ros.scene.data import PluginSchema, SensorPatterns, Visibility
@@ -23,6 +23,7 @@ SENSOR_PREFIXES = ("omni:sensor:", "nexus:", "wpm:")
 _TYPE_WITH_SETTINGS = re.compile(r"Omni(?!Graph)|(Camera|PhysicsScene|PhysicsRevoluteJoint)$", re.IGNORECASE)
 # Not PrimIsDefined, since a point instancer's prototypes often sit under an `over` or a class.
 _CHILDREN = Usd.TraverseInstanceProxies(Usd.PrimIsActive & Usd.PrimHasDefiningSpecifier)
+_ACTIVE = Usd.TraverseInstanceProxies(Usd.PrimIsActive)
 _IDENTITY = np.eye(4)
 _ZERO = Usd.TimeCode(0.0)
 
@@ -33,6 +34,7 @@ class _TypeTraits(NamedTuple):
     is_imageable: bool
     is_transformable: bool
     is_gprim: bool
+    is_joint: bool
     has_settings: bool
 
 
@@ -60,6 +62,9 @@ class PrimEntry:
     """Whether it is geometry, and not just the marker of a sensor's mount."""
     has_settings: bool
     """Whether it belongs in `Scene.prims`."""
+    schemas: tuple[str, ...] = ()
+    """Its applied API schemas."""
+    is_joint: bool = False
     matrix: Floats = field(default_factory=lambda: _IDENTITY)
     """Its transform to its parent at time zero, in the stage's units."""
     is_animated: bool = False
@@ -97,6 +102,7 @@ def _type_traits(type_name: str, patterns: SensorPatterns) -> _TypeTraits:
         is_unknown or schema.IsA(UsdGeom.Imageable),
         is_transformable(type_name),
         not schema.isUnknown and schema.IsA(UsdGeom.Gprim),
+        not schema.isUnknown and schema.IsA(UsdPhysics.Joint),
         bool(_TYPE_WITH_SETTINGS.match(type_name) or patterns.sensor_type.search(type_name)),
     )
 
@@ -153,19 +159,32 @@ class PrimTree:
                 entry.children, entry.size = first.children, first.size
                 return
         prefix = entry.path.rstrip("/")
-        for child in entry.prim.GetFilteredChildren(_CHILDREN):
-            if not child.IsAbstract() or child.GetSpecifier() != Sdf.SpecifierClass:
+        for child in entry.prim.GetFilteredChildren(_ACTIVE):
+            if not child.HasDefiningSpecifier():
+                self._report_lost_settings(child)
+            elif not child.IsAbstract() or child.GetSpecifier() != Sdf.SpecifierClass:
                 yield self.entry(child, f"{prefix}/{child.GetName()}")
+
+    def _report_lost_settings(self, over: Usd.Prim) -> None:
+        """Warns of sensors and their settings at or below an `over` that matches no prim, as a misspelt one does."""
+        for prim in Usd.PrimRange(over, _ACTIVE):
+            has_settings = any(name.startswith(SENSOR_PREFIXES) for name in prim.GetAuthoredPropertyNames())
+            is_sensor = self._patterns.sensor_type.search(prim.GetTypeName())
+            if is_sensor or (has_settings and prim.GetTypeName() != "Material"):
+                message = f"it has no effect, since {over.GetPath()} is only an `over`, and no layer defines that prim"
+                self._report.add("warning", prim.GetPath(), message)
 
     def entry(self, prim: Usd.Prim, path: str) -> PrimEntry:
         """Reads the entry of one prim, without its children."""
         type_name = prim.GetTypeName()
         traits = _type_traits(type_name, self._patterns)
-        schemas = prim.GetPrimTypeInfo().GetAppliedAPISchemas()
-        found = _classify(tuple(prim.GetAuthoredPropertyNames()), tuple(schemas), self._patterns)
+        schemas = tuple(prim.GetPrimTypeInfo().GetAppliedAPISchemas())
+        found = _classify(tuple(prim.GetAuthoredPropertyNames()), schemas, self._patterns)
         is_gprim = traits.is_gprim and not found.is_mount
         has_settings = traits.has_settings or found.has_settings
         entry = PrimEntry(prim, path, path.rpartition("/")[2], type_name, found.names, is_gprim, has_settings)
+        entry.schemas = schemas
+        entry.is_joint = traits.is_joint
         if not prim.IsLoaded() and prim.HasAuthoredPayloads():
             self._report.add("note", path, "its payload is not loaded on the stage that was given, so it is not traced")
         try:

@@ -29,6 +29,11 @@ def is_remote(asset: str) -> bool:
     return re.match(r"(https?|omniverse|s3):/", asset) is not None
 
 
+def is_units_layer(asset: str) -> bool:
+    """Says whether an asset path names the layer in which Omniverse converts units. It is never saved."""
+    return asset.startswith("metrics:")
+
+
 def report_composition(stage: Usd.Stage, report: Report) -> None:
     """Reports each of the stage's composition errors, as an error if prims may be missing because of it."""
     for error in sorted(stage.GetCompositionErrors(), key=lambda error: (error.rootSite.path, str(error))):
@@ -46,6 +51,9 @@ def report_composition(stage: Usd.Stage, report: Report) -> None:
         asset = ""
         if isinstance(error, Pcp.ErrorInvalidAssetPath | Pcp.ErrorInvalidSublayerPath):
             asset = text.split("@")[1]
+            if is_units_layer(asset):
+                report.add("note", where, f"the sublayer {asset} is skipped: Omniverse lists it, but never saves it")
+                continue
             text = _why_not_loaded(asset, cause=text.partition(" -- ")[2])
         if asset.endswith((".mtlx", ".mdl")) or (prim and prim.GetTypeName() in _SHADING_TYPES):
             report.add("warning", where, f"a material may lack its colour or labels: {text}")
@@ -56,4 +64,6 @@ def report_composition(stage: Usd.Stage, report: Report) -> None:
 def _why_not_loaded(asset: str, cause: str) -> str:
     if is_remote(asset):
         return f"{re.sub(':/+', '://', asset, count=1)} is not loaded: {REMOTE_ADVICE}"
+    if re.match(r"(file:/*)?[A-Za-z]:[\\/]|\\\\", asset):
+        return f"{asset} is a path on a Windows machine; make it relative to the file that names it"
     return f"{asset} cannot be read: {cause}" if cause else f"{asset} cannot be found or opened"

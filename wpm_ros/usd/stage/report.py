@@ -11,6 +11,9 @@ from wpm_ros.scene.data import Problem
 
 Severity = Literal["error", "warning", "note"]
 
+COPY_ARGUMENT = "wpmCopy"
+"""The file format argument that sets our corrected copy of a layer apart from the original."""
+
 _NAMED_PRIMS = 5
 
 
@@ -31,7 +34,8 @@ def reason(error: Exception) -> str:
 
 def plain(commentary: str) -> str:
     """Returns one of USD's messages on one line, without C++ names and addresses."""
-    return " ".join(re.sub(r"matching pxrInternal\S+ | ?<0x[0-9a-f]+>", "", commentary).split())
+    clutter = rf"matching pxrInternal\S+ | ?<0x[0-9a-f]+>|:SDF_FORMAT_ARGS:{COPY_ARGUMENT}=[0-9a-f]+"
+    return " ".join(re.sub(clutter, "", commentary).split())
 
 
 def defining_layer(prim: Usd.Prim) -> str:

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-from pxr import Gf, Sdf, Tf, Usd, UsdGeom, UsdUtils
+from pxr import Ar, Gf, Sdf, Tf, Usd, UsdGeom, UsdUtils
 
 from wpm_ros.core.errors import SceneError
+from wpm_ros.core.rotations import Floats
 from wpm_ros.usd.stage.composition import REMOTE_ADVICE, is_remote
+from wpm_ros.usd.stage.foreign_paths import CorrectedLayers, lacks_foreign_asset, local_path, refresh
 from wpm_ros.usd.stage.report import captured_diagnostics, reason
 from wpm_ros.usd.stage.time_codes import LOOP_KEY
 from wpm_ros.usd.stage.units import Units
@@ -35,7 +37,7 @@ def open_stage(source: SceneSource) -> Usd.Stage:
             layers = [_open_layer(path) for path in paths]
             if not layers:
                 raise SceneError("no scene file was given")
-            return _open_fresh(layers[0]) if len(layers) == 1 else _combine(layers)
+            return _open_files(layers)
         except Tf.ErrorException as error:
             raise SceneError(f"{source}: {reason(error)}") from None
 
@@ -46,6 +48,8 @@ def _open_layer(source: str | os.PathLike[str]) -> Sdf.Layer:
     if is_remote(name):
         raise SceneError(f"{name}: {REMOTE_ADVICE}")
     path = Path(name).expanduser().absolute()
+    if not os.path.lexists(path):
+        path = Path(local_path(name)).expanduser().absolute()
     try:
         with path.open("rb") as file:
             start = file.read(3)
@@ -62,17 +66,20 @@ def _open_layer(source: str | os.PathLike[str]) -> Sdf.Layer:
             cause += "; that line has a no-break space, where USD needs a plain one"
     if not layer:
         raise SceneError(f"{name}: cannot be read as USD: {_CAUSES_BY_START.get(start, cause)}")
-    _refresh(layer)
+    refresh(layer)
     return layer
 
 
-def _refresh(layer: Sdf.Layer) -> None:
-    """Reads a layer's file again, unless the layer has unsaved edits.
+def _open_files(layers: list[Sdf.Layer]) -> Usd.Stage:
+    stage = _compose(layers)
+    if not lacks_foreign_asset(stage):
+        return stage
+    corrected = CorrectedLayers(layers, reload=True)
+    return _compose([corrected[layer] for layer in layers])
 
-    USD shares open layers within a process, so a layer may be older than its file.
-    """
-    if not layer.anonymous and not layer.dirty:
-        layer.Reload()
+
+def _compose(layers: list[Sdf.Layer]) -> Usd.Stage:
+    return _open_fresh(layers[0]) if len(layers) == 1 else _combine(layers)
 
 
 def _open_fresh(root: Sdf.Layer) -> Usd.Stage:
@@ -81,7 +88,7 @@ def _open_fresh(root: Sdf.Layer) -> Usd.Stage:
     stage = Usd.Stage.Open(root, Sdf.Layer.CreateAnonymous("session"))
     for layer in already_open.intersection(stage.GetUsedLayers()):
         if layer:
-            _refresh(layer)
+            refresh(layer)
     return stage
 
 
@@ -92,8 +99,18 @@ def _mirror(theirs: Usd.Stage) -> Usd.Stage:
         session.TransferContent(original)
         if not original.anonymous:
             UsdUtils.ModifyAssetPaths(session, original.ComputeAbsolutePath)
+    root = theirs.GetRootLayer()
+    if not lacks_foreign_asset(theirs):
+        return _open_like(theirs, root, session)
+    with Ar.ResolverContextBinder(theirs.GetPathResolverContext()):
+        corrected = CorrectedLayers([root, session], muted=theirs.GetMutedLayers(), reload=False)
+    return _open_like(theirs, corrected[root], corrected[session])
+
+
+def _open_like(theirs: Usd.Stage, root: Sdf.Layer, session: Sdf.Layer) -> Usd.Stage:
+    """Opens two layers with the settings of the user's stage."""
     stage = Usd.Stage.OpenMasked(
-        theirs.GetRootLayer(), session, theirs.GetPathResolverContext(), theirs.GetPopulationMask(), Usd.Stage.LoadNone
+        root, session, theirs.GetPathResolverContext(), theirs.GetPopulationMask(), Usd.Stage.LoadNone
     )
     stage.MuteAndUnmuteLayers(theirs.GetMutedLayers(), [])
     stage.SetLoadRules(theirs.GetLoadRules())
@@ -112,6 +129,8 @@ def _combine(layers: list[Sdf.Layer]) -> Usd.Stage:
     for layer in layers:
         if LOOP_KEY in layer.customLayerData:
             root.customLayerData = {LOOP_KEY: layer.customLayerData[LOOP_KEY]}
+        if layer.HasStartTimeCode() and abs(layer.startTimeCode) > abs(root.startTimeCode):
+            root.startTimeCode = layer.startTimeCode / _codes_per_second(layer) * root.timeCodesPerSecond
         if layer.HasEndTimeCode() and (LOOP_KEY in layer.customLayerData or not root.HasEndTimeCode()):
             root.endTimeCode = layer.endTimeCode / _codes_per_second(layer) * root.timeCodesPerSecond
     root.subLayerPaths = list(dict.fromkeys(layer.identifier for layer in reversed(layers)))
@@ -140,36 +159,38 @@ def _convert_units(stage: Usd.Stage, layer: Sdf.Layer, earlier: list[Sdf.Layer])
     conversion = np.linalg.inv(ours.to_world) @ theirs.to_world
     own_stack = _layer_stack(layer)
     earlier_stack = [sublayer for other in earlier for sublayer in _layer_stack(other)]
+    for top in list(_added_prims(stage.GetPseudoRoot(), own_stack, earlier_stack)):
+        _convert_prim(top, conversion, is_top=True)
 
-    def convert(prim: Usd.Prim, is_top: bool) -> None:
-        children = prim.GetChildren()
-        if is_transformable(prim.GetTypeName()):
-            order = UsdGeom.Xformable(prim).CreateXformOpOrderAttr()
-            ops = list(order.Get() or ())
-            start = ops.index("!resetXformStack!") + 1 if "!resetXformStack!" in ops else 0
-            ops.insert(start, _CONVERSION_OP)
-            # A vehicle's root stays unscaled and upright, since poses are set on it and rigs hang from it.
-            if is_top and children and prim.GetTypeName() == "Xform":
-                ops.append(f"!invert!{_CONVERSION_OP}")
-            else:
-                children = []
-            prim.CreateAttribute(_CONVERSION_OP, Sdf.ValueTypeNames.Matrix4d).Set(Gf.Matrix4d(conversion.T.tolist()))
-            order.Set(ops)
-            is_top = False
-        for child in children:
-            convert(child, is_top)
 
-    def added(parent: Usd.Prim) -> Iterator[Usd.Prim]:
-        for prim in parent.GetChildren():
-            specs = [spec for sublayer in own_stack if (spec := sublayer.GetPrimAtPath(prim.GetPath()))]
-            is_new = not any(sublayer.GetPrimAtPath(prim.GetPath()) for sublayer in earlier_stack)
-            if is_new and any(spec.specifier == Sdf.SpecifierDef for spec in specs):
-                yield prim
-            elif specs:
-                yield from added(prim)
+def _convert_prim(prim: Usd.Prim, conversion: Floats, *, is_top: bool) -> None:
+    children = prim.GetChildren()
+    if is_transformable(prim.GetTypeName()):
+        order = UsdGeom.Xformable(prim).CreateXformOpOrderAttr()
+        ops = list(order.Get() or ())
+        start = ops.index("!resetXformStack!") + 1 if "!resetXformStack!" in ops else 0
+        ops.insert(start, _CONVERSION_OP)
+        # A vehicle's root stays unscaled and upright, since poses are set on it and rigs hang from it.
+        if is_top and children and prim.GetTypeName() == "Xform":
+            ops.append(f"!invert!{_CONVERSION_OP}")
+        else:
+            children = []
+        prim.CreateAttribute(_CONVERSION_OP, Sdf.ValueTypeNames.Matrix4d).Set(Gf.Matrix4d(conversion.T.tolist()))
+        order.Set(ops)
+        is_top = False
+    for child in children:
+        _convert_prim(child, conversion, is_top=is_top)
 
-    for top in list(added(stage.GetPseudoRoot())):
-        convert(top, is_top=True)
+
+def _added_prims(parent: Usd.Prim, own: list[Sdf.Layer], earlier: list[Sdf.Layer]) -> Iterator[Usd.Prim]:
+    """Yields the topmost prims below `parent` that the layers in `own` define and those in `earlier` do not have."""
+    for prim in parent.GetChildren():
+        specs = [spec for layer in own if (spec := layer.GetPrimAtPath(prim.GetPath()))]
+        is_new = not any(layer.GetPrimAtPath(prim.GetPath()) for layer in earlier)
+        if is_new and any(spec.specifier == Sdf.SpecifierDef for spec in specs):
+            yield prim
+        elif specs:
+            yield from _added_prims(prim, own, earlier)
 
 
 def _layer_stack(layer: Sdf.Layer) -> list[Sdf.Layer]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pxr import Gf, Sdf, Usd, UsdGeom, Vt
 
 from wpm_ros.usd.stage.composition import is_remote
+from wpm_ros.usd.stage.foreign_paths import local_path
 from wpm_ros.usd.stage.report import PrimError
 
 Color = tuple[float, float, float]
@@ -84,7 +85,7 @@ def _absolute_path(asset: Sdf.AssetPath, attribute: Usd.Attribute) -> str:
     if asset.resolvedPath or not asset.path or is_remote(asset.path):
         return str(asset.resolvedPath or asset.path)
     layer = next(spec.layer for spec in attribute.GetPropertyStack(0.0))
-    return str((Path(layer.realPath).parent / asset.path).resolve())
+    return str((Path(layer.realPath).parent / local_path(asset.path)).resolve())
 
 
 def is_transformable(type_name: str) -> bool:

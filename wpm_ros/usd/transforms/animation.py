@@ -11,6 +11,7 @@ from pxr import Usd, UsdGeom
 from wpm_ros.core.rotations import Floats
 from wpm_ros.scene.trajectory import Trajectory
 from wpm_ros.usd.stage.limits import Budget
+from wpm_ros.usd.stage.report import Report
 from wpm_ros.usd.stage.time_codes import TimeCodes
 from wpm_ros.usd.stage.units import Units
 from wpm_ros.usd.transforms.xform_ops import OpCurve
@@ -71,7 +72,9 @@ class _Curve:
         return errors
 
 
-def bake(prim: Usd.Prim, time_codes: TimeCodes, units: Units, parent_scale: float, keys: Budget) -> Trajectory | None:
+def bake(
+    prim: Usd.Prim, time_codes: TimeCodes, units: Units, parent_scale: float, keys: Budget, report: Report
+) -> Trajectory | None:
     """Turns a prim's animated transform into a trajectory, or returns None if it never moves.
 
     There are keys at the authored times, and between them wherever lines and slerp would stray.
@@ -82,6 +85,8 @@ def bake(prim: Usd.Prim, time_codes: TimeCodes, units: Units, parent_scale: floa
     times_ns = np.unique(np.concatenate([op.times_ns for op in curve.ops]))
     if len(times_ns) < 2:
         return None
+    if any(op.wraps for op in curve.ops):
+        report.add("note", path, "its Euler angles wrap between frames; it turns the short way there, unlike in USD")
     if curve.turning:
         parts = np.sum([op.turns_deg(times_ns) for op in curve.turning], 0) / _WIDEST_TURN_DEG
         added = _cuts(times_ns[:-1], np.diff(times_ns), parts, len(times_ns), check)

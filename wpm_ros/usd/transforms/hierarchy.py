@@ -120,7 +120,7 @@ class HierarchyBuilder:
         doublings = int(np.clip(np.ceil(np.log2(scale) - 1e-3), -20, 20))  # Instances of like size share their keys.
         if (entry, doublings) not in self._baked:
             try:
-                trajectory = bake(entry.prim, self._time_codes, self._units, 2.0**doublings, self._keys)
+                trajectory = bake(entry.prim, self._time_codes, self._units, 2.0**doublings, self._keys, self._report)
             except BAD_DATA as error:
                 self._report.add("error", entry.path, f"it stays where it is at time zero: {reason(error)}")
                 trajectory = None

@@ -12,6 +12,7 @@ from pxr import Usd, UsdGeom
 from wpm_ros.core.rotations import Floats, angle_between, matrix_from_quaternion, slerp
 from wpm_ros.usd.stage.report import PrimError
 from wpm_ros.usd.stage.time_codes import TimeCodes
+from wpm_ros.usd.transforms.euler_wraps import unwrapped_ends
 
 _AXES = "XYZ"
 _IDENTITY = np.eye(4)[None]
@@ -38,6 +39,10 @@ class OpCurve:
         if codes:
             self._values_until = self._read([Usd.TimeCode.PreTime(code) for code in codes])
         self.may_jump = not np.array_equal(self._values_from, self._values_until)
+        self.wraps = False
+        """Whether its angles wrap between samples, and are followed the short way there."""
+        if self.kind.startswith("rotate") and len(codes) > 1 and not self._spline:
+            self._unwrap()
         self._fixed = None if codes else self._matrices(self._values_from)
         self.rounding = 0.0
         """How far apart the values lie that a spline of less than double precision can take."""
@@ -66,6 +71,13 @@ class OpCurve:
         if self.kind == "orient":
             return np.asarray(np.degrees(angle_between(starts, ends)))
         return np.asarray(np.abs(ends - starts).sum(1))
+
+    def _unwrap(self) -> None:
+        order = self.kind.removeprefix("rotate")
+        middle_axis = _AXES.index(order[1]) if len(order) == 3 else None
+        ends = unwrapped_ends(self.times_ns, self._values_from[:-1], self._values_until[1:], middle_axis)
+        self.wraps = not np.array_equal(ends, self._values_until[1:])
+        self._values_until[1:] = ends
 
     def _values(self, times_ns: NDArray[np.int64], just_before: bool) -> Floats:
         if self._spline:
