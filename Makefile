@@ -25,7 +25,7 @@ setup: .venv/wpm_ros.stamp ## Install wpm_ros and ROS 2 into .venv
 demo: setup ## Run the bundled scene, and save wpm_demo.png
 	.venv/bin/wpm demo $(ARGS)
 
-test: setup .venv/test.stamp ## Run every test, cut off from the network
+test: setup .venv/test.stamp ## Run the tests, cut off from the network
 	scripts/isolated .venv/bin/python $(PYTEST) $(ARGS)
 
 test-stand-in: setup .venv/test.stamp ## Run the tests' CUDA cases on a stand-in for a GPU, which uses the CPU

@@ -52,22 +52,6 @@ def test_resources_are_found_from_an_install_prefix(tmp_path, packages):
     assert module.config_path() == share / "config"
 
 
-@pytest.mark.parametrize(
-    ("python", "environment", "advice"),
-    [
-        ("false", {}, "Python 3.11, 3.12 or 3.13 is needed"),
-        (sys.executable, {"ROS_DISTRO": "jazzy"}, "ROS 2 jazzy is sourced"),
-        (sys.executable, {"ROS_DISTRO": "", "CXX": "no-such-compiler"}, "g++ is needed"),
-    ],
-)
-def test_setup_says_what_is_missing(monkeypatch, python, environment, advice):
-    for name, value in environment.items():
-        monkeypatch.setenv(name, value)
-    command = [ROOT / "scripts" / "check-prerequisites", python, "ros"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 1 and advice in done.stderr
-
-
 def test_an_isolated_command_sees_only_a_working_loopback():
     script = (
         "import os, socket; server = socket.create_server(('127.0.0.1', 0)); "

@@ -20,15 +20,36 @@ def check(*arguments):
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
+def pretend_to_be(machine, folder, monkeypatch):
+    """Makes this look like a machine of that architecture with no ROS, to scripts and to this process."""
+    uname = folder / "uname"
+    uname.write_text(f'#!/bin/sh\nif [ "$1" = -m ]; then echo {machine}; else echo Linux; fi\n')
+    uname.chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+    monkeypatch.delenv("ROS_DISTRO", raising=False)
+    monkeypatch.setattr(platform, "machine", lambda: machine)
+
+
 @pytest.fixture
 def arm(tmp_path, monkeypatch):
-    """Makes this look like an Arm machine with no ROS, to scripts and to this process."""
-    uname = tmp_path / "uname"
-    uname.write_text('#!/bin/sh\nif [ "$1" = -m ]; then echo aarch64; else echo Linux; fi\n')
-    uname.chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
-    monkeypatch.delenv("ROS_DISTRO", raising=False)
-    monkeypatch.setattr(platform, "machine", lambda: "aarch64")
+    pretend_to_be("aarch64", tmp_path, monkeypatch)
+
+
+@pytest.mark.parametrize(
+    ("python", "environment", "advice"),
+    [
+        ("false", {}, "Python 3.11, 3.12 or 3.13 is needed"),
+        (sys.executable, {"ROS_DISTRO": "jazzy"}, "ROS 2 jazzy is sourced"),
+        (sys.executable, {"CXX": "no-such-compiler"}, "g++ is needed"),
+    ],
+)
+def test_make_says_what_is_missing(tmp_path, monkeypatch, python, environment, advice):
+    pretend_to_be("x86_64", tmp_path, monkeypatch)
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    result = check(python, "ros")
+    assert result.returncode == 1
+    assert advice in result.stderr
 
 
 def test_make_on_arm_names_the_two_routes_that_work(arm):
