@@ -67,7 +67,7 @@ def test_each_kind_of_skin_matches_usds_own_baking(old, new):
     body = body.replace("MOVING_POINTS", f"point3f[] points.timeSamples = {samples}")
     body = body.replace("0: [1, 0], 2: [1, 1],", "0: [1, 0], 1: [1, 0.5], 2: [1, 1],")
     scene = load(body)
-    assert not scene.problems
+    assert ['"Absent"' in problem.message for problem in scene.problems] == ([True] if "Absent" in body else [])
     baked = stage_of(body)
     assert UsdSkel.BakeSkinning(baked.Traverse(), Gf.Interval(0, 2))
     for code in (0, 1, 2):

@@ -71,6 +71,9 @@ class GprimReader:
         root = site.inherited.skel_root
         skin = self._skins.find(root, site.path) if root else None
         report_ignored_attributes(entry, site.path, skin is not None, self._report)
+        if skin and (missing := skin.missing_joints()):
+            message = f'skel:joints has "{missing[0]}", which its skeleton lacks, so that joint moves no points'
+            self._report.add("warning", site.path, message)
         if entry.type_name in DIMENSIONS:
             return self._count_primitive(site, skin)
         source = skin or AuthoredPoints(entry.prim, self._time_codes)

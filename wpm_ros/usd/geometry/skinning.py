@@ -160,6 +160,11 @@ class Skin:
         self._influences: _Influences | None = None
         self._to_gprim: Floats | None = None
 
+    def missing_joints(self) -> list[str]:
+        """Returns the joints that the gprim names in `skel:joints` and that its skeleton lacks."""
+        known = set(self._motion.joint_names)
+        return [name for name in self._skinning.GetJointOrder() or () if name not in known]
+
     def use_points(self, points: Points) -> None:
         """Sets the rest points of a primitive, which has no `points` attribute."""
         self._rest = points
