@@ -129,7 +129,7 @@ def _report_two_faced_glass(
             linear = prims.linears(site.node)[-1] if copies is None else copies.offset[:3, :3]
             slots = [slot for slot, row in enumerate(rows) if row in panes]
             verdicts[shape.mesh, rows] = is_two_faced(shape.mesh, slots, linear * units.meters_per_unit)
-        if verdicts[shape.mesh, rows]:
+        if shape.parts or verdicts[shape.mesh, rows]:  # A shape in several parts is closed.
             advice = "model a pane as one sheet, or give a solid's material the flag single_sided"
             report.add("warning", site.path, f"this glass has two faces, and each is traced as a whole pane; {advice}")
 
