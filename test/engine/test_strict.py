@@ -68,6 +68,7 @@ def test_a_failing_sensor_warns_logs_once_and_then_counts(monkeypatch, caplog, c
     assert [record.getMessage() for record in caplog.records if record.levelno == logging.ERROR] == [
         f"{LIDAR}: capture 0 failed",
         f"{LIDAR}: 10 captures have failed",
+        f"{LIDAR}: 100 captures have failed",
     ]
     with pytest.raises(RuntimeError, match=f"{LIDAR}: capture 0 failed: KeyError"):
         Simulation(wall(), device="cpu", strict=True).step(0.1)

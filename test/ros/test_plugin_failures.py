@@ -48,10 +48,10 @@ def test_the_ini_option_makes_a_test_with_a_misspelt_node_fail(tmp_path):
     (tmp_path / "pytest.ini").write_text("[pytest]\nwpm_strict = true\n")
     (tmp_path / "test_robot.py").write_text(
         'pytest_plugins = ["wpm_ros.ros.testing"]\n'
-        f'def test(wpm_driver): wpm_driver({fan_scene(tmp_path)!r}, parameters={{"laser": {{"farRangeM": 5}}}})\n'
+        f'def test(wpm_driver): wpm_driver({fan_scene(tmp_path)!r}, parameters={{"scanner": {{"farRangeM": 5}}}})\n'
     )
     done = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert done.returncode == 1 and "SceneError: parameters: there is no node laser" in done.stdout
+    assert done.returncode == 1 and "SceneError: parameters: there is no node scanner" in done.stdout
 
 
 def test_a_failed_warm_up_is_fatal(wpm_driver, tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ _FULL_NAME = re.compile(r"(/[A-Za-z_][A-Za-z0-9_]*)+")
 
 def full_topic_name(name: str, node: str = "wpm") -> str:
     """The name with `~` and the substitutions expanded, as for a node in the root namespace."""
-    if name == "~" or name.startswith("~/"):
+    if name.startswith("~"):
         name = f"/{node}{name[1:]}"
     for key, value in {"{node}": node, "{ns}": "/", "{namespace}": "/"}.items():
         name = name.replace(key, value)

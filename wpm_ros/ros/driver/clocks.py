@@ -177,6 +177,7 @@ class PublishedClock:
         with self._lock:
             self._commands += 1
             self._timeline.bodies.poll()
+            self._timeline.bodies.forget_moving_links()
             self._timeline.restart(0)
             self._settle()
             _log.info("the clock is reset, from %.3f s", (self._now_ns + self._timeline.origin_ns) / NS_PER_S)

@@ -14,6 +14,7 @@ from wpm_ros.bodies.driven_base import BaseState, DrivenBase
 from wpm_ros.bodies.follower import Follower, Reference
 from wpm_ros.bodies.source import MotionSource
 from wpm_ros.core.pose import Pose
+from wpm_ros.core.timing import MAX_TIME_NS
 from wpm_ros.engine.engine import Engine
 from wpm_ros.ros.frames.base_drive import BaseDrive
 from wpm_ros.ros.frames.following import missing_transform
@@ -93,6 +94,10 @@ class MovingBodies:
         self._next_tick_ns, self._next_truth_ns = now_ns - now_ns % TF_PERIOD_NS, now_ns
         self._transforms.clear()
         self._odometry.clear()
+
+    def forget_moving_links(self) -> None:
+        """Forgets all that was heard on /tf. Before we reset our own clock, none of it can be from the new run."""
+        self.tf.buffer.forget_later_than(-MAX_TIME_NS)
 
     def skip_to(self, time_ns: int) -> None:
         """Leaves out everything up to `time_ns`, when the clock jumps forward. The bases stop."""
