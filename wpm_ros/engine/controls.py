@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wpm_ros.bodies import Body
-from wpm_ros.bodies.course import Course
+from wpm_ros.bodies.course import BaseCourse
 from wpm_ros.bodies.driven_base import TICK_NS, DrivenBase
 from wpm_ros.bodies.given_poses import GivenPoses
 from wpm_ros.core.pose import MAX_POSITION_M, Pose
@@ -105,7 +105,7 @@ class Controls:
         motion, now_ns = self.engine.motion, self.engine.time_ns
         start_ns = now_ns + -now_ns % TICK_NS
         origin = Pose.from_matrix(motion.poses([node], start_ns, body.axes)[0, 0])
-        base = DrivenBase(body.config, Course(motion, node, body.axes, body.config.teleport_speed), origin, Pose())
+        base = DrivenBase(body.config, BaseCourse(motion, node, body.axes, body.config), origin, Pose())
         base.reset(start_ns)
         return base
 

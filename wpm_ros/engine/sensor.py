@@ -67,8 +67,10 @@ class _Schedule:
 
     def delay_ns(self) -> int:
         """How long a capture waits after its end for the poses that it needs."""
-        waits = self.model and self.timing.lookahead_ns and self.model.world.motion.is_driven(self.model.nodes[0])
-        return self.timing.lookahead_ns if waits else 0
+        if not (self.model and self.timing.lookahead_ns):
+            return 0
+        motion, node = self.model.world.motion, self.model.nodes[0]
+        return self.timing.lookahead_ns if motion.is_driven(node) and not motion.knows_velocity(node) else 0
 
     def has(self, index: int) -> bool:
         return self.end_index is None or index < self.end_index

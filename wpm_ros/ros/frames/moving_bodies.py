@@ -9,7 +9,7 @@ from nav_msgs.msg import Odometry
 from rclpy.node import Node
 
 from wpm_ros.bodies import BodyConfig
-from wpm_ros.bodies.course import Course
+from wpm_ros.bodies.course import BaseCourse, Course
 from wpm_ros.bodies.driven_base import BaseState, DrivenBase
 from wpm_ros.bodies.follower import Follower, Reference
 from wpm_ros.bodies.source import MotionSource
@@ -156,6 +156,8 @@ class MovingBodies:
         return follower
 
     def _course(self, frame: PrimFrame, config: BodyConfig) -> Course:
+        if config.cmd_vel_topic:
+            return BaseCourse(self._engine.motion, frame.node, frame.axes, config)
         return Course(self._engine.motion, frame.node, frame.axes, config.teleport_speed)
 
     def _nearest_body(self, frame: PrimFrame) -> Reference:
