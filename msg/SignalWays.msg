@@ -31,6 +31,7 @@ float64 range_step_m                 # One-way range between samples, right in e
 float32[] amplitudes                 # [num_elements] Unitless, and proportional to received power.
 
 # [num_signal_ways] each. All five are zero for a way that received no echo, although it may carry noise.
+# The exception is bit 0x01 of `flags`, which is set if the way's transmitter or receiver has an obstacle too close to measure.
 uint8[] flags
 uint8[] transmitter_ids              # The mount that fired.
 uint8[] receiver_ids                 # The mount that listened.

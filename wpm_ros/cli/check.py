@@ -53,8 +53,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _summary(scene: Scene) -> str:
     triangles = np.array([len(mesh.triangles) for mesh in scene.meshes], np.int64)[scene.instances.meshes].sum()
+    owners = scene.instances.owners
     facts = [
-        _counted(len(scene.instances.meshes), "shape"),
+        _counted(len(scene.instances.meshes if owners is None else np.unique(owners)), "shape"),
         _counted(int(triangles), "triangle"),
         _counted(len(scene.hierarchy.animations), "moving prim"),
         f"{scene.meters_per_unit:g} m a unit",
