@@ -1,6 +1,6 @@
 """The settings by which any prim is moved from outside the stage, or reports its motion."""
 
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -36,6 +36,12 @@ class BodyConfig(Config):
     cmd_vel_timeout: Double = attribute(
         0.5, "The base brakes once its last command is this old.", unit="s", gt=0, le=1e6
     )
+    kind: Literal["omnidirectional", "differential", "ackermann"] = attribute(
+        "omnidirectional", "A `differential` base cannot move sideways, and an `ackermann` one cannot turn on the spot."
+    )
+    min_turning_radius: Double = attribute(1.0, "The tightest turn of an `ackermann` base.", unit="m", gt=0)
+    max_linear_speed: Double = attribute(0.0, "Limit of a base, in any direction. 0 is no limit.", unit="m/s", ge=0)
+    max_angular_speed: Double = attribute(0.0, "Limit of a base, either way. 0 is no limit.", unit="rad/s", ge=0)
     max_linear_acceleration: Double = attribute(2.5, "Limit of a base, when braking too.", unit="m/s^2", gt=0)
     max_angular_acceleration: Double = attribute(3.2, "Limit of a base, when braking too.", unit="rad/s^2", gt=0)
     odom_frame: String = attribute("odom", "The TF frame in which a base starts at the origin.")
