@@ -1,7 +1,7 @@
 """Small scenes with one vehicle, and ways to read its sensors."""
 
 import numpy as np
-from pxr import Sdf
+from pxr import Gf, Sdf
 
 import stages
 from wpm_ros.sensors.camera.config import CameraConfig
@@ -51,3 +51,19 @@ def series(frames, channel):
 
 def seconds(frames):
     return np.array([frame.end_ns for frame in frames]) / 1e9
+
+
+def dead_reckon(frames, pose, velocity=(0, 0, 0)):
+    """Trapezoidal strapdown integration from the first frame, with USD's own rotation arithmetic."""
+    rotation, position, velocity = pose[:3, :3], pose[:3, 3], np.array(velocity, float)
+    forces, rates = series(frames, "linear_acceleration"), series(frames, "angular_velocity")
+    positions = [position]
+    for index, step in enumerate(np.diff(seconds(frames))):
+        before = rotation @ forces[index]
+        turn = (rates[index] + rates[index + 1]) / 2 * step
+        if angle := np.linalg.norm(turn):
+            rotation = rotation @ np.array(Gf.Matrix3d(Gf.Rotation(Gf.Vec3d(*turn / angle), np.degrees(angle)))).T
+        acceleration = (before + rotation @ forces[index + 1]) / 2 - (0, 0, 9.81)
+        positions.append(positions[-1] + velocity * step + acceleration * step**2 / 2)
+        velocity += acceleration * step
+    return np.array(positions)

@@ -3,10 +3,10 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from pxr import Gf, Sdf, UsdGeom
+from pxr import Sdf, UsdGeom
 
 import stages
-from mounts import BODY, SENSOR, body_stage, exact_imu, mount, seconds, series, set_float
+from mounts import BODY, SENSOR, body_stage, dead_reckon, exact_imu, mount, seconds, series, set_float
 from wpm_ros import Simulation
 from wpm_ros.core.resources import resource_path
 from wpm_ros.engine.engine import Engine
@@ -24,22 +24,6 @@ def yawed(angle):
 def circling(time, radius=4.0, rate=0.5):
     """The pose of a car that turns left, and so feels 1 m/s^2 on +y."""
     return (radius * np.sin(rate * time), radius * (1 - np.cos(rate * time)), 0), yawed(rate * time)
-
-
-def dead_reckon(frames, pose, velocity=(0, 0, 0)):
-    """Trapezoidal strapdown integration from the first frame, with USD's own rotation arithmetic."""
-    rotation, position, velocity = pose[:3, :3], pose[:3, 3], np.array(velocity, float)
-    forces, rates = series(frames, "linear_acceleration"), series(frames, "angular_velocity")
-    positions = [position]
-    for index, step in enumerate(np.diff(seconds(frames))):
-        before = rotation @ forces[index]
-        turn = (rates[index] + rates[index + 1]) / 2 * step
-        if angle := np.linalg.norm(turn):
-            rotation = rotation @ np.array(Gf.Matrix3d(Gf.Rotation(Gf.Vec3d(*turn / angle), np.degrees(angle)))).T
-        acceleration = (before + rotation @ forces[index + 1]) / 2 - (0, 0, G)
-        positions.append(positions[-1] + velocity * step + acceleration * step**2 / 2)
-        velocity += acceleration * step
-    return np.array(positions)
 
 
 def drift(engine, path, duration_s):
@@ -130,7 +114,7 @@ def test_the_bytes_do_not_depend_on_the_step_or_on_when_poses_arrive(rate):
     assert run(0.12, 0.021) == whole
 
 
-def test_a_driven_imu_delivers_late_and_an_animated_one_on_time():
+def test_a_posed_imu_delivers_late_and_an_animated_one_on_time():
     sim = Simulation(exact_imu(body_stage({0: (0, 0, 0), 9: (9, 0, 0)})))
     assert sim.step(0.5)[-1].end_ns == 500_000_000
     sim.set_pose(BODY, (0.5, 0, 0), UPRIGHT)

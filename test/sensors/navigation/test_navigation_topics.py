@@ -8,8 +8,10 @@ from sensor_msgs.msg import NavSatStatus
 
 import stages
 from driver_kit import MS, links, make_body, points, saved, send_tf, stamps_ms, xyz
+from mounts import mount
 from wpm_ros import ConfigError
 from wpm_ros.ros.testing import DriverProcess
+from wpm_ros.sensors.navigation.config import ImuConfig
 
 ORIGIN = [47.747944, -122.163917, 5.02]
 RIG = f"""
@@ -72,7 +74,7 @@ def test_standard_messages_have_ros_units_frames_and_covariances(driver):
     imus, fields, pressures, temperatures, fixes, velocities, static = map(driver.subscribe, topics)
     driver.publish("/cmd_vel", Twist(linear=Vector3(x=0.5)))
     driver.step(0.62)
-    assert stamps_ms(imus) == list(range(4, 501, 4))
+    assert stamps_ms(imus) == list(range(4, 621, 4))
     imu, tree = imus[-1], links(static)
     # It hangs upside down, which TF undoes.
     upright = matrix(tree["base_link", imu.header.frame_id])[:3, :3] @ xyz(imu.linear_acceleration)
@@ -101,7 +103,7 @@ def test_an_imu_on_a_commanded_base_feels_the_turn_and_batches_are_atomic(driver
     with pytest.raises(ConfigError, match="accNoise"):
         driver.set("imu", {"rate": 50, "accNoise": -1})
     driver.publish("/cmd_vel", Twist(linear=Vector3(x=1.0), angular=Vector3(z=0.4)))
-    driver.step(1.12)
+    driver.step(1)
     driver.set("imu", {"accNoise": 0.02, "gyroNoise": 0.002, "rate": 250})
     driver.set("gps", {"fixType": 3})
     assert len(imus) == 100
@@ -150,6 +152,30 @@ def test_the_thermal_image_is_in_hundredths_of_a_kelvin(driver):
     assert (infos[0].width, infos[0].height) == (40, 30)
     assert pixels(images[0], "u2").max() / 100 == pytest.approx(273.15 + 33, abs=0.6)
     assert pixels(radiances[0], "f4").argmax() == pixels(images[0], "u2").argmax()
+
+
+def test_an_imu_in_a_second_process_is_on_time_and_has_the_same_bytes(wpm_driver, tmp_path):
+    stage = stages.new_stage(tmp_path / "scene.usda")
+    robot = stages.add_xform(stage, "/World/Robot", (1, 2, 0), (0, 0, -10))
+    make_body(robot, frame_id="base_link", cmd_vel_topic="cmd_vel")
+    for name in ("Here", "There"):
+        mount(stage, ImuConfig, (0.3, 0.1, 0), path=f"/World/Robot/{name}", free_mount=True, rate=50, **EXACT)
+    primary = wpm_driver(saved(stage), sensors="here")
+    wpm_driver(
+        saved(stage), beside=primary, ros_args=["-r", "__node:=second"], primary=False, sensors="there", max_lag=600
+    )
+    here, there, reports = map(primary.subscribe, ("/here/imu", "/there/imu", "/diagnostics"))
+    primary.wait_for(lambda: sum(item.name == "/there" for report in reports for item in report.status) >= 2)
+    primary.publish("/cmd_vel", Twist(linear=Vector3(x=1.0), angular=Vector3(z=0.4)))
+    primary.step(0.1)
+    primary.wait_for(lambda: len(there) == 5, "the second process's samples")
+    assert stamps_ms(here) == stamps_ms(there) == [20, 40, 60, 80, 100]
+    for ours, theirs in zip(here, there, strict=True):
+        assert (ours.linear_acceleration, ours.angular_velocity) == (
+            theirs.linear_acceleration,
+            theirs.angular_velocity,
+        )
+    assert there[-1].linear_acceleration.x > 2
 
 
 def test_an_imu_that_follows_jittery_tf_is_smooth_through_a_teleport(wpm_driver, tmp_path):
