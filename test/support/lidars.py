@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from stages import add_sensor
+from stages import add_box, add_mesh, add_sensor, add_xform, new_stage
 from wpm_ros import Simulation
 from wpm_ros.sensors.lidar.profile.config import LidarConfig
 
 LIDAR = "/World/Lidar"
+CARRIED = "/World/Robot/Lidar"
 QUIET = {"jitterAzimuthStdDevDeg": 0, "detectorNoiseVariance": 0}
 
 
@@ -66,3 +67,31 @@ def directions(azimuths_deg, elevations_deg):
 def as_bytes(frame):
     """Returns the bytes of all a frame's channels."""
     return b"".join(frame[channel].tobytes() for channel in frame.channels)
+
+
+def robot_in_room(values, position=(0, 0, 0)):
+    """Returns a stage with a room of 10 m, and in it a bare robot that carries a lidar at `CARRIED`."""
+    stage = new_stage()
+    add_box(stage, "/World/Room", (0, 0, 0), 10)
+    add_xform(stage, "/World/Robot", position)
+    add_lidar(stage, values, CARRIED)
+    return stage
+
+
+def box_faces(centre, size):
+    """Returns the [6, 4, 3] corners of a box's faces, in the order -x, +x, -y, +y, -z, +z."""
+    square = np.array([(1, -1, -1), (1, 1, -1), (1, 1, 1), (1, -1, 1)]) / 2
+    faces = np.array([np.roll(square * side, axis, 1)[::side] for axis in range(3) for side in (-1, 1)])
+    return faces * size + centre
+
+
+def tube_faces(radius, height, arc_deg=360):
+    """Returns the [faces, 4, 3] corners of an upright tube about the origin, which is open at both ends."""
+    rim = radius * directions(np.linspace(1, 1 + arc_deg, 25), 0)
+    up = np.array([0, 0, height / 2])
+    return np.stack([rim[:-1] - up, rim[1:] - up, rim[1:] + up, rim[:-1] + up], 1)
+
+
+def add_faces(stage, path, faces):
+    """Authors quads as one mesh in which no two share a vertex index, as an STL file has them."""
+    return add_mesh(stage, path, np.reshape(faces, (-1, 3)), np.arange(4 * len(faces)).reshape(-1, 4))

@@ -57,12 +57,12 @@ def test_each_emitter_keeps_to_its_own_range_region(device, distance_m, channels
     np.testing.assert_allclose(ranges(frame), distance_m, atol=1e-3)
 
 
-def test_the_range_offset_clears_a_housing_and_ranges_still_count_from_the_prim(device):
+def test_the_range_offset_clears_a_large_housing_and_ranges_still_count_from_the_prim(device):
     stage = wall(10)
-    add_box(stage, "/World/Housing", (0, 0, 0), 0.2)
+    add_box(stage, "/World/Housing", (0, 0, 0), 0.5)
     simulation = start(stage, emitters(), device)
     assert not len(ranges(scan(simulation)))
-    np.testing.assert_allclose(ranges(scan(simulation, rangeOffsetM=0.15)), [10], atol=1e-3)
+    np.testing.assert_allclose(ranges(scan(simulation, rangeOffsetM=0.3)), [10], atol=1e-3)
 
 
 def test_range_noise_is_gaussian_with_the_accuracy_as_its_deviation(device):

@@ -8,13 +8,14 @@ from pxr import UsdSemantics
 
 from driver_kit import links, points, saved, xyz
 from lidars import LIDAR, add_lidar, directions, flash, rows, spinner
-from stages import add_box, add_product, add_sheet, new_stage
+from stages import add_box, add_product, add_sensor, add_sheet, new_stage
 from wpm_ros import Simulation
 from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.loading import load
 from wpm_ros.ros.testing import DriverProcess
 from wpm_ros.sensors.base.ros.messages import nanoseconds
 from wpm_ros.sensors.base.ros.output import SensorNames
+from wpm_ros.sensors.lidar.profile.core_config import CoreLidarConfig
 from wpm_ros.sensors.lidar.ros import LidarOutput
 
 XYZ = "x:f4@0 y:f4@4 z:f4@8"
@@ -54,6 +55,10 @@ def wall():
 def published(stage, values, **pose):
     """The messages of the second scan, by topic."""
     add_lidar(stage, values, **pose)
+    return second_messages(stage)
+
+
+def second_messages(stage):
     engine = Engine(load(stage))
     output = LidarOutput(engine.sensors[LIDAR].model, SensorNames("lidar", ("lidar",), ("lidar",)), ORIGIN_NS)
     messages = dict([*output.latched_messages(), *output.messages(engine.advance(2 * 10**8)[1].run(output.trace))])
@@ -212,8 +217,8 @@ def test_a_cloud_and_a_python_frame_have_the_same_labels(layout):
     np.testing.assert_array_equal(frame["Normal"], positions(records, "normal_"))
 
 
-@pytest.mark.parametrize("spin", ["counterclockwise", "clockwise"])
-def test_a_laser_scan_follows_rep_117(spin):
+@pytest.mark.parametrize(("spin", "step_deg"), [("counterclockwise", 10), ("clockwise", -10)])
+def test_a_laser_scan_follows_rep_117(spin, step_deg):
     stage = new_stage()
     add_sheet(stage, "/World/Wall", {0: (10, 0, 0), 1: (20, 0, 0)})
     add_sheet(stage, "/World/Smudge", (-0.1, 0, 0), (0.05, 1))
@@ -221,13 +226,72 @@ def test_a_laser_scan_follows_rep_117(spin):
 
     beams = np.arange(len(scan.ranges))
     angles = scan.angle_min + beams * scan.angle_increment
-    assert (len(beams), scan.angle_increment, scan.angle_max) == pytest.approx((36, np.radians(10), angles[-1]))
+    assert (len(beams), scan.angle_increment, scan.angle_max) == pytest.approx((36, np.radians(step_deg), angles[-1]))
     assert (scan.range_min, scan.range_max, scan.scan_time) == pytest.approx((0.3, 30, 0.1))
     times_s = (nanoseconds(scan.header.stamp) - ORIGIN_NS) * 1e-9 + beams * scan.time_increment
     expected = np.where(np.cos(angles) > 0.4, (10 + 10 * times_s) / np.cos(angles), np.inf)
     expected[np.cos(angles) < -0.98] = -np.inf
     np.testing.assert_allclose(scan.ranges, expected, atol=1e-3)
     np.testing.assert_allclose(scan.intensities, np.isfinite(expected) * 0.15 * np.cos(angles), atol=1e-4)
+
+
+def beams_of(scan):
+    """Returns each beam's angle, and its time from the start of the second scan, as the message states them."""
+    numbers = np.arange(len(scan.ranges))
+    first_s = (nanoseconds(scan.header.stamp) - STAMP_NS) * 1e-9
+    return scan.angle_min + numbers * scan.angle_increment, first_s + numbers * scan.time_increment
+
+
+def assert_times_explain_ranges(scan, count):
+    """Checks a scan of `receding_wall`, whose range tells when each beam really fired."""
+    angles, times_s = beams_of(scan)
+    hit = np.isfinite(scan.ranges)
+    assert hit.sum() == count
+    np.testing.assert_allclose((np.array(scan.ranges) * np.cos(angles))[hit], 11 + 10 * times_s[hit], atol=1e-3)
+
+
+def receding_wall():
+    stage = new_stage()
+    add_sheet(stage, "/World/Wall", {0: (10, 0, 0), 1: (20, 0, 0)})
+    return stage
+
+
+@pytest.mark.parametrize(
+    ("window", "first_deg", "last_deg"), [((0, 360), 0, -350), ((-180, 180), 180, -170), ((-60, 60), 60, -60)]
+)
+def test_a_clockwise_scan_is_stamped_at_its_start_and_runs_clockwise(window, first_deg, last_deg):
+    values = spinner(resolution=10, sweep="turn", spin_direction="clockwise", farRangeM=30)
+    values |= {"validStartAzimuthDeg": window[0], "validEndAzimuthDeg": window[1]}
+    scan = published(receding_wall(), values)["scan"]
+    assert nanoseconds(scan.header.stamp) == STAMP_NS
+    assert scan.time_increment == pytest.approx(0.1 / 36)
+    angles_deg = np.degrees([scan.angle_min, scan.angle_max, scan.angle_increment])
+    assert angles_deg == pytest.approx([first_deg, last_deg, -10], abs=1e-4)
+    assert_times_explain_ranges(scan, 13)
+
+
+def test_a_clockwise_scan_can_keep_rising_angles_with_time_running_backward():
+    values = spinner(resolution=10, sweep="turn", spin_direction="clockwise", farRangeM=30)
+    scan = published(receding_wall(), values | {"scan_order": "counterclockwise"})["scan"]
+    assert (scan.angle_increment, scan.time_increment) == pytest.approx((np.radians(10), -0.1 / 36))
+    assert_times_explain_ranges(scan, 13)
+
+
+@pytest.mark.parametrize("direction", ["CW", "CCW"])
+def test_a_sweep_that_crosses_its_blind_sector_is_a_whole_turn_with_the_right_times(direction):
+    stage = receding_wall()
+    values = {f"emitterState.s001.{name}": [0] for name in ("azimuthDeg", "elevationDeg", "fireTimeNs", "channelId")}
+    values |= {"rotPatternFiringResDeg": 10, "validStartAzimuthDeg": 300, "validEndAzimuthDeg": 60}
+    values |= {"rotationDirection": direction, "azimuthErrorStd": 0, "rangeAccuracyM": 0}
+    add_sensor(stage, LIDAR, "OmniLidar", CoreLidarConfig, values)
+    scan = second_messages(stage)["scan"]
+    assert_times_explain_ranges(scan, 13)
+    assert (nanoseconds(scan.header.stamp), np.isnan(scan.ranges).sum()) == (STAMP_NS, 36 - 13)
+
+
+def test_each_pattern_of_a_planar_lidar_has_its_own_beam_times():
+    values = flash([-10, 0, 10], 0, [0, 10**6, 2 * 10**6]) | rows([0, 10], 0, [10**7, 3 * 10**7], pattern="p002")
+    assert_times_explain_ranges(published(receding_wall(), values)["scan"], 2)
 
 
 def test_a_laser_scan_of_one_ring_is_flattened_and_spans_only_its_window():

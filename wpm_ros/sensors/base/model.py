@@ -11,7 +11,8 @@ from wpm_ros.core.frame import Frame
 from wpm_ros.core.rotations import Floats, sensor_axes
 from wpm_ros.core.timing import Timing
 from wpm_ros.sensors.base.config import SensorConfig
-from wpm_ros.tracing.pipeline.tracer import Tracer
+from wpm_ros.sensors.base.housing import View, find_surroundings
+from wpm_ros.tracing.pipeline.tracer import Tracer, hidden_instances
 from wpm_ros.tracing.world.world import World
 
 ConfigT = TypeVar("ConfigT", bound=SensorConfig)
@@ -76,6 +77,8 @@ class Model(ABC, Generic[ConfigT]):
         """What the user should hear about this configuration, although it runs."""
         self.errors: list[str] = []
         """What is wrong with it, and was corrected so that it can run."""
+        self.own_rows: list[int] = []
+        """The instances of the sensor's housing and of the nearby parts of its robot, which `make_tracer` finds."""
 
     @classmethod
     def unconfigured_frame(cls, definition: Definition, capture: Capture) -> Frame | None:
@@ -94,9 +97,19 @@ class Model(ABC, Generic[ConfigT]):
         """Returns the capture's frame, with its large channels left on the device if the model is able to."""
         return self.trace(capture)
 
-    def make_tracer(self, ignore_prims: Sequence[str]) -> Tracer:
-        """Makes the tracer of a ray sensor, whose rays pass through `ignore_prims`."""
-        return Tracer(self.world, self.nodes, self.axes, ignore_prims)
+    def make_tracer(self, ignore_prims: Sequence[str], view: View | None = None) -> Tracer:
+        """Makes the tracer of a ray sensor, whose rays pass through `ignore_prims` and through its own housing.
+
+        It notes the housing, and sets `impairment` if the sensor's robot still blocks most of `view`.
+        """
+        scene = self.world.scene
+        ignored = hidden_instances(self.world, ignore_prims)
+        surroundings = find_surroundings(scene, self.nodes, self.axes, view or View(), ignored)
+        if surroundings.housings:
+            self.notes.append(surroundings.note(scene))
+        self.impairment = self.impairment or surroundings.impairment(scene)
+        self.own_rows = sorted(surroundings.housings | surroundings.robot)
+        return Tracer(self.world, self.nodes, self.axes, ignore_prims, sorted(surroundings.housings))
 
     def poses(self, times_ns: ArrayLike) -> Floats:
         """Returns the [tiles, times, 4, 4] rigid transforms from the sensor's frame to the world."""

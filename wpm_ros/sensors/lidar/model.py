@@ -8,6 +8,7 @@ import warp as wp
 from wpm_ros.core.frame import Frame
 from wpm_ros.core.rotations import Floats, quaternion_from_matrix
 from wpm_ros.core.timing import Timing
+from wpm_ros.sensors.base.housing import View, sample_rows
 from wpm_ros.sensors.base.model import Capture, Definition, Model
 from wpm_ros.sensors.lidar.output.channel_encoder import ChannelEncoder
 from wpm_ros.sensors.lidar.output.channels import LABEL_CHANNELS, select_channels
@@ -49,11 +50,14 @@ class Lidar(Model[BaseLidarConfig]):
         check_scan_ring(table, config.scan_ring)
         cloud_format(wpm_config, table, self.channels, tiles)
 
-        self.tracer = self.make_tracer(config.ignore_prims)
         wave = Wave("electromagnetic", config.waveLengthNm * 1e-9)
         self._responses = world.tables.responses(
             wave, use_visual_inputs=wpm_config.useVisualMaterialInputs, table_path=config.material_table
         )
+        view = View(
+            table.directions(sample_rows(len(table.rings))), start_m=table.start_distance_m, responses=self._responses
+        )
+        self.tracer = self.make_tracer(config.ignore_prims, view)
         self._optics = compile_optics(device, wpm_config, table)
         self._firings = FiringTable(device, table, config.timing())
         self._encoding = EncodingTable(device, world.tables, wpm_config, table, tiles)
@@ -98,6 +102,10 @@ class Lidar(Model[BaseLidarConfig]):
         if capture.start_ns != stamp_ns:
             poses = self.poses([capture.start_ns, capture.end_ns])
         return self._params(capture, stamp_ns, poses)
+
+    def scan_number(self, capture: Capture) -> int:
+        """Returns which of the table's scans a capture fires."""
+        return self._firings.scan_number(capture)
 
     def frame(self, capture: Capture, params: dict[str, Any], arrays: dict[str, Any]) -> Frame:
         """Returns the frame of a capture, with the arrays that an encoder made of its returns."""

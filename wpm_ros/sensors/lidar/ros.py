@@ -31,7 +31,9 @@ class LidarOutput(Output[Lidar]):
         self._config = model.wpm_config
         self._tiles = range(len(model.nodes))
         self._cloud = cloud_format(self._config, model.table, model.channels, len(self._tiles))
-        self._scan = planar_scan(model.table, self._config.scan_ring)
+        self._scan = planar_scan(
+            model.table, self._config.scan_ring, in_firing_order=self._config.scan_order == "firing"
+        )
         try:
             with allocating(model.world.device):
                 self._encoders: list[CloudEncoder | ScanEncoder] = [CloudEncoder(model.detected, self._cloud)]
@@ -51,6 +53,7 @@ class LidarOutput(Output[Lidar]):
 
     def trace(self, capture: Capture) -> Frame:
         params = self.model.trace_returns(capture)
+        params["scanNumber"] = self.model.scan_number(capture)
         arrays: dict[str, Any] = {}
         for encoder in self._encoders:
             arrays |= encoder.encode()
@@ -62,7 +65,7 @@ class LidarOutput(Output[Lidar]):
             for name in self._cloud.layout.topics:
                 yield self._topic(tile, name), self._point_cloud(stamp_ns, tile, frame[f"{name}/{tile}"])
             if self._scan:
-                yield self._topic(tile, "scan"), self._laser_scan(stamp_ns, tile, self._scan, frame[f"scan/{tile}"])
+                yield self._topic(tile, "scan"), self._laser_scan(frame, tile, self._scan)
 
     def latched_messages(self) -> Messages:
         if not self._cloud.layout.has_labels:
@@ -90,13 +93,17 @@ class LidarOutput(Output[Lidar]):
             records["timestamp"] += (stamp_ns + self.origin_ns) / unit_ns
         return message
 
-    def _laser_scan(self, stamp_ns: int, tile: int, scan: PlanarScan, beams: NDArray[np.float32]) -> LaserScan:
+    def _laser_scan(self, frame: Frame, tile: int, scan: PlanarScan) -> LaserScan:
+        beams = frame[f"scan/{tile}"]
+        times = scan.times[frame.params["scanNumber"]]
+        # A first beam that this pattern leaves out can fall before the scan, but no stamp is before time zero.
+        stamp_ns = max(frame.params["timestampNs"] + times.first_ns, 0)
         message = LaserScan(
-            header=self.header(stamp_ns + scan.first_time_ns, self.names.frames[tile]),
+            header=self.header(stamp_ns, self.names.frames[tile]),
             angle_min=scan.first_angle_rad,
             angle_max=scan.first_angle_rad + (len(beams) - 1) * scan.angle_step_rad,
             angle_increment=scan.angle_step_rad,
-            time_increment=scan.time_step_s,
+            time_increment=times.step_ns * 1e-9,
             scan_time=float(1 / self.model.timing().rate),
             range_min=self._config.nearRangeM * scan.cos_elevation,
             range_max=self._config.farRangeM * scan.cos_elevation,

@@ -111,6 +111,12 @@ class BaseLidarConfig(OmniConfig):
         presentation=True,
         ge=-1,
     )
+    scan_order: Literal["firing", "counterclockwise"] = setting(
+        "firing",
+        "The order of the beams on `~/scan`. For a clockwise lidar, `firing` gives a negative `angle_increment`, and "
+        "`counterclockwise` a negative `time_increment` and a stamp at the end of the sweep.",
+        presentation=True,
+    )
 
     def timing(self) -> Timing:
         return replace(super().timing(), instant=self.instantLidar, partial=self.partialOutputs)

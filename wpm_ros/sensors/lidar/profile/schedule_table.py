@@ -46,3 +46,9 @@ class ScheduleTable:
     def column_count(self) -> int:
         """The number of columns in an organised cloud."""
         return int(self.columns.max()) + 1
+
+    def directions(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        """Returns the [rows, 3] unit vectors along which these rows fire, in sensor axes."""
+        azimuths, elevations = self.azimuths_rad[rows], self.elevations_rad[rows]
+        level = np.cos(elevations)
+        return np.stack([level * np.cos(azimuths), level * np.sin(azimuths), np.sin(elevations)], 1)

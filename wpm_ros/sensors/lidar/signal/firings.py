@@ -130,11 +130,15 @@ class FiringTable:
         self.most = max(scan.stop - scan.start for scan in table.scans)
         """The most firings that one tile has in one capture."""
 
+    def scan_number(self, capture: Capture) -> int:
+        """Returns which of the table's scans a capture fires."""
+        return (self._first_turn + capture.index) // self._table.dwell_scans % len(self._table.scans)
+
     def select(self, capture: Capture) -> tuple[int, bool]:
         """Sets the window. Returns how many firings a tile has in it, and whether they are all the rows."""
         table = self._table
         period_ns = capture.period_end_ns - capture.period_start_ns
-        number = (self._first_turn + capture.index) // table.dwell_scans % len(table.scans)
+        number = self.scan_number(capture)
         scan = table.scans[number]
         first, end = scan.start, scan.stop
         earliest_ns, latest_ns = 0, _END_OF_SCAN_NS
