@@ -141,7 +141,8 @@ def test_edits_are_reported_in_the_next_frame(device):
 @pytest.mark.parametrize(("distance", "heard"), [(0.09, False), (0.11, True), (19.5, True), (20.5, False)])
 def test_echoes_come_from_a_tenth_of_a_metre_to_twenty(device, distance, heard):
     values = {"azSpanDeg": 20, "elSpanDeg": 20, "sampleDuration": 5e-4}
-    assert metadata(capture(facing_sheet(device, distance, values)), "Flags") == [0x40 * heard]
+    too_close = distance < 0.15
+    assert metadata(capture(facing_sheet(device, distance, values)), "Flags") == [0x40 * heard + too_close]
 
 
 def test_events_that_share_a_way_add_up_under_the_first_that_echoed(device):

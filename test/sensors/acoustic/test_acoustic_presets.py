@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from pxr import Sdf
 
 import stages
-from acoustic_scenes import PATH, STEP_M, add_post, stage_with_sensor
+from acoustic_scenes import PATH, STEP_M, add_post, capture, mounts, sequence, stage_with_sensor
 from wpm_ros import Simulation
 from wpm_ros.acoustic import RangeDetector, SignalWayArrays
 from wpm_ros.core.resources import resource_path
@@ -65,6 +66,66 @@ def test_a_wall_and_a_post_are_found(device, preset, obstacle, farthest):
     mount, x, y = MOUNTS[preset]
     for distance, height in ((0.25, 0.1), (0.8, 0.5), (1.5, 0.1), (2.5, 0.3), (farthest, 0.5)):
         assert ranges(sim, (-distance - x, -y, height))[mount] == pytest.approx(distance, abs=STEP_M)
+
+
+@pytest.mark.parametrize("obstacle", ["panel", "slanted panel", "sheet", "post"])
+@pytest.mark.parametrize("preset", MOUNTS)
+def test_an_obstacle_is_never_lost_on_the_way_to_contact(device, preset, obstacle):
+    stage = preset_stage(preset, "asphalt")
+    stages.add_box(stage, "/World/Wall", (2.1, 0, 1), (0.2, 4, 2))
+    if obstacle == "post":
+        add_post(stage, (0.0375, 0, 0.5))
+    elif obstacle == "sheet":
+        stages.add_sheet(stage, "/World/Panel", (0, 0, 1), (3, 2))
+    else:
+        yaw_deg = 20 if obstacle == "slanted panel" else 0
+        stages.add_box(stage, "/World/Panel", (0.005, 0, 1), (0.01, 3, 2), rotation=(0, 0, yaw_deg))
+    sim = Simulation(stage, device=device)
+    mount, x, y = MOUNTS[preset]
+    for distance in (0.24, 0.2, 0.18, 0.165, 0.155, 0.145, 0.11, 0.08, 0.05, 0.01, 0):
+        reading = ranges(sim, (-distance - x, -y, 0.3))[mount]
+        if distance < 0.15 or reading == -math.inf:
+            assert reading == -math.inf and distance < 0.17, distance
+        else:
+            assert reading == pytest.approx(distance, abs=1.5 * STEP_M), distance
+
+
+def test_a_way_is_too_close_if_either_of_its_mounts_is(device):
+    stage = stage_with_sensor(mounts((0, 0, 0), (0, 0.5, 0), (0, 1, 0)) | sequence([0, 0], [0, 1], [0, 0], [0, 1]))
+    stages.add_sheet(stage, "/World/Wall", (2, 0, 0))
+    stages.add_box(stage, "/World/Cover", (0.05, 0, 0), (0.01, 0.3, 0.3), "fabric")
+    found = RangeDetector().detect(SignalWayArrays.from_frame(capture(Simulation(stage, device=device))))
+    assert np.isneginf(found).tolist() == [[True, True], [True, False], [True, False]]
+    assert found[1, 1] == pytest.approx(2, abs=STEP_M)
+
+
+@pytest.mark.parametrize("blanking_m", [0, 0.05, 0.15, 0.5])
+def test_no_blanking_range_turns_an_obstacle_into_free_space(device, blanking_m):
+    stage = preset_stage("ultrasonic_ranger", None)
+    stages.add_sheet(stage, "/World/Panel", (0, 0, 1), (3, 2))
+    sim = Simulation(stage, device=device)
+    sim.update(PATH, {"blanking_m": blanking_m})
+    for distance in (0.6, 0.4, 0.2, 0.12, 0.03):
+        (reading,) = ranges(sim, (-distance, 0, 1))
+        assert reading == (pytest.approx(distance, abs=STEP_M) if distance > max(blanking_m, 0.1) else -math.inf)
+
+
+@pytest.mark.parametrize("preset", ["defaults", "ultrasonic_ranger"])
+def test_a_near_floor_a_wall_alongside_and_the_surface_that_holds_the_mount_are_not_too_close(device, preset):
+    stage = preset_stage(preset, "asphalt")
+    stages.add_box(stage, "/World/Side", (0, 0.15, 1), (10, 0.2, 2))
+    stages.add_box(stage, "/World/Holder", (-1, 0, 1), (2, 2, 2))
+    assert ranges(Simulation(stage, device=device), (0, 0, 0.04))[0] > 0
+
+
+@pytest.mark.parametrize("rotation", [(0, 0, 0), stages.FACING_X])
+def test_a_sensor_from_isaac_sim_looks_along_x_unless_it_has_been_turned_for_camera_axes(device, rotation):
+    stage = stage_with_sensor()
+    prim = stages.place(stage.GetPrimAtPath(PATH), rotation=rotation)
+    prim.CreateAttribute("omni:sensor:tickRate", Sdf.ValueTypeNames.Float).Set(20)
+    stages.add_box(stage, "/World/Target", (5, 0, 0), 4)
+    (frame,) = Simulation(stage, device=device).step(0.05)
+    assert RangeDetector().detect(SignalWayArrays.from_frame(frame)).item() == pytest.approx(3, abs=STEP_M)
 
 
 @pytest.mark.parametrize(("height", "label"), [(100, "no echo"), (0.5, "m001: 0.99 m")])

@@ -84,13 +84,30 @@ def test_the_detectors_settings_apply_while_running(driver):
     ranges = driver.subscribe("/sonar/m001/range")
     names = ("no_echo", "blanking_m", "threshold_ranges_m", "threshold_levels")
     original = {name: driver.get("/sonar", name) for name in names}
-    for changes in ({"no_echo": "max_range", "blanking_m": 4.0}, {"threshold_levels": [1e6] * 8, "blanking_m": 0.2}):
+    # The wall, at 3 m, is too close for the first setting, and too faint for the second.
+    too_close, too_faint = (
+        {"no_echo": "max_range", "blanking_m": 4.0},
+        {"threshold_levels": [1e6] * 8, "blanking_m": 0.2},
+    )
+    for changes, limit in ((too_close, "min_range"), (too_faint, "max_range")):
         driver.set("/sonar", changes)
         driver.step(0.2)
-        # Nav2 clears the cone only on exact equality.
-        assert ranges[-1].range == ranges[-1].max_range
+        # Nav2 clears the cone only on exact equality, and drops what is outside the limits.
+        assert ranges[-1].range == getattr(ranges[-1], limit)
         assert ranges[-1].min_range == pytest.approx(changes["blanking_m"])
     driver.set("/sonar", original)
+
+
+def test_a_panel_just_before_contact_is_too_close_on_every_topic(tmp_path):
+    stage = wall_stage({"raysPerDeg": 1})
+    stages.add_box(stage, "/World/Panel", (0.055, 0, 0.5), (0.01, 3, 1))
+    stage.Export(str(tmp_path / "scene.usda"))
+    with DriverProcess(tmp_path / "scene.usda", device="cpu") as driver:
+        ranges, ways = driver.subscribe("/sonar/m001/range"), driver.subscribe("/sonar/signal_ways")
+        driver.step(0.1)
+        assert [message.range for message in ranges] == [-math.inf]
+        assert nanoseconds(ranges[0].header.stamp) == pytest.approx(0.3e9 / SPEED_MPS, abs=1)
+        assert RangeDetector().detect(SignalWayArrays.from_message(ways[0])).tolist() == [[-math.inf]]
 
 
 def test_a_mount_a_group_and_a_sequence_are_added_while_running(tmp_path):

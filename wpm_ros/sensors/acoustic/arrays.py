@@ -12,6 +12,10 @@ SAMPLES = 320
 """The number of samples in every signal way."""
 VALID = 0x40
 """The bit of `Flags` that says a way received an echo."""
+TOO_CLOSE = 0x01
+"""The bit of `Flags` that says a way's transmitter or receiver has an obstacle in its dead zone."""
+DEAD_ZONE_M = 0.15
+"""The range within which an obstacle's echo cannot be relied on, so that its presence is flagged instead."""
 
 
 def sample_ranges(range_step_m: float) -> NDArray[np.float64]:
@@ -35,6 +39,8 @@ class SignalWayArrays:
     """[mounts, channels] when it fired, after the start of the capture; zero where the way is not valid."""
     range_step_m: float
     """One-way range between samples."""
+    too_close: NDArray[np.bool_] | None = None
+    """[mounts, channels] whether the way's transmitter or receiver has an obstacle too close for an echo."""
 
     @property
     def ranges_m(self) -> NDArray[np.float64]:
@@ -67,7 +73,8 @@ class SignalWayArrays:
         transmitter_ids: ArrayLike,
         time_offsets_ns: ArrayLike,
     ) -> Self:
-        valid = (np.asarray(flags).reshape(mounts, -1) & VALID) != 0
+        bits = np.asarray(flags).reshape(mounts, -1)
+        valid = (bits & VALID) != 0
         direct = np.zeros_like(valid)
         direct.flat[np.asarray(direct_ways, np.intp)] = True
         return cls(
@@ -77,4 +84,5 @@ class SignalWayArrays:
             np.asarray(transmitter_ids, np.int32).reshape(valid.shape),
             np.asarray(time_offsets_ns, np.int32).reshape(valid.shape),
             range_step_m,
+            (bits & TOO_CLOSE) != 0,
         )

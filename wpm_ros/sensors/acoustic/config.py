@@ -197,7 +197,7 @@ class AcousticConfig(OmniConfig):
         le=100,
     )
     blanking_m: Double = setting(
-        RangeDetector.blanking_m, "Nearer echoes are not detected." + _RANGE_ONLY, unit="m", ge=0
+        RangeDetector.blanking_m, "A nearer obstacle is reported as too close." + _RANGE_ONLY, unit="m", ge=0
     )
     threshold_ranges_m: FloatArray = setting(
         RangeDetector.threshold_ranges_m, "Increasing ranges that define the threshold." + _RANGE_ONLY, unit="m"
@@ -206,7 +206,9 @@ class AcousticConfig(OmniConfig):
         RangeDetector.threshold_levels, "The amplitude that an echo has to exceed at each of them." + _RANGE_ONLY
     )
     no_echo: Literal["inf", "max_range"] = setting(
-        "inf", "What Range reports when nothing is detected. Nav2 clears its costmap only on `max_range`."
+        "inf",
+        "What Range reports when nothing is detected. Nav2 clears its costmap only on `max_range`, "
+        "which also reports an obstacle that is too close as `min_range` instead of -inf.",
     )
 
     @classmethod

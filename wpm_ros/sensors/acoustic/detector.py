@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wpm_ros.sensors.acoustic.arrays import SignalWayArrays
+from wpm_ros.sensors.acoustic.arrays import DEAD_ZONE_M, SignalWayArrays
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,8 +17,8 @@ class RangeDetector:
     The fields are the sensor's settings of the same names, and have their defaults.
     """
 
-    blanking_m: float = 0.15
-    """Samples nearer than this are ignored."""
+    blanking_m: float = DEAD_ZONE_M
+    """The nearest range that is measured. A nearer obstacle is reported as too close."""
     threshold_ranges_m: Sequence[float] = (0.2, 0.3, 0.5, 0.7, 1.0, 1.4, 3.0, 5.6)
     """Increasing one-way ranges."""
     threshold_levels: Sequence[float] = (6000.0, 2200.0, 600.0, 200.0, 60.0, 30.0, 25.0, 10.0)
@@ -51,9 +51,16 @@ class RangeDetector:
         )
 
     def detect(self, ways: SignalWayArrays) -> NDArray[np.float64]:
-        """Returns the [mounts, channels] one-way ranges in metres, which are infinite where nothing is detected.
+        """Returns the [mounts, channels] one-way ranges in metres, each to the middle of the first such sample.
 
-        A range is the middle of the first sample that exceeds the threshold.
+        As in REP 117, a range is +inf where nothing is detected, and -inf where an obstacle is too close to measure.
         """
         middles = ways.ranges_m + ways.range_step_m / 2
-        return np.where(ways.amplitudes > self.threshold(middles), middles, np.inf).min(axis=-1)
+        levels = np.interp(middles, self.threshold_ranges_m, self.threshold_levels)
+        # An echo from the dead zone may be the floor's or the robot's own, so only the sensor's flag counts there.
+        is_echo = (ways.amplitudes > levels) & (middles >= min(self.blanking_m, DEAD_ZONE_M))
+        ranges = np.where(is_echo, middles, np.inf).min(axis=-1)
+        too_close = ranges < self.blanking_m
+        if ways.too_close is not None:
+            too_close |= ways.too_close & (ranges >= DEAD_ZONE_M)
+        return np.where(too_close, -np.inf, ranges)

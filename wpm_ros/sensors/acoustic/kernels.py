@@ -3,6 +3,8 @@
 The sums are integers, so they do not depend on the order of the rays.
 """
 
+import math
+
 import warp as wp
 
 from wpm_ros.sensors.acoustic.lobe import DIRECTIVITY_STEPS
@@ -18,6 +20,10 @@ configure_module(__name__)
 CLEARANCE_M = 0.10
 """Nothing this near a mount reflects to it or blocks it, which lets it sit in a housing."""
 MIN_LEG_M = 0.005
+_CONTACT_M = 0.002
+"""Probe rays start this far behind their mount, so that they still find a surface which touches it."""
+_AHEAD_COSINE = math.cos(math.radians(10))
+_FACING_COSINE = math.cos(math.radians(25))
 COUNTS_PER_UNIT = 2.0**46
 _MAX_SPREAD = 4096.0
 """A cap per square metre: above what any shipped material gives, and too low for 16 bounces to overflow a sum."""
@@ -75,6 +81,15 @@ class Arrival:
     counts: float
     fraction: float
     """How far into the bin the path ends."""
+
+
+@wp.struct
+class Probe:
+    """The pose of a mount whose dead zone is checked, and the time at which it has it."""
+
+    position: wp.vec3
+    rotation: wp.mat33
+    time: float
 
 
 @wp.func
@@ -227,3 +242,46 @@ def detect(
         return
     if hits[index].placement == MISS:
         _add(sums, arrivals[index])
+
+
+@wp.kernel
+def emit_probes(
+    first: wp.array[int],
+    count: wp.array[int],
+    directions: wp.array[wp.vec3],
+    probes: wp.array[Probe],
+    reach: float,
+    rays: wp.array[Ray],
+) -> None:
+    """Casts a short ray in each direction from each probe."""
+    index = wp.tid()
+    if index >= count[0]:
+        return
+    item = first[0] + index
+    probe = probes[item // directions.shape[0]]
+    direction = probe.rotation @ directions[item % directions.shape[0]]
+    rays[index] = Ray(probe.position - direction * _CONTACT_M, direction, 0.0, reach + _CONTACT_M, probe.time)
+
+
+@wp.kernel
+def find_obstacles(
+    first: wp.array[int],
+    count: wp.array[int],
+    directions: wp.array[wp.vec3],
+    view: SceneView,
+    rays: wp.array[Ray],
+    hits: wp.array[Hit],
+    found: wp.array[int],
+) -> None:
+    """Marks each probe that has a surface straight ahead or facing it. A floor or a wall alongside is neither."""
+    index = wp.tid()
+    if index >= count[0] or hits[index].placement == MISS:
+        return
+    item = first[0] + index
+    surface = surface_at(view, rays[index], hits[index])
+    if not surface.front_face and hits[index].distance < 2.0 * _CONTACT_M:
+        # The mount sits flush on this surface, and looks away from it.
+        return
+    is_ahead = directions[item % directions.shape[0]][0] > _AHEAD_COSINE
+    if is_ahead or surface.cos_incidence > _FACING_COSINE:
+        found[item // directions.shape[0]] = 1

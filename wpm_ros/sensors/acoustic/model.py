@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from wpm_ros.core.errors import ConfigError
 from wpm_ros.core.frame import Frame
 from wpm_ros.core.timing import Timing
-from wpm_ros.sensors.acoustic.arrays import SAMPLES, VALID
+from wpm_ros.sensors.acoustic.arrays import SAMPLES, TOO_CLOSE, VALID
 from wpm_ros.sensors.acoustic.config import AcousticConfig
 from wpm_ros.sensors.acoustic.propagation import Propagation
+from wpm_ros.sensors.acoustic.proximity import Proximity
 from wpm_ros.sensors.acoustic.signal_chain import Echoes, Pulse, SignalChain
 from wpm_ros.sensors.acoustic.topology import Event, Topology
 from wpm_ros.sensors.base.model import Capture, Definition, Model
@@ -34,9 +35,11 @@ class AcousticModel(Model[AcousticConfig]):
         self._chain = SignalChain(config)
         self._cycles = [self._checked_pulses(cycle) for cycle in range(len(self.topology.sequences))]
         self.field_of_view_rad = min(self._chain.directivity.half_power_width_rad(), math.radians(config.azSpanDeg))
-        self.tracer = Tracer(world, self.nodes, self.axes, config.ignore_prims)
+        self.tracer = self.make_tracer(config.ignore_prims)
         all_pulses = [pulse for pulses in self._cycles for pulse in pulses]
         self._propagation = Propagation(config, self._chain, all_pulses, world, self.tracer)
+        obstacle_tracer = Tracer(world, self.nodes, self.axes, config.ignore_prims)
+        self._proximity = Proximity(config, self._chain, self._cycles, world.device, obstacle_tracer)
 
     def timing(self) -> Timing:
         return self.config.timing()
@@ -45,10 +48,12 @@ class AcousticModel(Model[AcousticConfig]):
         config, topology = self.config, self.topology
         cycle = capture.index % len(self._cycles)
         arrivals: Iterable[tuple[Pulse, Echoes]] = ()
+        obstructed = np.empty(0, np.intp)
         if pulses := self._cycles[cycle]:
             offsets_ns = np.rint([pulse.event.time_ns for pulse in pulses]).astype(np.int64)
             times_ns = np.clip(capture.start_ns + offsets_ns, capture.start_ns, capture.end_ns)
             mounts = self.poses(times_ns)[0, :, None] @ topology.mounts
+            obstructed = self._proximity.obstructed_ways(pulses, times_ns, mounts)
             arrivals = self._propagation.echoes(pulses, times_ns, mounts)
         amplitudes, events = self._chain.envelopes(topology.way_count, arrivals, capture.random_key)
         params = {
@@ -67,6 +72,7 @@ class AcousticModel(Model[AcousticConfig]):
             "range_step_m": self._chain.bin_m / 2,
         }
         channels = {"Amplitudes": amplitudes.ravel(), **self._metadata(events, amplitudes.size)}
+        channels["Flags"][obstructed] |= TOO_CLOSE
         return Frame(self.definition.path, capture.index, capture.start_ns, capture.end_ns, params, channels)
 
     def _checked_pulses(self, cycle: int) -> list[Pulse]:

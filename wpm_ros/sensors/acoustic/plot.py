@@ -18,12 +18,15 @@ def draw(figure: SubFigure, frame: Frame, model: AcousticModel) -> None:
     detected = model.detector.detect(ways)
     axes = figure.subplots()
 
-    echoed = sorted(map(tuple, np.argwhere(ways.valid)), key=lambda way: -ways.amplitudes[way].max())
+    too_close = np.isneginf(detected)
+    echoed = sorted(map(tuple, np.argwhere(ways.valid | too_close)), key=lambda way: -ways.amplitudes[way].max())
     for way in sorted(echoed[:MAX_CURVES]):
         mount, channel = way
-        label = names[mount] if ways.direct[way] else f"{names[ways.transmitter_ids[way]]} to {names[mount]}"
+        is_cross_echo = ways.valid[way] and not ways.direct[way]
+        label = f"{names[ways.transmitter_ids[way]]} to {names[mount]}" if is_cross_echo else names[mount]
         label += f", channel {channel}" if ways.valid.shape[1] > 1 else ""
         label += f": {detected[way]:.2f} m" if np.isfinite(detected[way]) else ""
+        label += ": too close" if too_close[way] else ""
         axes.plot(middles, ways.amplitudes[way], linewidth=1.2 if ways.direct[way] else 0.6, label=label)
     if not echoed:
         axes.plot(middles, ways.amplitudes[0, 0], color="grey", linewidth=0.6, label="no echo")

@@ -1,6 +1,5 @@
 """An ultrasonic array in ROS: its envelopes, and a Range and a TF frame for each mount."""
 
-import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
@@ -82,21 +81,25 @@ class AcousticOutput(Output[AcousticModel]):
         ways = SignalWayArrays.from_frame(frame)
         detected = self.model.detector.detect(ways).ravel()
         max_range = float(ways.ranges_m[-1] + ways.range_step_m)
+        min_range = min(config.blanking_m, float(ways.ranges_m[-1]))
         readings = []
         for way, event in topology.direct_ways(frame.params["cycleIndex"]).items():
             found = float(detected[way])
-            back_ns = event.time_ns + 2 * min(found, max_range) / frame.params["speed_of_sound_mps"] * NS_PER_S
+            # Nav2 drops a reading outside the limits, and so would neither clear nor mark its costmap.
+            within_limits = min(max(found, min_range), max_range)
+            back_ns = event.time_ns + 2 * within_limits / frame.params["speed_of_sound_mps"] * NS_PER_S
             # Past the capture's end, the stamp would be ahead of the clock and of TF.
             stamp_ns = frame.start_ns + int(np.clip(round(back_ns), 0, frame.end_ns - frame.start_ns))
-            readings.append((stamp_ns, topology.mount_names[event.transmitter], found))
-        for stamp_ns, mount, found in sorted(readings):
+            reported = within_limits if config.no_echo == "max_range" else found
+            readings.append((stamp_ns, topology.mount_names[event.transmitter], reported))
+        for stamp_ns, mount, reported in sorted(readings):
             message = Range(
                 header=self.header(stamp_ns, self._mount_frame(mount)),
                 radiation_type=Range.ULTRASOUND,
                 field_of_view=self.model.field_of_view_rad,
-                min_range=min(config.blanking_m, float(ways.ranges_m[-1])),
+                min_range=min_range,
                 max_range=max_range,
-                range=max_range if math.isinf(found) and config.no_echo == "max_range" else found,
+                range=reported,
                 # This is the variance that rounding to a sample adds.
                 variance=ways.range_step_m**2 / 12,
             )
