@@ -118,6 +118,22 @@ def test_a_near_floor_a_wall_alongside_and_the_surface_that_holds_the_mount_are_
     assert ranges(Simulation(stage, device=device), (0, 0, 0.04))[0] > 0
 
 
+@pytest.mark.parametrize("holder", ["wall", "robot", "housing"])
+def test_what_holds_a_mount_neither_raises_an_alarm_nor_hides_an_obstacle(device, holder):
+    stage = stage_with_sensor({"frameRate": 10})
+    if holder == "wall":
+        stages.add_box(stage, "/World/Holder", (-1, 0, 0), 2)
+    elif holder == "robot":
+        stages.add_box(stage, f"{PATH}/Body", (0, 0, 0.47), 1)  # Its skin is 3 cm ahead of the mount.
+    else:
+        stages.add_box(stage, "/World/Housing", (0, 0, 0), 0.26)
+    stages.add_box(stage, "/World/Panel", (1.005, 0, 0), (0.01, 3, 3))
+    sim = Simulation(stage, device=device)
+    assert RangeDetector().detect(SignalWayArrays.from_frame(capture(sim))).item() == pytest.approx(1, abs=STEP_M)
+    sim.set_pose("/World/Panel", (0.07, 0, 0), (0, 0, 0, 1), teleport=True)
+    assert RangeDetector().detect(SignalWayArrays.from_frame(capture(sim))).item() == -math.inf
+
+
 @pytest.mark.parametrize("rotation", [(0, 0, 0), stages.FACING_X])
 def test_a_sensor_from_isaac_sim_looks_along_x_unless_it_has_been_turned_for_camera_axes(device, rotation):
     stage = stage_with_sensor()

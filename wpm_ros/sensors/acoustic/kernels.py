@@ -22,6 +22,7 @@ CLEARANCE_M = 0.10
 MIN_LEG_M = 0.005
 _CONTACT_M = 0.002
 """Probe rays start this far behind their mount, so that they still find a surface which touches it."""
+_PAST_MOUNT_M = _CONTACT_M + 1e-4
 _AHEAD_COSINE = math.cos(math.radians(10))
 _FACING_COSINE = math.cos(math.radians(25))
 COUNTS_PER_UNIT = 2.0**46
@@ -272,6 +273,7 @@ def find_obstacles(
     rays: wp.array[Ray],
     hits: wp.array[Hit],
     found: wp.array[int],
+    next_count: wp.array[int],
 ) -> None:
     """Marks each probe that has a surface straight ahead or facing it. A floor or a wall alongside is neither."""
     index = wp.tid()
@@ -279,8 +281,10 @@ def find_obstacles(
         return
     item = first[0] + index
     surface = surface_at(view, rays[index], hits[index])
-    if not surface.front_face and hits[index].distance < 2.0 * _CONTACT_M:
-        # The mount sits flush on this surface, and looks away from it.
+    if not surface.front_face and hits[index].distance < _PAST_MOUNT_M:
+        # The mount sits flush on this surface and looks away from it, so the ray is cast again from beyond.
+        rays[index].near = _PAST_MOUNT_M
+        next_count[0] = count[0]
         return
     is_ahead = directions[item % directions.shape[0]][0] > _AHEAD_COSINE
     if is_ahead or surface.cos_incidence > _FACING_COSINE:

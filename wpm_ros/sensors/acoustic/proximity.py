@@ -86,10 +86,15 @@ class Proximity:
 
     def _record(self, batch: Batch) -> None:
         rays, hits = batch.array(Ray), batch.array(Hit)
-        items = batch.first, batch.count, self._directions.array
-        batch.launch("emit", kernels.emit_probes, *items, self._probes.array, self._reach_m, rays)
-        batch.intersect(rays, hits)
-        batch.launch("detect", kernels.find_obstacles, *items, batch.view, rays, hits, self._found.array)
+        first, count, directions = batch.first, batch.count, self._directions.array
+        batch.launch("emit", kernels.emit_probes, first, count, directions, self._probes.array, self._reach_m, rays)
+        # The second pass runs only for a mount that sits flush on a surface.
+        for _ in range(2):
+            next_count = batch.counter()
+            batch.intersect(rays, hits, count)
+            inputs = first, count, directions, batch.view, rays, hits
+            batch.launch("detect", kernels.find_obstacles, *inputs, self._found.array, next_count, count=count)
+            count = next_count
 
 
 def _taking_part(pulse: Pulse) -> NDArray[np.intp]:
