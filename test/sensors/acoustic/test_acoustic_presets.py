@@ -134,6 +134,13 @@ def test_what_holds_a_mount_neither_raises_an_alarm_nor_hides_an_obstacle(device
     assert RangeDetector().detect(SignalWayArrays.from_frame(capture(sim))).item() == -math.inf
 
 
+def test_a_bumper_around_a_car_is_neither_blocked_by_it_nor_too_close_to_it(device, caplog):
+    stage = preset_stage("parking_bumper", "asphalt")
+    stages.add_box(stage, f"{PATH}/Car", (0, 0.3, 0), (1.8, 0.8, 4.5))
+    assert (ranges(Simulation(stage, device=device), (0, 0, 0.5)) > 0).all()
+    assert "blocks" not in caplog.text
+
+
 @pytest.mark.parametrize("rotation", [(0, 0, 0), stages.FACING_X])
 def test_a_sensor_from_isaac_sim_looks_along_x_unless_it_has_been_turned_for_camera_axes(device, rotation):
     stage = stage_with_sensor()

@@ -214,3 +214,24 @@ def test_every_preset_runs_from_a_rig_in_a_centimetre_y_up_scene_without_physics
     assert frames["gps"]["altitude"] == pytest.approx(ORIGIN[2] + 1)
     assert np.allclose(frames["camera"]["depth"], 0.4, atol=1e-4)
     assert frames["thermal_camera"]["temperature"].shape == (256, 320)
+
+
+@pytest.mark.parametrize(("config_type", "channel"), [(CameraConfig, "depth"), (ThermalCameraConfig, "temperature")])
+def test_a_camera_sees_past_its_housing(device, config_type, channel):
+    def image(is_housed):
+        stage = body_stage()
+        stages.add_sheet(stage, "/World/Wall", (4, 0, 0), base="skin")
+        if is_housed:
+            stages.add_box(stage, "/World/Body/Housing", (0, 0, 0), 0.08)
+        return picture(stage, device, config_type)[channel]
+
+    assert np.array_equal(image(True), image(False))
+
+
+@pytest.mark.parametrize(("base", "is_blocked"), [("wood", True), ("clear_glass", False)])
+def test_a_camera_behind_its_robots_panel_is_reported_unless_that_is_glass(device, caplog, base, is_blocked):
+    stage = body_stage()
+    stages.add_ground(stage)
+    stages.add_sheet(stage, "/World/Body/Panel", (0.2, 0, 0), (1, 1), base)
+    picture(stage, device)
+    assert ("its own robot blocks" in caplog.text) == is_blocked

@@ -259,3 +259,10 @@ def test_bytes_do_not_depend_on_threads_or_steps(device, monkeypatch):
         assert len(frames) == 2 and frames[1]["Valid"].mean() > 0.8
         outputs.append([frame[name].tobytes() for frame in frames for name in frame.channels])
     assert outputs[0] == outputs[1]
+
+
+def test_a_transmitter_sees_past_its_housing(device):
+    stage = wall(10)
+    stages.add_box(stage, "/World/Housing", (0, 0.5, 0), 0.2)
+    arrays = shaped(device, recipe(free((0, 0.5, 0)), free((0, 0.5, 0)), maxBounces=1), stage)
+    assert arrays["RoundTripDistanceM"].ravel() == pytest.approx([20])
