@@ -31,7 +31,7 @@ sensors:
     preset: thermal_camera
     parent: /World/Robot
     xyz: [0, 0, 1]
-    overrides: {{width: 80, height: 60}}
+    overrides: {{width: 80, height: 60, optical_frame_id: thermal_lens}}
 """
 EXACT = {"accNoise": 0.0, "gyroNoise": 0.0}
 
@@ -148,7 +148,7 @@ def test_in_an_east_north_up_world_the_gps_velocity_frame_is_the_worlds(wpm_driv
 def test_the_thermal_image_is_in_hundredths_of_a_kelvin(driver):
     images, radiances, infos = map(driver.subscribe, ("/thermal/image", "/thermal/radiance", "/thermal/camera_info"))
     driver.step(0.1)
-    assert (images[0].encoding, images[0].header.frame_id) == ("mono16", "thermal_optical")
+    assert (images[0].encoding, images[0].header.frame_id) == ("mono16", "thermal_lens")
     assert (infos[0].width, infos[0].height) == (40, 30)
     assert pixels(images[0], "u2").max() / 100 == pytest.approx(273.15 + 33, abs=0.6)
     assert pixels(radiances[0], "f4").argmax() == pixels(images[0], "u2").argmax()

@@ -2,7 +2,7 @@
 
 from pydantic import model_validator
 
-from wpm_ros.attributes.fields import Bool, Double, Float, Int, StringArray, attribute, setting
+from wpm_ros.attributes.fields import Bool, Double, Float, Int, String, StringArray, attribute, setting
 from wpm_ros.core.constants import ZERO_CELSIUS_K
 from wpm_ros.sensors.vehicle.configs import NexusSensorConfig, rate_attribute
 
@@ -17,6 +17,9 @@ class ImagerConfig(NexusSensorConfig):
     height: Int = attribute(720, "Rows in the image.", unit="px", ge=1)
     horizontal_fov: Double = setting(
         0.0, "Field of view from left to right; 0 takes it from the prim's optics.", unit="deg", ge=0, le=175
+    )
+    optical_frame_id: String = setting(
+        "", "Name of the TF frame that images are stamped in. Empty adds `_optical` to the sensor's.", read_only=True
     )
     ignore_prims: StringArray = setting((), "Prims that this sensor does not see, with all that is under them.")
 

@@ -32,6 +32,8 @@ class _ImagerOutput(Output[Imager[Any]]):
         return {"camera_info": Topic(CameraInfo)} | dict.fromkeys(self.encodings, Topic(Image))
 
     def static_frames(self) -> Iterable[StaticFrame]:
+        if self._optical_frame == self.names.frames[0]:
+            return []
         return [StaticFrame(self.names.frames[0], self._optical_frame, rigid_transform((0, 0, 0), SENSOR_FROM_OPTICAL))]
 
     def messages(self, frame: Frame) -> Messages:
@@ -50,7 +52,8 @@ class _ImagerOutput(Output[Imager[Any]]):
 
     @property
     def _optical_frame(self) -> str:
-        return f"{self.names.frames[0]}_optical"
+        chosen: str = self.model.config.optical_frame_id
+        return chosen or f"{self.names.frames[0]}_optical"
 
 
 class CameraOutput(_ImagerOutput):
