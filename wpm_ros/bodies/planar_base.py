@@ -4,6 +4,7 @@ import cmath
 import math
 
 from wpm_ros.bodies.config import BodyConfig
+from wpm_ros.bodies.limits import feasible_command
 from wpm_ros.core.pose import Pose
 from wpm_ros.core.timing import MAX_TIME_NS, NS_PER_S, to_ns
 
@@ -24,7 +25,7 @@ class PlanarBase:
 
     def command(self, forward: float, left: float, yaw_rate: float, *, times_out: bool = True) -> None:
         """Sets the velocity (m/s, rad/s) to aim for, until the next command or the base's time-out."""
-        self._command = complex(forward, left), yaw_rate
+        self._command = feasible_command(self._config, complex(forward, left), yaw_rate)
         self._command_left_ns = self._timeout_ns if times_out else MAX_TIME_NS
 
     def stop(self) -> None:

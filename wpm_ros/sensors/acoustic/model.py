@@ -12,10 +12,13 @@ from wpm_ros.core.frame import Frame
 from wpm_ros.core.timing import Timing
 from wpm_ros.sensors.acoustic.arrays import SAMPLES, TOO_CLOSE, VALID
 from wpm_ros.sensors.acoustic.config import AcousticConfig
+from wpm_ros.sensors.acoustic.kernels import CLEARANCE_M
 from wpm_ros.sensors.acoustic.propagation import Propagation
 from wpm_ros.sensors.acoustic.proximity import Proximity
 from wpm_ros.sensors.acoustic.signal_chain import Echoes, Pulse, SignalChain
 from wpm_ros.sensors.acoustic.topology import Event, Topology
+from wpm_ros.sensors.base.housing import View
+from wpm_ros.sensors.base.housing_survey import spread_directions
 from wpm_ros.sensors.base.model import Capture, Definition, Model
 from wpm_ros.tracing.pipeline.tracer import Tracer
 from wpm_ros.tracing.world.world import World
@@ -35,10 +38,10 @@ class AcousticModel(Model[AcousticConfig]):
         self._chain = SignalChain(config)
         self._cycles = [self._checked_pulses(cycle) for cycle in range(len(self.topology.sequences))]
         self.field_of_view_rad = min(self._chain.directivity.half_power_width_rad(), math.radians(config.azSpanDeg))
-        self.tracer = self.make_tracer(config.ignore_prims)
+        self.tracer = self.make_tracer(config.ignore_prims, self._view())
         all_pulses = [pulse for pulses in self._cycles for pulse in pulses]
         self._propagation = Propagation(config, self._chain, all_pulses, world, self.tracer)
-        obstacle_tracer = Tracer(world, self.nodes, self.axes, config.ignore_prims)
+        obstacle_tracer = Tracer(world, self.nodes, self.axes, config.ignore_prims, self.own_rows)
         self._proximity = Proximity(config, self._chain, self._cycles, world.device, obstacle_tracer)
 
     def timing(self) -> Timing:
@@ -74,6 +77,10 @@ class AcousticModel(Model[AcousticConfig]):
         channels = {"Amplitudes": amplitudes.ravel(), **self._metadata(events, amplitudes.size)}
         channels["Flags"][obstructed] |= TOO_CLOSE
         return Frame(self.definition.path, capture.index, capture.start_ns, capture.end_ns, params, channels)
+
+    def _view(self) -> View:
+        aims = spread_directions(32, self.field_of_view_rad / 2)
+        return View(aims=aims, mounts=self.topology.mounts, start_m=CLEARANCE_M)
 
     def _checked_pulses(self, cycle: int) -> list[Pulse]:
         pulses = self._chain.pulses(self.topology, cycle)

@@ -35,10 +35,10 @@ class Camera(Imager[CameraConfig]):
     """
 
     def __init__(self, config: CameraConfig, definition: Definition, world: World) -> None:
-        super().__init__(config, definition, world)
         materials, device = world.scene.materials, world.device
         rgb = [world.tables.responses(Wave("electromagnetic", wavelength)) for wavelength in _RGB_WAVELENGTHS_M]
         self._responses = rgb[1]
+        super().__init__(config, definition, world, self._responses)
         self._looks = Mirror.of(device, Look, _looks(materials, [table.host for table in rgb]))
         self._gamma = Mirror.of(device, wp.uint8, _srgb(np.linspace(0, 1, GAMMA_STEPS)))
         self._image = Mirror(device, wp.uint8, (config.height, config.width, 3))

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from wpm_ros.core.frame import Frame
 from wpm_ros.core.timing import Timing
+from wpm_ros.sensors.base.housing import View
 from wpm_ros.sensors.base.model import Capture, Definition, Model
 from wpm_ros.sensors.camera.config import ImagerConfig
 from wpm_ros.sensors.camera.kernels import BLOCK, Film, emit
 from wpm_ros.sensors.camera.optics import Pinhole, read_pinhole
 from wpm_ros.sensors.camera.pixel_noise import PixelNoise
+from wpm_ros.tracing.device import Mirror
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.pipeline.tracer import Phase
 from wpm_ros.tracing.types import Hit, Ray
@@ -31,7 +33,8 @@ class Imager(Model[ConfigT]):
     binning: ClassVar[int] = 1
     """How many declared pixels lie along each side of one pixel of the image."""
 
-    def __init__(self, config: ConfigT, definition: Definition, world: World) -> None:
+    def __init__(self, config: ConfigT, definition: Definition, world: World, responses: Mirror | None = None) -> None:
+        """Prepares the rays. `responses` say which materials the camera sees through, if any."""
         super().__init__(config, definition, world)
         scene = world.scene
         prim = scene.prims[definition.path]
@@ -39,7 +42,8 @@ class Imager(Model[ConfigT]):
         self.pinhole = read_pinhole(prim, scene.meters_per_unit, size, config.horizontal_fov, self.warnings)
         self._film = _film(self.pinhole)
         self._noise: PixelNoise | None = None
-        self._tracer = self.make_tracer(config.ignore_prims)
+        view = View(aims=self.pinhole.sample_directions(), start_m=self.pinhole.clipping_m[0], responses=responses)
+        self._tracer = self.make_tracer(config.ignore_prims, view)
         blocks = math.ceil(self.pinhole.width / BLOCK) * math.ceil(self.pinhole.height / BLOCK)
         self._phase = Phase(blocks * BLOCK**2, self._record)
 

@@ -10,6 +10,7 @@ from annotated_types import Len
 from wpm_ros.attributes.config import Config
 from wpm_ros.attributes.fields import Float, FloatArray, String, attribute
 from wpm_ros.core.errors import ConfigError
+from wpm_ros.core.rotations import Floats
 from wpm_ros.scene.data import PrimData
 
 SENSOR_FROM_OPTICAL = np.array([[0.0, 0.0, 1.0], [-1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
@@ -49,6 +50,15 @@ class Pinhole:
     def matrix(self) -> list[list[float]]:
         """The 3 x 3 camera matrix."""
         return [[self.focal_length, 0.0, self.center[0]], [0.0, self.focal_length, self.center[1]], [0.0, 0.0, 1.0]]
+
+    def sample_directions(self) -> Floats:
+        """Returns the unit directions, in the sensor's frame, of 8 x 8 points spread evenly over the image."""
+        shares = (np.arange(8) + 0.5) / 8
+        columns, rows = np.meshgrid(shares * self.width - 0.5, shares * self.height - 0.5)
+        left, up = self.center[0] - columns.ravel(), self.center[1] - rows.ravel()
+        sights = np.column_stack([np.full(len(left), self.focal_length), left, up])
+        directions: Floats = sights / np.linalg.norm(sights, axis=1, keepdims=True)
+        return directions
 
 
 def read_pinhole(

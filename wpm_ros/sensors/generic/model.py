@@ -8,7 +8,9 @@ import warp as wp
 
 from wpm_ros.core.errors import ConfigError
 from wpm_ros.core.frame import Frame
+from wpm_ros.core.rotations import matrix_from_quaternion, rigid_transform
 from wpm_ros.core.timing import Timing
+from wpm_ros.sensors.base.housing import View, sample_rows
 from wpm_ros.sensors.base.model import Capture, Definition, Model
 from wpm_ros.sensors.generic import kernels, params
 from wpm_ros.sensors.generic.channels import AXES, CHANNELS, select_channels
@@ -24,6 +26,8 @@ from wpm_ros.tracing.world.world import World
 MAX_SLOTS = 4_194_304
 _CHUNK_SLOTS = 32_768
 _CHUNK_RAYS = 4096
+_MOST_CHECKED_TRANSMITTERS = 16
+"""How many transmitters are checked for a housing around them."""
 _WIDEST_DIVERGENCE_RAD = 1.57
 """Just short of a right angle, where the tangent changes sign."""
 
@@ -37,11 +41,11 @@ class GenericModel(Model[GenericConfig]):
         """The lengths of the slots' five axes."""
         self._check_size()
         self.channels = select_channels([config.channels] if config.channels else definition.channel_lists)
-        self.tracer = self.make_tracer(config.ignore_prims)
         self._origin = Mirror(world.device, wp.vec3d, len(self.nodes))
         elements: dict[str, Elements] = {role: config.active(role).elements() for role in get_args(Role)}
         self._params = params.layout_params(config, len(self.nodes), elements)
         self._setup = self._build_setup(elements)
+        self.tracer = self.make_tracer(config.ignore_prims, self._view(elements))
 
         self._slots, self._outputs = kernels.Slots(), {}
         for name in self.channels:
@@ -102,6 +106,20 @@ class GenericModel(Model[GenericConfig]):
         setup.far, setup.clearance = config.maxHitDistanceM, config.contributionRayRxHitOffsetM
         setup.spread = math.tan(min(config.sourceDivergence, _WIDEST_DIVERGENCE_RAD))
         return setup
+
+    def _view(self, elements: Mapping[str, Elements]) -> View:
+        """Returns a sample of the transmitters and of their rays."""
+        transmitters, rays = elements["tx"], elements["ray"]
+        chosen = sample_rows(len(transmitters.positions))
+        chosen = chosen[:: math.ceil(len(chosen) / _MOST_CHECKED_TRANSMITTERS)]
+        return View(
+            aims=matrix_from_quaternion(rays.orientations[sample_rows(len(rays.orientations))])[..., 0],
+            mounts=rigid_transform(
+                transmitters.positions[chosen], matrix_from_quaternion(transmitters.orientations[chosen])
+            ),
+            start_m=self.config.minPrimaryHitDistanceM,
+            responses=self._responses,
+        )
 
     def _upload(self, elements: Elements) -> wp.array[kernels.Element]:
         rows = struct_rows(kernels.Element, len(elements.offsets_ns))
