@@ -36,9 +36,12 @@ def split_housings(scene: Scene, sensors: Iterable[FoundSensor]) -> Scene:
 
 def _enclosing_piece(triangles: Floats) -> NDArray[np.bool_] | None:
     """Flags the triangles of the small, separate shells that enclose the origin and of all that is inside them."""
-    lows, highs = triangles.min(1), triangles.max(1)
+    first, second, third = triangles.transpose(1, 0, 2)
+    lows = np.minimum(np.minimum(first, second), third)
+    highs = np.maximum(np.maximum(first, second), third)
     near = np.flatnonzero(((lows <= LARGEST_HOUSING_M) & (highs >= -LARGEST_HOUSING_M)).all(1))
-    if not len(near):
+    # Most meshes leave here, before the slow search for shells.
+    if not len(near) or not is_enclosed_by(triangles[near]):
         return None
     shells = _connected_shells(triangles[near])
     shell_lows = np.full((shells.max() + 1, 3), np.inf)

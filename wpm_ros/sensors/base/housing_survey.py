@@ -75,7 +75,7 @@ class Survey:
         mesh = self._meshes[self._instances.meshes[row]]
         matrix = to_frame @ self.node_matrices[self._instances.nodes[row]] @ self._instances.matrices[row]
         points: Floats = mesh.points @ matrix[:3, :3].T + matrix[:3, 3]
-        return points[mesh.triangles]
+        return points.take(mesh.triangles, axis=0)
 
     def materials(self, row: int) -> Rows:
         """Returns the material of each of an instance's triangles."""
@@ -151,7 +151,7 @@ def hit_distances(triangles: Floats, aims: Floats, start_m: float = 0.0) -> Floa
     nearest = np.full(len(aims), np.inf)
     columns = np.ascontiguousarray(aims.T, np.float32)
     for first in range(0, len(triangles), _CHUNK_TRIANGLES):
-        corners = triangles[first : first + _CHUNK_TRIANGLES]
+        corners = _near_some_ray(triangles[first : first + _CHUNK_TRIANGLES], columns)
         # A triangle and the origin span a cone, and a ray hits the triangle if it is inside the cone's three sides.
         sides = np.cross(corners, np.roll(corners, -1, axis=1))
         volumes = np.einsum("ti,ti->t", sides[:, 0], corners[:, 2])
@@ -174,6 +174,19 @@ def spread_directions(count: int, half_angle_rad: float = np.pi) -> Floats:
     turns = steps * np.pi * (3 - np.sqrt(5))
     aside = np.sqrt(1 - forward**2)
     return np.stack([forward, aside * np.cos(turns), aside * np.sin(turns)], 1)
+
+
+def _near_some_ray(triangles: Floats, aim_columns: NDArray[np.float32]) -> Floats:
+    """Drops the triangles whose bounding ball every ray misses, which in a fine mesh is nearly all of them."""
+    centres = triangles[:, 0]
+    edges = triangles[:, 1:] - centres[:, None]
+    edge_squares = np.einsum("tei,tei->te", edges, edges)
+    tangent_squares = np.einsum("ti,ti->t", centres, centres) - np.maximum(edge_squares[:, 0], edge_squares[:, 1])
+    # A ray meets a ball if it gets as far toward the centre as a tangent does. The margin covers float32.
+    farthest = (aim_columns.T @ centres.T.astype(np.float32)).max(0)
+    is_near = (tangent_squares <= 0) | (farthest >= (1 - 1e-6) * np.sqrt(np.abs(tangent_squares)))
+    near: Floats = triangles[is_near]
+    return near
 
 
 def _in_all_axes(flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
