@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,25 @@ from driver_kit import MS, WALL_X, links, points, saved, send_tf, stamps_ms, tic
 from wpm_ros.core.resources import resource_path
 
 GUIDES = Path(__file__).parents[2] / "docs" / "guides"
+STACK = """
+import rclpy
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import Imu, PointCloud2
+rclpy.init()
+node = rclpy.create_node("stack")
+poses = node.create_publisher(Odometry, "/Odometry", 20)
+scans, samples = [], []
+node.create_subscription(PointCloud2, "/lidar/points", scans.append, 20)
+node.create_subscription(Imu, "/imu/imu", samples.append, 10)
+seconds = lambda message: message.header.stamp.sec + message.header.stamp.nanosec / 1e9
+while True:
+    rclpy.spin_once(node)
+    while scans and samples and seconds(samples[-1]) >= seconds(scans[0]) + 0.0999:
+        scan = scans.pop(0)
+        if seconds(scan) > 0.15:
+            poses.publish(Odometry(header=scan.header))
+"""
+"""A stand-in for FAST-LIO. It answers each scan but the first two, once the IMU has reached the scan's end."""
 
 
 def example(guide, language, path):
@@ -45,7 +65,7 @@ def test_jobs_that_share_only_a_network_take_different_domains(wpm_driver, wall,
 
 def test_the_nav2_rig_has_the_frames_and_topics_of_nav2s_defaults(wpm_driver, wall, tmp_path):
     driver = wpm_driver(
-        wall, rig=example("nav2", "yaml", tmp_path / "rig.yaml"), ros_args=["-r", "/scanner/scan:=/scan"]
+        wall, rig=example("nav2", "yaml", tmp_path / "rig.yaml"), strict=True, ros_args=["-r", "/scanner/scan:=/scan"]
     )
     static, moving, scans, ranges = map(driver.subscribe, ("/tf_static", "/tf", "/scan", "/sonar/m001/range"))
     driver.step(0.2)
@@ -65,7 +85,7 @@ def test_the_nav2_rig_has_the_frames_and_topics_of_nav2s_defaults(wpm_driver, wa
 
 
 def test_the_fast_lio_rig_gives_timed_points_and_an_imu_that_covers_them(wpm_driver, wall, tmp_path):
-    driver = wpm_driver(wall, rig=example("fast-lio", "yaml", tmp_path / "rig.yaml"))
+    driver = wpm_driver(wall, rig=example("fast-lio", "yaml", tmp_path / "rig.yaml"), strict=True)
     static, clouds, readings = map(driver.subscribe, ("/tf_static", "/lidar/points", "/imu/imu"))
     driver.publish("/cmd_vel", Twist(linear=Vector3(x=2.0)))
     driver.step(0.35)
@@ -81,9 +101,25 @@ def test_the_fast_lio_rig_gives_timed_points_and_an_imu_that_covers_them(wpm_dri
     np.testing.assert_allclose(np.subtract(lidar, imu), [0, 0, 0.7], atol=1e-6)
 
 
+def test_the_fast_lio_guides_test_gets_a_pose_for_each_scan_from_a_stack_that_waits_for_the_imu(
+    wpm_driver, wall, tmp_path
+):
+    driver = wpm_driver(wall, rig=example("fast-lio", "yaml", tmp_path / "rig.yaml"), strict=True)
+    stack = subprocess.Popen([sys.executable, "-c", STACK], env=driver.env)
+    code = example("fast-lio", "python", tmp_path / "guide.py").read_text().replace("10.0", "1.0")
+    names = {"wpm_driver": lambda *_, **__: driver, "time": time}
+    try:
+        exec(code, names)
+        driver.wait_for(lambda: len(names["poses"]) == 18)
+    finally:
+        stack.kill()
+        stack.wait()
+    assert stamps_ms(names["poses"]) == list(range(200, 2000, 100))
+
+
 def test_a_rig_rides_on_another_simulators_frames(wpm_driver, wall, tmp_path):
     rig = example("other-simulator", "yaml", tmp_path / "rig.yaml")
-    driver = wpm_driver(wall, rig=rig, use_sim_time=True, world_frame="odom", max_lag=600)
+    driver = wpm_driver(wall, rig=rig, use_sim_time=True, world_frame="odom", max_lag=600, strict=True)
     static, top, low = map(driver.subscribe, ("/tf_static", "/top_lidar/points", "/scanner/points"))
     assert set(links(static)) == {("base_link", "top_lidar"), ("laser_link", "scanner")}
     send_tf(driver, "base_link", "laser_link", 0, (0.5, 0, 0), topic="/tf_static")

@@ -22,7 +22,7 @@ def files(tmp_path, monkeypatch):
 
 
 def first_scan(*scene, rig):
-    with Simulation(list(scene), rig=rig, device="cpu") as sim:
+    with Simulation(list(scene), rig=rig, device="cpu", strict=True) as sim:
         return next(frame for frame in sim.step(0.1) if "Coordinates" in frame)
 
 

@@ -24,6 +24,18 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
 
 
+@pytest.mark.parametrize("page", [ROOT / "README.md", *(ROOT / "docs/guides").glob("*.md")], ids=lambda page: page.name)
+def test_the_guides_run_scenes_strictly(page):
+    runs = re.findall(r"^.*(?:wpm (?:run|record|plot) \S+\.usda|wpm_driver\().*", page.read_text("utf-8"), re.MULTILINE)
+    assert [line for line in runs if not re.search("strict|--list|scene, ", line)] == []
+
+
+def test_the_nav2_guide_passes_its_settings_to_the_stack():
+    guide = (ROOT / "docs/guides/nav2.md").read_text("utf-8")
+    assert re.search(r"navigation_launch.py .* params_file:=\S+nav2.yaml", guide)
+    assert re.search(r"online_async_launch.py .* slam_params_file:=\S+slam.yaml", guide)
+
+
 def test_the_python_pages_example_prints_frames(monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
     exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(encoding="utf-8"), re.DOTALL)[0], {})

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from rclpy.parameter_client import AsyncParameterClient
 
 from driver_kit import FIRE_TIMES_S, WALL_X, fan_scene
@@ -83,6 +84,21 @@ def test_the_demo_runs_with_the_example_parameters(observer, tmp_path):
         clouds = observer.subscribe("/lidar/points")
         observer.wait_for(lambda: clouds)
         assert "reflectivity" in [field.name for field in clouds[0].fields]
+
+
+def test_rviz_opens_on_the_fitted_view(observer, tmp_path):
+    script = tmp_path / "lib/rviz2/rviz2"
+    for path in (script, tmp_path / "share/ament_index/resource_index/packages/rviz2"):
+        path.parent.mkdir(parents=True)
+        path.touch(0o755)
+    script.write_text('#!/bin/sh\ncp "$2" opened.rviz\n')
+    observer.env["AMENT_PREFIX_PATH"] = f"{tmp_path}:{observer.env.get('AMENT_PREFIX_PATH', sys.prefix)}"
+    with launched(observer, tmp_path, "sensors.launch.py", "scene:=scene.usda", "namespace:=robot", "rviz:=true"):
+        clouds = observer.subscribe("/robot/front/points")
+        observer.wait_for(lambda: clouds)
+    view = yaml.safe_load((tmp_path / "opened.rviz").read_text())
+    assert "/robot/front/points" in [display["Name"] for display in view["Visualization Manager"]["Displays"]]
+    assert view["Visualization Manager"]["Views"]["Current"]["Target Frame"] == "front"
 
 
 def test_sensor_msgs_py_reads_the_clouds(wpm_driver, tmp_path):

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventHandler
 from launch.event_handlers import OnShutdown
 from launch_ros.actions import Node
@@ -17,7 +16,7 @@ from launch import LaunchContext, LaunchDescription
 from wpm_ros.core.resources import config_path
 from wpm_ros.core.yaml_text import parse_yaml, read_yaml
 from wpm_ros.ros.parameters.parameter_files import read_sections, values_for
-from wpm_ros.ros.rviz.rviz_view import fitted_view
+from wpm_ros.ros.transport.owner import owned_by_this_process
 
 _SETTINGS = read_yaml(config_path("launch_arguments.yaml"))
 """The driver's settings, as `make generate` wrote them from their declarations, which need pydantic to read."""
@@ -55,19 +54,20 @@ def _actions(context: LaunchContext, process_per_sensor: bool) -> list[Any]:
 
     def driver(node: str, **changes: str) -> Node:
         words = [*shared, "-r", f"__node:={node}", *_parameter_words(settings | changes)]
-        return Node(package="wpm_ros", executable="driver", ros_arguments=words, output="screen")
+        # The driver then ends even if launch is killed.
+        owner = owned_by_this_process()
+        return Node(package="wpm_ros", executable="driver", ros_arguments=words, additional_env=owner, output="screen")
 
-    show = given["rviz"] == "true"
-    sensors = _list_sensors(context, [*shared, *_parameter_words(settings)]) if show or process_per_sensor else {}
+    ros_args = ["--ros-args", *shared, *_parameter_words(settings)]
     if process_per_sensor:
-        first, *others = sensors
+        listing = _ask_driver(context, "--list", *ros_args)
+        first, *others = parse_yaml(listing.encode(), "the driver's list", as_text=True)
         actions = [driver("wpm", sensors=first)]
         actions += [driver(f"wpm_{name}", sensors=name, primary="false", clock="follow") for name in others]
     else:
         actions = [driver("wpm")]
-    if show:
-        topics = {f"{namespace}/{name}/{topic}": kind for name, own in sensors.items() for topic, kind in own.items()}
-        actions += _rviz(fitted_view(topics, namespace, settings.get("world_frame", "world")))
+    if given["rviz"] == "true":
+        actions += _rviz(context, ros_args)
     return actions
 
 
@@ -79,20 +79,21 @@ def _parameter_words(settings: Mapping[str, Any]) -> list[str]:
     return words
 
 
-def _list_sensors(context: LaunchContext, ros_args: list[str]) -> dict[str, dict[str, str]]:
+def _ask_driver(context: LaunchContext, *words: str) -> str:
+    """Runs the driver with a flag that makes it exit once it has loaded the scene, and returns what it printed."""
     executable = ExecutableInPackage(executable="driver", package="wpm_ros").perform(context)
-    listing = subprocess.run(
-        [executable, "--list", "--ros-args", *ros_args], capture_output=True, text=True, check=False
-    )
-    if listing.returncode:
-        raise RuntimeError(listing.stderr.strip())
-    return parse_yaml(listing.stdout.encode(), "the driver's list", as_text=True)
+    done = subprocess.run([executable, *words], capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise RuntimeError(done.stderr.strip())
+    return done.stdout
 
 
-def _rviz(view: Mapping[str, Any]) -> list[Any]:
-    with tempfile.NamedTemporaryFile("w", prefix="wpm_", suffix=".rviz", delete=False) as file:
-        yaml.safe_dump(view, file, sort_keys=False)
+def _rviz(context: LaunchContext, ros_args: list[str]) -> list[Any]:
+    """Returns the actions that run rviz2 on the view that the driver fits to the scene."""
+    folder = tempfile.TemporaryDirectory(prefix="wpm_")
+    view = str(Path(folder.name, "view.rviz"))
+    _ask_driver(context, "--rviz-config", view, *ros_args)
     return [
-        RegisterEventHandler(OnShutdown(on_shutdown=lambda *_: Path(file.name).unlink(missing_ok=True))),
-        Node(package="rviz2", executable="rviz2", arguments=["-d", file.name], parameters=[{"use_sim_time": True}]),
+        RegisterEventHandler(OnShutdown(on_shutdown=lambda *_: folder.cleanup())),
+        Node(package="rviz2", executable="rviz2", arguments=["-d", view], parameters=[{"use_sim_time": True}]),
     ]

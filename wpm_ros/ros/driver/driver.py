@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from typing import Any
 
 from rclpy.executors import Executor, MultiThreadedExecutor, SingleThreadedExecutor
 from rclpy.node import Node
@@ -22,6 +23,7 @@ from wpm_ros.ros.frames.frame_tree import FrameTree
 from wpm_ros.ros.frames.moving_bodies import MovingBodies
 from wpm_ros.ros.parameters.settings import NODES, READY
 from wpm_ros.ros.rviz.markers import Scenery
+from wpm_ros.ros.rviz.rviz_view import fitted_view
 from wpm_ros.ros.transport.naming import node_names, select_sensors
 from wpm_ros.scene.data import Problem
 
@@ -58,6 +60,10 @@ class Driver:
             topics = sensor.kind.output_type()(sensor.model, names).topics() if sensor.model else {}
             listing[names.node] = {name: topic.type_name for name, topic in topics.items()}
         return listing
+
+    def rviz_view(self) -> dict[str, Any]:
+        """Returns the rviz2 configuration that shows this process's sensors."""
+        return fitted_view(self._engine, self._tree, self._node, {item.sensor.path: item for item in self._sensors})
 
     def prepare(self) -> None:
         """Advertises the topics and compiles the kernels."""

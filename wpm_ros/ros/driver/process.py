@@ -5,6 +5,7 @@ import re
 import signal
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import rclpy
@@ -12,14 +13,25 @@ import yaml
 from rclpy.node import Node
 
 from wpm_ros.ros.driver.driver_node import DriverNode
+from wpm_ros.ros.rviz.viewer import running_rviz, write_view
 from wpm_ros.ros.transport.dds import bundled_profile
 from wpm_ros.ros.transport.naming import DRIVER_NODE
 from wpm_ros.ros.transport.owner import end_with_owner, stop_signals
 from wpm_ros.ros.transport.start import start_ros
 
 
-def run_driver(command_line: Mapping[str, Any], ros_args: Sequence[str], *, only_list: bool = False) -> None:
-    """Runs until it is told to stop. Raises if it cannot start, and with `strict` if a capture fails."""
+def run_driver(
+    command_line: Mapping[str, Any],
+    ros_args: Sequence[str],
+    *,
+    only_list: bool = False,
+    rviz: bool = False,
+    rviz_config: Path | None = None,
+) -> None:
+    """Runs until it is told to stop. Raises if it cannot start, and with `strict` if a capture fails.
+
+    With `only_list` it prints the topics instead, and with `rviz_config` it writes the rviz2 view to that file.
+    """
     stop = _Stop()
     end_with_owner()
     with ExitStack() as cleanup:
@@ -37,7 +49,12 @@ def run_driver(command_line: Mapping[str, Any], ros_args: Sequence[str], *, only
         if only_list:
             print(yaml.safe_dump(driver.topics(), sort_keys=False), end="")
             return
+        if rviz_config:
+            write_view(driver.rviz_view(), rviz_config)
+            return
         driver.prepare()
+        if rviz:
+            cleanup.enter_context(running_rviz(driver.rviz_view(), node))
         stop.interrupts = False
         try:
             driver.run(lambda: stop.asked)

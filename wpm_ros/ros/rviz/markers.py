@@ -1,7 +1,6 @@
 """Publishes the scene's geometry as markers for rviz2."""
 
-import logging
-from collections import defaultdict
+import time
 
 import numpy as np
 from geometry_msgs.msg import Point
@@ -14,17 +13,18 @@ from wpm_ros.core.rotations import Floats, quaternion_from_matrix
 from wpm_ros.engine.engine import Engine
 from wpm_ros.ros.frames.frame_tree import FrameTree, transform_message
 from wpm_ros.ros.frames.tf import Tf
-from wpm_ros.ros.rviz.marker_meshes import within_budget
+from wpm_ros.ros.rviz.surfaces import Surface, scene_surfaces
 from wpm_ros.ros.transport.endpoints import Outlet, latched
-from wpm_ros.scene.data import Scene
-from wpm_ros.scene.motion import WORLD, Motion
+from wpm_ros.scene.motion import WORLD
 from wpm_ros.sensors.base.ros.messages import vector3
 
-_log = logging.getLogger("wpm_ros")
-
+SCENE_TOPIC = "~/scene"
 _MAX_SCENERY_FRAMES = 100
 _SCENERY_PERIOD_NS = 100_000_000
-_GREY = (0.5, 0.5, 0.5)
+_RESEND_DELAYS_S = (0.5, 2.5)
+"""The wall times after which the markers are sent again. rviz2 reads the clock, TF and markers on separate threads, so
+it needs a moment to settle, and longer on a busy machine."""
+_REPEAT_FRAMES_S = 0.1
 _PLACEHOLDER = b"\xfe\xff\xfd\xfc\xfb\xfa\xe9\x7f"
 """A finite double whose bytes occur in no UTF-8 text."""
 
@@ -33,93 +33,92 @@ class Scenery:
     """The publisher of the scene's markers, on `~/scene`.
 
     A moving prim that has no TF frame is given one, which is published only while the markers have a subscriber.
+
+    rviz2 discards its markers when the clock starts or goes back, and reports an error for good if a marker arrives
+    before its frame. So the markers are sent again after each such jump, and after each new subscriber.
     """
 
     def __init__(self, node: Node, engine: Engine, tree: FrameTree, tf: Tf) -> None:
         self._motion, self._world, self._tf = engine.motion, tree.world, tf
         self._frames: dict[int, str] = {}
-        self._tick = -1
+        """The frames that exist only for the markers, by node."""
+        self._frames_tick: int | None = None
+        self._frames_sent_s = 0.0
+        self._subscribers = 0
+        self._resend_times_s: list[float] = []
+
         known = {frame.node: frame for frame in tree.frames.values()}
         markers: list[Marker] = []
         vertices = []
-        for (anchor, color), corners in _triangles(engine.scene, engine.motion).items():
+        for surface in scene_surfaces(engine, tree):
+            anchor = surface.anchor
             frame_id, axes = self._world, None
             if anchor in known:
                 frame_id, axes = known[anchor].name, known[anchor].axes
             elif anchor != WORLD and (anchor in self._frames or len(self._frames) < _MAX_SCENERY_FRAMES):
                 frame_id = self._frames.setdefault(anchor, f"{node.get_name()}_scenery_{len(self._frames)}")
                 tf.claim(self._world, frame_id)
+            corners = surface.triangles.reshape(-1, 3)
             if frame_id != self._world:
                 pose = engine.motion.poses([anchor], 0, axes)[0, 0]
                 corners = (corners - pose[:3, 3]) @ pose[:3, :3]
-            markers.append(_marker(len(markers), frame_id, color, static=anchor == WORLD))
+            markers.append(_marker(len(markers), frame_id, surface))
             vertices.append(corners)
-        self._outlet = Outlet(node, MarkerArray, "~/scene", latched())
-        self._outlet.publish(_serialized(markers, vertices))
+        self._message = _serialized(markers, vertices)
+        self._outlet = Outlet(node, MarkerArray, SCENE_TOPIC, latched())
+        self._outlet.publish(self._message)
 
     def has_viewer(self) -> bool:
         """Returns whether the markers have a subscriber."""
         return self._outlet.subscribers() > 0
 
     def restart(self) -> None:
-        """Notes that the clock has started or gone back, which empties rviz2's store of transforms."""
-        self._tick = -1
+        """Has the markers and their frames sent again, because the clock has started or gone back."""
+        self._frames_tick = None
+        now_s = time.monotonic()
+        self._resend_times_s = [now_s + delay_s for delay_s in _RESEND_DELAYS_S]
 
     def advance(self, now_ns: int, origin_ns: int) -> None:
-        """Publishes the markers' own frames, ten times in each second of scene time."""
+        """Publishes what is due at the scene time `now_ns`. It is also to be called while the clock stands still."""
+        subscribers = self._outlet.subscribers()
+        if subscribers > self._subscribers:
+            self.restart()
+        self._subscribers = subscribers
+        if not subscribers:
+            return
+
+        now_s = time.monotonic()
         tick = now_ns // _SCENERY_PERIOD_NS
-        if self._frames and tick != self._tick and self._outlet.subscribers():
-            self._tick = tick
-            poses = self._motion.poses(list(self._frames), now_ns)[:, 0]
-            links = zip(self._frames.values(), poses[:, :3, 3], quaternion_from_matrix(poses[:, :3, :3]), strict=True)
-            self._tf.publish(
-                (transform_message(now_ns + origin_ns, self._world, *link) for link in links), latest=False
-            )
+        # A new rviz2 may start to listen to /tf only after it has subscribed to the markers.
+        repeat_is_due = self._resend_times_s and now_s - self._frames_sent_s >= _REPEAT_FRAMES_S
+        if tick != self._frames_tick or repeat_is_due:
+            self._frames_tick, self._frames_sent_s = tick, now_s
+            self._publish_frames(now_ns, origin_ns)
+        if self._resend_times_s and now_s >= self._resend_times_s[0]:
+            del self._resend_times_s[0]
+            self._outlet.publish(self._message)
+
+    def _publish_frames(self, now_ns: int, origin_ns: int) -> None:
+        if not self._frames:
+            return
+        poses = self._motion.poses(list(self._frames), now_ns)[:, 0]
+        links = zip(self._frames.values(), poses[:, :3, 3], quaternion_from_matrix(poses[:, :3, :3]), strict=True)
+        self._tf.publish((transform_message(now_ns + origin_ns, self._world, *link) for link in links), latest=False)
 
 
-def _triangles(scene: Scene, motion: Motion) -> dict[tuple[int, tuple[float, ...]], Floats]:
-    """Returns the triangles' [vertices, 3] world positions at time zero, by the node that moves them and by colour."""
-    instances = scene.instances
-    shown = np.ones(len(instances.meshes), bool)
-    for row, visibility in instances.visibility.items():
-        shown[row] = visibility.initially ^ bool(visibility.flips_ns.searchsorted(0, "right") % 2)
-    meshes, fits = within_budget(scene.meshes, instances.meshes[shown])
-    rows = np.flatnonzero(shown)[fits]
-    if not fits.all():
-        _log.info("the scene's markers leave out %d instances, which sensors still see", (~fits).sum())
-    if not len(rows):
-        return {}
-    matrices = motion.matrices(instances.nodes[rows], 0)[:, 0] @ instances.matrices[rows]
-    anchors = motion.anchoring.anchors[instances.nodes[rows]]
-    copies = defaultdict(list)
-    for place, key in enumerate(zip(anchors, instances.meshes[rows], instances.first_slots[rows], strict=True)):
-        copies[key].append(place)
-
-    parts = defaultdict(list)
-    for (anchor, mesh_id, first_slot), places in copies.items():
-        mesh = meshes[mesh_id]
-        slots = np.zeros(len(mesh.triangles), int) if mesh.slots is None else mesh.slots
-        for slot in np.unique(slots):
-            material = scene.materials[instances.slot_materials[first_slot + slot]]
-            local = mesh.points[mesh.triangles[slots == slot]].reshape(-1, 3)
-            corners = local @ np.swapaxes(matrices[places, :3, :3], 1, 2) + matrices[places, None, :3, 3]
-            color = tuple(round(value, 2) for value in material.diffuse_color or material.display_color or _GREY)
-            parts[int(anchor), color].append(corners.reshape(-1, 3))
-    return {key: np.concatenate(corners) for key, corners in parts.items()}
-
-
-def _marker(number: int, frame_id: str, linear_color: tuple[float, ...], *, static: bool) -> Marker:
-    red, green, blue = (np.clip(linear_color, 0, 1) ** (1 / 2.2)).tolist()
+def _marker(number: int, frame_id: str, surface: Surface) -> Marker:
+    """Returns the marker of a surface, with one placeholder point for its vertices."""
+    red, green, blue = (np.clip(surface.color, 0, 1) ** (1 / 2.2)).tolist()
     placeholder = np.frombuffer(_PLACEHOLDER).item()
     return Marker(
         header=Header(frame_id=frame_id),
-        ns="static" if static else "moving",
+        ns=surface.namespace,
         id=number,
         type=Marker.TRIANGLE_LIST,
         scale=vector3((1, 1, 1)),
-        color=ColorRGBA(r=red, g=green, b=blue, a=1.0),
+        color=ColorRGBA(r=red, g=green, b=blue, a=surface.alpha),
         # rviz2 rebuilds a locked marker's mesh for every picture.
-        frame_locked=not static,
+        frame_locked=surface.anchor != WORLD,
         points=[Point(x=placeholder, y=placeholder, z=placeholder)],
     )
 
@@ -127,8 +126,8 @@ def _marker(number: int, frame_id: str, linear_color: tuple[float, ...], *, stat
 def _serialized(markers: list[Marker], vertices: list[Floats]) -> bytes:
     """Returns the serialized MarkerArray, with each marker's vertices in place of its one placeholder point.
 
-    Making a Point object for each vertex would take seconds.
-    In CDR the points directly follow their count, and any number of them leaves the rest aligned as it was.
+    Making a Point object for each vertex would take seconds. In CDR the points directly follow their count, and any
+    number of them leaves the rest aligned as it was.
     """
     *heads, tail = serialize_message(MarkerArray(markers=markers)).split(_PLACEHOLDER * 3)
     pieces = []
