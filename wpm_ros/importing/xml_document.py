@@ -84,5 +84,7 @@ def element_from(node: Any, fallback: Source, depth: int = 1) -> Element:
     if depth > MAX_DEPTH:
         raise SceneError(f"{source}: elements are nested deeper than the limit of {MAX_DEPTH}")
     text = "".join(child.data for child in node.childNodes if child.nodeType == child.TEXT_NODE)
-    children = [element_from(child, source, depth + 1) for child in node.childNodes if isinstance(child, minidom.Element)]
+    children = [
+        element_from(child, source, depth + 1) for child in node.childNodes if isinstance(child, minidom.Element)
+    ]
     return Element(node.tagName, dict(node.attributes.items()), source, text.strip(), children)
