@@ -8,6 +8,7 @@ from generators.usd_plugin import instance_groups
 from wpm_ros.attributes.config import INSTANCE, Config
 from wpm_ros.attributes.fields import Attribute
 from wpm_ros.bodies.config import BodyConfig
+from wpm_ros.bodies.robot_config import JointConfig, RobotConfig
 from wpm_ros.sensors.base.scheduling import SHARED_PREFIX
 from wpm_ros.sensors.base.schema import Schema
 from wpm_ros.sensors.kinds import KINDS, SCHEMAS
@@ -32,6 +33,12 @@ def files() -> dict[str, str]:
         "Body attributes",
         f"Any prim can carry these, a sensor too. Applying `{BodyConfig.api_schema}` is optional.",
         _table(BodyConfig.declarations().values(), usd_names=True),
+        "## Robots",
+        f"Any of these makes a prim a robot. Applying `{RobotConfig.api_schema}` is optional.",
+        _table(RobotConfig.declarations().values(), usd_names=True),
+        "## Joints",
+        f"A robot's UsdPhysics joints can carry these. Applying `{JointConfig.api_schema}` is optional.",
+        _table(JointConfig.declarations().values(), usd_names=True),
     )
     return pages
 

@@ -10,6 +10,7 @@ from pxr import Sdf, Usd
 from wpm_ros.attributes.config import INSTANCE, Config, Group
 from wpm_ros.attributes.fields import Attribute
 from wpm_ros.bodies.config import BodyConfig
+from wpm_ros.bodies.robot_config import JointConfig, RobotConfig
 from wpm_ros.sensors.base.scheduling import SHARED_PREFIX, OmniConfig
 from wpm_ros.sensors.kinds import KINDS, SCHEMAS
 
@@ -51,7 +52,18 @@ def files() -> dict[str, str]:
                 "Moves a prim from outside the stage, or reports its motion.",
                 applies_to="Xformable",
                 attributes=BodyConfig.declarations().values(),
-            )
+            ),
+            Schema(
+                RobotConfig.api_schema,
+                "Makes a prim a robot, with the links, joints and sensors below it.",
+                applies_to="Xformable",
+                attributes=RobotConfig.declarations().values(),
+            ),
+            Schema(
+                JointConfig.api_schema,
+                "Names a robot's joint, and says what turns it.",
+                attributes=JointConfig.declarations().values(),
+            ),
         ],
     }
     texts = {"plugInfo.json": _json({"Includes": ["*/"]})}
