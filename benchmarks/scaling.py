@@ -3,7 +3,8 @@
 from functools import partial
 
 from benchmarks.bench import Bench, report_time
-from benchmarks.town import TICKS
+from benchmarks.town import ORCHARD_TREES, TICKS, write_orchard
+from wpm_ros import Simulation
 
 
 def measure(bench: Bench) -> None:
@@ -16,3 +17,14 @@ def measure(bench: Bench) -> None:
     times = bench.medians({name: partial(simulation.step, 0.1) for name, simulation in simulations.items()})
     for name, seconds in times.items():
         report_time(name, seconds, f"{seconds / times['The town']:.2f} x")
+    _measure_spread(bench)
+
+
+def _measure_spread(bench: Bench) -> None:
+    """Times eight small scanners among many instances, first side by side and then far apart."""
+    works = {}
+    for name, spacing_m in (("Eight scanners, 1 m apart", 1), ("Eight scanners, 300 m apart", 300)):
+        scene = write_orchard(bench.folder / f"orchard_{spacing_m}.usdc", 8, spacing_m)
+        works[name] = partial(Simulation(scene, device=str(bench.device)).step, 0.1)
+    for name, seconds in bench.medians(works).items():
+        report_time(name, seconds, f"among {ORCHARD_TREES:,} instances")

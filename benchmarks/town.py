@@ -13,6 +13,7 @@ LIDAR = "/World/Robot/Lidar"
 EYE = np.array([0.3, 0.2, 1.8])
 ELEVATIONS_DEG = np.linspace(-22.5, 22.5, 128)
 TICKS = 2048
+ORCHARD_TREES = 100_000
 
 _TYPES = Sdf.ValueTypeNames
 _DRIVE_S = 60
@@ -72,6 +73,24 @@ class Town:
             _lidars(stage, tiles)
         stage.Save()
         return path
+
+
+def write_orchard(path: Path, scanners: int, spacing_m: float) -> Path:
+    """Writes a second scene: many point instances on a strip of land, with a row of 360-ray scanners along it."""
+    stage = Usd.Stage.CreateNew(str(path))
+    UsdGeom.SetStageMetersPerUnit(stage, 1)
+    UsdGeom.SetStageUpAxis(stage, "Z")
+    trees = UsdGeom.PointInstancer.Define(stage, "/World/Trees")
+    trees.CreatePrototypesRel().AddTarget(UsdGeom.Cube.Define(stage, "/World/Trees/Tree").GetPath())
+    trees.CreateProtoIndicesAttr(np.zeros(ORCHARD_TREES, np.int32))
+    positions = np.random.default_rng(0).uniform((-300, 5, 1), (2700, 1000, 1), (ORCHARD_TREES, 3))
+    trees.CreatePositionsAttr(positions.astype(np.float32))
+    for number in range(scanners):
+        position = np.array([number * spacing_m, 0, 1.0])
+        prim = _sensor(stage, f"/World/Scanner{number}", "OmniLidar", "OmniSensorGenericLidarWpmAPI", position)
+        _set_pattern(prim, 360, [0.0])
+    stage.Save()
+    return path
 
 
 def sweep() -> NDArray[np.float32]:
@@ -154,22 +173,29 @@ def _sensor(stage: Usd.Stage, path: str, type_name: str, schema: str, position: 
     return prim
 
 
+def _set_pattern(lidar: Usd.Prim, ticks: int, elevations_deg: list[float]) -> None:
+    rows = len(elevations_deg)
+    for name, kind, value in (
+        ("rotPatternFiringResDeg", _TYPES.Float, 360 / ticks),
+        ("firingPattern:p001:azimuthDeg", _TYPES.FloatArray, [0] * rows),
+        ("firingPattern:p001:elevationDeg", _TYPES.FloatArray, elevations_deg),
+        ("firingPattern:p001:fireTimeNs", _TYPES.UIntArray, [0] * rows),
+        ("firingPattern:p001:channelId", _TYPES.UIntArray, list(range(rows))),
+    ):
+        lidar.CreateAttribute(f"omni:sensor:LidarWpm:{name}", kind).Set(value)
+
+
 def _lidars(stage: Usd.Stage, tiles: int) -> None:
     paths = [LIDAR, *(f"{LIDAR}{tile}" for tile in range(1, tiles))]
     prims = [
         _sensor(stage, path, "OmniLidar", "OmniSensorGenericLidarWpmAPI", EYE + np.array([*divmod(tile, 8), 0]) / 2)
         for tile, path in enumerate(paths)
     ]
-    rows = len(ELEVATIONS_DEG)
+    _set_pattern(prims[0], TICKS, ELEVATIONS_DEG.tolist())
     for name, kind, value in (
-        ("rotPatternFiringResDeg", _TYPES.Float, 360 / TICKS),
         ("elementsCoordsType", _TYPES.Token, "CARTESIAN"),
         ("minDetectableReflectance", _TYPES.Float, 0),
         ("maxReturns", _TYPES.UInt, 2 if tiles == 1 else 1),
-        ("firingPattern:p001:azimuthDeg", _TYPES.FloatArray, [0] * rows),
-        ("firingPattern:p001:elevationDeg", _TYPES.FloatArray, ELEVATIONS_DEG.tolist()),
-        ("firingPattern:p001:fireTimeNs", _TYPES.UIntArray, [0] * rows),
-        ("firingPattern:p001:channelId", _TYPES.UIntArray, list(range(rows))),
     ):
         prims[0].CreateAttribute(f"omni:sensor:LidarWpm:{name}", kind).Set(value)
     if tiles > 1:

@@ -62,7 +62,8 @@ def test_a_bundle_is_its_trajectories():
     np.testing.assert_array_equal(
         bundle.matrices(rows, times_ns), [trajectories[row].matrices(times_ns) for row in rows]
     )
-    keys_ns, jumps_ns = bundle.key_times(rows, EPOCH_NS + 10, EPOCH_NS + 40)
+    owners, keys_ns, is_jump = bundle.keys_between(rows, EPOCH_NS + 10, EPOCH_NS + 40)
     inside = [[time for time in trajectories[row].times_ns if 10 < time - EPOCH_NS <= 40] for row in rows]
     assert keys_ns.tolist() == [time for times in inside for time in times]
-    assert set(jumps_ns) == {time for times in inside for time in times if times.count(time) > 1} != set()
+    assert owners.tolist() == [owner for owner, times in enumerate(inside) for _ in times]
+    assert set(keys_ns[is_jump]) == {time for times in inside for time in times if times.count(time) > 1} != set()

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from wpm_ros.core.rotations import Floats, quaternion_from_matrix, split_stretch, without_scale
 from wpm_ros.core.suggest import suggest
 from wpm_ros.scene.data import Scene
-from wpm_ros.scene.trajectory import Bundle, Trajectory, evaluate
+from wpm_ros.scene.trajectory import Bundle, KeyTimes, Trajectory, evaluate
 
 WORLD = -1
 """The anchor of whatever never moves."""
@@ -19,7 +19,6 @@ WORLD = -1
 _ALWAYS = -(2**62)
 _KEPT_KEYS = 8
 _MOST_SUGGESTIONS = 2000
-_NO_TIMES = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +76,20 @@ class Motion:
             matrices: Floats = moved[rows] @ self.anchoring.offsets[nodes][:, None]
         return matrices
 
+    def matrices_at(self, nodes: NDArray[np.int32], times_ns: NDArray[np.int64]) -> Floats:
+        """Returns the [nodes, 4, 4] transforms from node to world, with each node at its own time."""
+        with self._lock:
+            anchors, offsets = self.anchoring.anchors, self.anchoring.offsets
+            matrices, above = offsets[nodes], anchors[nodes]
+            climbing = np.flatnonzero(above != WORLD)
+            while len(climbing):
+                own, is_driven = self._own_matrices(above[climbing], times_ns[climbing])
+                parents = np.where(is_driven, WORLD, self._hierarchy.parents[above[climbing]])
+                matrices[climbing] = offsets[parents] @ own @ matrices[climbing]
+                above[climbing] = anchors[parents]
+                climbing = climbing[above[climbing] != WORLD]
+        return matrices
+
     def poses(self, nodes: Sequence[int], times_ns: ArrayLike, axes: Floats | None = None) -> Floats:
         """Returns `matrices` without their scale, for a frame that the [3, 3] rotation `axes` takes to the node's."""
         return without_scale(self.matrices(nodes, times_ns), axes)
@@ -98,27 +111,37 @@ class Motion:
         self, nodes: Sequence[int] | NDArray[np.int32], start_ns: int, end_ns: int
     ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Returns both `key_times` and `jump_times`, for the cost of one."""
-        keys, jumps = [_NO_TIMES], [_NO_TIMES]
         with self._lock:
-            sources = self._with_ancestors(self.anchoring.anchors[nodes])
-            rows, animations = self._animation_rows[sources], self._animations
-            for place, drive in self._drives_among(sources).items():
-                times_ns = _between(drive.trajectory.times_ns, start_ns, end_ns)
-                keys.append(times_ns)
-                jumps.append(times_ns[1:][times_ns[1:] == times_ns[:-1]])
-                if drive.since_ns <= start_ns:
-                    rows[place] = -1
-                elif drive.since_ns <= end_ns:
-                    jumps.append(np.array([drive.since_ns]))  # The first pose from outside may be anywhere.
-        rows = rows[rows >= 0]
-        loops = _loops(self._scene.loop_ns, start_ns, end_ns) if len(rows) else []
-        for loop_start, *span_ns in loops:
-            keys_ns, jumps_ns = animations.key_times(rows, *span_ns)
-            keys.append(loop_start + keys_ns)
-            jumps.append(loop_start + jumps_ns)
-            if self._scene.loop_ns and loop_start > start_ns:
-                jumps.append(np.array([loop_start]))
-        return np.unique(np.concatenate([*keys, *jumps])), np.unique(np.concatenate(jumps))
+            keys = self._keys_of(self._with_ancestors(self.anchoring.anchors[nodes]), start_ns, end_ns)
+        return np.unique(keys.times_ns), np.unique(keys.times_ns[keys.is_jump])
+
+    def own_key_times(
+        self, nodes: NDArray[np.int32], start_ns: int, end_ns: int
+    ) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+        """Returns the times between which each node moves smoothly, as sorted pairs of an index of `nodes` and a time.
+
+        They are the window's ends, the keys of the node and of those above it, and the nanosecond before each jump.
+        """
+        with self._lock:
+            anchors, parents = self.anchoring.anchors, self._hierarchy.parents
+            sources = self._with_ancestors(anchors[nodes])
+            keys = self._keys_of(sources, start_ns, end_ns)
+        key_sources = np.concatenate([keys.owners, keys.owners[keys.is_jump]])
+        key_times_ns = np.concatenate([keys.times_ns, keys.times_ns[keys.is_jump] - 1])[np.argsort(key_sources)]
+        source_counts = np.bincount(key_sources, minlength=len(sources))
+        source_ends = np.cumsum(source_counts)
+
+        climbing, above = np.arange(len(nodes)), anchors[nodes]
+        owners, times_ns = [np.tile(climbing, 2)], [np.repeat([start_ns, end_ns], len(nodes))]
+        while len(climbing):
+            places = sources.searchsorted(above)
+            counts = source_counts[places]
+            owners.append(np.repeat(climbing, counts))
+            entries = np.repeat(source_ends[places] - np.cumsum(counts), counts) + np.arange(counts.sum())
+            times_ns.append(key_times_ns[entries])
+            moves = above != WORLD
+            climbing, above = climbing[moves], anchors[parents[above[moves]]]
+        return _sorted_pairs(np.concatenate(owners), np.concatenate(times_ns))
 
     def drive(self, node: int, time_ns: int, position: ArrayLike, rotation: ArrayLike, *, jump: bool = False) -> None:
         """Adds one world pose (metres, unit xyzw), replacing any at the same time.
@@ -301,6 +324,53 @@ class Motion:
         selected: Floats = matrices[nodes.searchsorted(anchors)]
         return selected
 
+    def _own_matrices(
+        self, anchors: NDArray[np.int32], times_ns: NDArray[np.int64]
+    ) -> tuple[Floats, NDArray[np.bool_]]:
+        """Returns each anchor's transform at its own time, and whether a drive gave it.
+
+        A drive's transform leads to the world, and any other to the anchor's parent.
+        """
+        matrices = self._hierarchy.matrices[anchors]
+        rows = self._animation_rows[anchors]
+        animated = np.flatnonzero(rows >= 0)
+        stage_ns = times_ns % self._scene.loop_ns if self._scene.loop_ns else times_ns
+        matrices[animated] = self._animations.matrices(rows[animated], stage_ns[animated, None])[:, 0]
+
+        is_driven = np.isin(anchors, list(self._drives))
+        if is_driven.any():
+            driven, drive_rows = np.unique(anchors[is_driven], return_inverse=True)
+            drives = [self._drives[node] for node in driven.tolist()]
+            has_started = times_ns[is_driven] >= np.array([drive.since_ns for drive in drives])[drive_rows]
+            is_driven[is_driven] = has_started
+            drive_rows = drive_rows[has_started]
+            first_ns, last_ns = int(times_ns.min()), int(times_ns.max())
+            bundle = Bundle([drive.trajectory.around(first_ns, last_ns) for drive in drives])
+            stretches = np.array([drive.stretch for drive in drives])[drive_rows]
+            matrices[is_driven] = bundle.matrices(drive_rows, times_ns[is_driven, None])[:, 0] @ stretches
+        return matrices, is_driven
+
+    def _keys_of(self, sources: NDArray[np.int32], start_ns: int, end_ns: int) -> KeyTimes:
+        """Returns the keys in (start, end] of the sorted `sources`' own motion. The owners are indices of `sources`."""
+        rows = self._animation_rows[sources]
+        parts = [KeyTimes(np.empty(0, np.intp), np.empty(0, np.int64), np.empty(0, bool))]
+        for place, drive in self._drives_among(sources).items():
+            times_ns = _between(drive.trajectory.times_ns, start_ns, end_ns)
+            is_jump = times_ns == drive.since_ns  # The first pose from outside may be anywhere.
+            is_jump[1:] |= times_ns[1:] == times_ns[:-1]
+            parts.append(KeyTimes(np.full(len(times_ns), place), times_ns, is_jump))
+            if drive.since_ns <= start_ns:
+                rows[place] = -1
+
+        animated = np.flatnonzero(rows >= 0)
+        loops = _loops(self._scene.loop_ns, start_ns, end_ns) if len(animated) else []
+        for loop_start, *span_ns in loops:
+            keys = self._animations.keys_between(rows[animated], *span_ns)
+            parts.append(KeyTimes(animated[keys.owners], loop_start + keys.times_ns, keys.is_jump))
+            if self._scene.loop_ns and loop_start > start_ns:
+                parts.append(KeyTimes(animated, np.full(len(animated), loop_start), np.ones(len(animated), bool)))
+        return KeyTimes(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
     def _bundle_animations(self) -> None:
         animations = self._hierarchy.animations
         self._animations = Bundle(list(animations.values()))
@@ -334,6 +404,14 @@ def _loops(loop_ns: int | None, start_ns: int, end_ns: int) -> list[tuple[int, i
 
 def _between(times_ns: NDArray[np.int64], start_ns: int, end_ns: int) -> NDArray[np.int64]:
     return times_ns[times_ns.searchsorted(start_ns, "right") : times_ns.searchsorted(end_ns, "right")]
+
+
+def _sorted_pairs(owners: NDArray[np.intp], times_ns: NDArray[np.int64]) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+    """Returns the distinct pairs of an owner and a time, sorted by owner and then by time."""
+    order = np.lexsort((times_ns, owners))
+    owners, times_ns = owners[order], times_ns[order]
+    is_first = np.append(True, (np.diff(owners) != 0) | (np.diff(times_ns) != 0))
+    return owners[is_first], times_ns[is_first]
 
 
 def _levels(parents: NDArray[np.integer]) -> list[NDArray[np.intp]]:

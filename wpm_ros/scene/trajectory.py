@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -65,6 +66,11 @@ class Trajectory:
         velocities = None if self.velocities is None else self.velocities[keys]
         return Trajectory(self.times_ns[keys], self.positions[keys], self.rotations[keys], velocities=velocities)
 
+    def around(self, start_ns: int, end_ns: int) -> "Trajectory":
+        """Returns the part of a rigid trajectory that decides its poses from `start_ns` to `end_ns`."""
+        first, last = self.times_ns.searchsorted([start_ns, end_ns], "right").tolist()
+        return self.part(max(first - 1, 0), last + 1)
+
     def jumps_at(self, time_ns: int) -> bool:
         """Says whether several keys have this time."""
         first, end = self.times_ns.searchsorted([time_ns, time_ns + 1])
@@ -78,6 +84,14 @@ class Trajectory:
 
 def _velocities_or_nan(keys: Trajectory) -> NDArray[np.float64]:
     return np.full((len(keys.times_ns), 6), np.nan) if keys.velocities is None else keys.velocities
+
+
+class KeyTimes(NamedTuple):
+    """These are the times of the keys of several trajectories, with an entry in each array for each key."""
+
+    owners: NDArray[np.intp]
+    times_ns: NDArray[np.int64]
+    is_jump: NDArray[np.bool_]
 
 
 class Bundle:
@@ -98,7 +112,10 @@ class Bundle:
         self._sort_keys = np.repeat(np.arange(len(counts)), counts) * len(self._distinct_ns) + ranks
 
     def matrices(self, rows: NDArray[np.intp], times_ns: NDArray[np.int64]) -> NDArray[np.float64]:
-        """Returns the [rows, times, 4, 4] transforms of the trajectories numbered `rows`."""
+        """Returns the [rows, times, 4, 4] transforms of the trajectories numbered `rows`.
+
+        `times_ns` is one array for all of them, or has a row for each.
+        """
         keys = self._keys_after(rows, times_ns)[:, None] + _BEFORE_AND_AFTER
         keys = keys.clip(self._firsts[rows, None, None], self._lasts[rows, None, None])
         stretched = np.flatnonzero(self._is_stretched[rows])
@@ -106,13 +123,13 @@ class Bundle:
         ends = self._times_ns[keys], self._positions.take(keys, 0), self._rotations.take(keys, 0)
         return _blend(times_ns, *ends, stretched, stretches)
 
-    def key_times(self, rows: NDArray[np.intp], start_ns: int, end_ns: int) -> tuple[NDArray[np.int64], ...]:
-        """Returns the times of the keys in (start, end], and of the jumps among them. Both may repeat."""
+    def keys_between(self, rows: NDArray[np.intp], start_ns: int, end_ns: int) -> KeyTimes:
+        """Returns the keys in (start, end] of the trajectories numbered `rows`. Their owners are indices of `rows`."""
         firsts, ends = self._keys_after(rows, np.array([start_ns, end_ns])).T
         counts = ends - firsts
         keys = np.repeat(ends - np.cumsum(counts), counts) + np.arange(counts.sum())
-        sort_keys = self._sort_keys[keys]
-        return self._times_ns[keys], self._times_ns[keys[1:][sort_keys[1:] == sort_keys[:-1]]]
+        repeats = (self._sort_keys[keys] == self._sort_keys[keys - 1]) & (keys > 0)
+        return KeyTimes(np.repeat(np.arange(len(rows)), counts), self._times_ns[keys], repeats)
 
     def _keys_after(self, rows: NDArray[np.intp], times_ns: NDArray[np.int64]) -> NDArray[np.intp]:
         """Returns the [rows, times] index of the first key after each time."""

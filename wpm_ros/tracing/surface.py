@@ -39,11 +39,12 @@ def mesh_frame(view: SceneView, placement: Placement, time: float) -> tuple[wp.m
     """Returns the inverse and the position that take a world point into the mesh's frame."""
     key = key_at(view, placement, time)
     inverse = view.keys[key].inverse
-    position = view.keys[key].position
+    origin = view.origin[0].position
+    position = wp.vec3(view.keys[key].position - origin)
     if view.keys[key].rate > 0.0:
         share = wp.clamp((time - view.keys[key].time) * view.keys[key].rate, 0.0, 1.0)
         inverse += (view.keys[key + 1].inverse - inverse) * share
-        position += (view.keys[key + 1].position - position) * share
+        position += (wp.vec3(view.keys[key + 1].position - origin) - position) * share
     return inverse, position
 
 

@@ -87,7 +87,8 @@ class Key:
     time: float
     rate: float
     """1 / the time to the next key; 0 if there is none."""
-    position: wp.vec3
+    position: wp.vec3d
+    """This one position is from the world's origin, so that sensors with different origins can share the key."""
     inverse: wp.mat33
     velocity: wp.vec3
     velocity_gradient: wp.mat33
@@ -95,9 +96,21 @@ class Key:
 
 
 @wp.struct
+class Origin:
+    """The origin is the point near a sensor that the positions of its capture are relative to."""
+
+    position: wp.vec3d
+    """Where it is in the world."""
+    in_top_nodes: wp.vec3
+    """Where it is in the coordinates of the boxes in `SceneView.top_nodes`."""
+
+
+@wp.struct
 class SceneView:
     """A view is the scene during one capture: one tree over what stands still, and one over what moves or changes."""
 
+    origin: wp.array[Origin]
+    """It has one entry, which can change without the launches being recorded again."""
     top_nodes: wp.array[Node]
     placements: wp.array[Placement]
     moving_root: int

@@ -15,6 +15,9 @@ constexpr float FAR_AWAY = 1e30f;
 constexpr float BOX_SLACK = 1.000001f;
 // Triangles overlap by this share of their size, which closes the seams between abutting instances.
 constexpr float EDGE_SLACK = 1e-6f;
+// A ray that slopes less than this to a triangle lies in its plane, to within rounding, and passes it by. Seen so
+// nearly edge-on, the triangle is narrower than the overlap of its neighbours, so this opens no gap.
+constexpr float EDGE_ON_SLOPE = 4e-7f;
 
 typedef float Floats __attribute__((ext_vector_type(LANES)));
 typedef int Ints __attribute__((ext_vector_type(LANES)));
@@ -221,12 +224,15 @@ template <class T> struct Sheared {
         slope_x = -direction[0] * inverse_z, slope_y = -direction[1] * inverse_z;
     }
 
-    // Returns the distance to the triangle's plane, kept within the triangle's depth in case the ray runs along it.
+    // Returns the distance to the triangle's plane, kept within the triangle's depth in case the ray grazes it.
+    // It is infinity for a ray that lies in that plane. The normal may have any length.
     WPM_INLINE T distance(const T (&to_corner)[3], const T (&normal)[3], T z1, T z2) const {
         const T height = multiply_add(normal[0], to_corner[0], multiply_add(normal[1], to_corner[1], normal[2] * to_corner[2]));
         const T descent = multiply_add(normal[0], direction[0], multiply_add(normal[1], direction[1], normal[2] * direction[2]));
         const T t0 = to_corner[2] * inverse_z, t1 = z1 * inverse_z, t2 = z2 * inverse_z;
-        return lesser(greater(height / descent, lesser(t0, lesser(t1, t2))), greater(t0, greater(t1, t2)));
+        const T within = lesser(greater(height / descent, lesser(t0, lesser(t1, t2))), greater(t0, greater(t1, t2)));
+        const T normal_size = greater(magnitude(normal[0]), greater(magnitude(normal[1]), magnitude(normal[2])));
+        return magnitude(descent * inverse_z) < EDGE_ON_SLOPE * normal_size ? T(__builtin_inff()) : within;
     }
 };
 
@@ -287,12 +293,14 @@ WPM_INLINE bool hit_triangle(const Sheared<Floats>& rays, const Float4* triangle
 }
 
 // Takes rays into a mesh's frame at `time`, which lies between `key` and `next`. A null `next` holds the key.
-template <class T, class Key> WPM_INLINE Line<T> into_mesh(const Line<T>& ray, const Key& key, const Key* next, T time) {
+// `origin` is the world position that the rays are relative to.
+template <class T, class Key>
+WPM_INLINE Line<T> into_mesh(const Line<T>& ray, const double* origin, const Key& key, const Key* next, T time) {
     const T share = next ? clamped((time - key.time) * key.rate, 0, 1) : T(0);
     auto blend = [&](auto entry) { return next ? multiply_add(share, T(entry(*next) - entry(key)), T(entry(key))) : T(entry(key)); };
     Line<T> local{};
     for (int j = 0; j < 3; ++j) {
-        const T offset = ray.origin[j] - blend([&](const Key& k) { return k.position[j]; });
+        const T offset = ray.origin[j] - blend([&](const Key& k) { return float(k.position[j] - origin[j]); });
         for (int i = 0; i < 3; ++i) {
             const T entry = blend([&](const Key& k) { return k.inverse.data[i][j]; });
             local.origin[i] = multiply_add(entry, offset, local.origin[i]);
@@ -322,6 +330,14 @@ template <class View> struct Packet {
     Floats near, far, time;
     Ints placement_hit = -1, triangle_hit = 0;
 
+    const double* origin() const { return view.origin.data->position.c; }
+
+    // Returns rays in the coordinates of the trees over the placements.
+    template <class T> WPM_INLINE Line<T> in_top_nodes(Line<T> line) const {
+        for (int axis = 0; axis < 3; ++axis) line.origin[axis] += view.origin.data->in_top_nodes[axis];
+        return line;
+    }
+
     const Float4* triangles(int first) const { return (const Float4*)view.triangles.data + 3 * size_t(first); }
 
     // Traces one ray, given in the mesh's frame, against the part of a placed mesh that is under `child`.
@@ -348,8 +364,8 @@ template <class View> struct Packet {
         const auto* keys = view.keys.data + placement.first_key;
         const int key = key_at(keys, placement.key_count, now);
         const auto* next = key + 1 < placement.key_count ? keys + key + 1 : nullptr;
-        const Line<float> ray = next ? into_mesh(lane_of(rays, lane), keys[key], next, now)
-                                     : into_mesh(lane_of(rays, lane), keys[key], decltype(next)(nullptr), now);
+        const Line<float> ray = next ? into_mesh(lane_of(rays, lane), origin(), keys[key], next, now)
+                                     : into_mesh(lane_of(rays, lane), origin(), keys[key], decltype(next)(nullptr), now);
         const float x = magnitude(ray.direction[0]), y = magnitude(ray.direction[1]), z = magnitude(ray.direction[2]);
         const int major_axis = x >= y && x >= z ? 0 : y >= z ? 1 : 2;
         if (x + y + z == 0) return;
@@ -390,13 +406,13 @@ template <class View> struct Packet {
         const int last = placement.key_count - 1;
         Line<Floats> local;
         if (last == 0) {
-            local = into_mesh(rays, keys[0], decltype(keys)(nullptr), time);
+            local = into_mesh(rays, origin(), keys[0], decltype(keys)(nullptr), time);
         } else {
             int key = key_at(keys, last + 1, smallest(time, active));
-            local = into_mesh(rays, keys[key], keys + lesser(key + 1, last), time);
+            local = into_mesh(rays, origin(), keys[key], keys + lesser(key + 1, last), time);
             for (const float latest = largest(time, active); key < last && keys[key + 1].time <= latest;) {
                 ++key;
-                const Line<Floats> later = into_mesh(rays, keys[key], keys + lesser(key + 1, last), time);
+                const Line<Floats> later = into_mesh(rays, origin(), keys[key], keys + lesser(key + 1, last), time);
                 const Ints is_later = time >= keys[key].time;
                 for (int axis = 0; axis < 3; ++axis) {
                     local.origin[axis] = is_later ? later.origin[axis] : local.origin[axis];
@@ -413,7 +429,7 @@ template <class View> struct Packet {
 
     void tree_alone(int root, int first_placement, int child, int lane) {
         float nearest = far[lane];
-        walk(view.top_nodes.data + root, child, lane_of(rays, lane), near[lane], nearest, [&](int placed, int) {
+        walk(view.top_nodes.data + root, child, in_top_nodes(lane_of(rays, lane)), near[lane], nearest, [&](int placed, int) {
             placement_alone(first_placement + placed, lane);
             nearest = far[lane];
         });
@@ -423,13 +439,14 @@ template <class View> struct Packet {
         const Ints active = far > near;
         const Mask live = mask_of<LANES>(active);
         if (!live) return;
-        const Beam beam(rays, active);
+        const Line<Floats> top_rays = in_top_nodes(rays);
+        const Beam beam(top_rays, active);
         for (int tree = 0; tree < (view.moving_root ? 2 : 1); ++tree) {
             const int root = tree * view.moving_root, first_placement = tree * view.first_moving_placement;
             auto alone = [&](int child, int lane) { tree_alone(root, first_placement, child, lane); };
             auto visit = [&](int placed, int, Mask reached) { placement_together(first_placement + placed, reached); };
             if (beam.major_axis < 0) for_each_bit(live, [&](int lane) { alone(0, lane); });
-            else walk(view.top_nodes.data + root, rays, beam, active, near, far, visit, alone);
+            else walk(view.top_nodes.data + root, top_rays, beam, active, near, far, visit, alone);
         }
     }
 };

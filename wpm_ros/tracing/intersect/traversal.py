@@ -11,6 +11,7 @@ configure_module(__name__, fuse_fp=False)
 
 _BOX_SLACK = wp.constant(1.000001)
 _EDGE_SLACK = wp.constant(1.0e-6)
+_EDGE_ON_SLOPE = wp.constant(4.0e-7)
 _MAX_DEPTH = wp.constant(32)
 _DONE = wp.constant(0x7FFFFFFF)
 
@@ -72,8 +73,12 @@ def _triangle_distance(
     slack = wp.abs(area) * _EDGE_SLACK
     if area == 0.0 or (wp.min(edges) < -slack and wp.max(edges) > slack):
         return wp.inf
+    descent = wp.dot(normal, direction)
+    # A ray in the triangle's plane passes it by.
+    if wp.abs(descent * shear[2]) < _EDGE_ON_SLOPE:
+        return wp.inf
     depths *= shear[2]
-    return wp.clamp(wp.dot(normal, corners[0] - origin) / wp.dot(normal, direction), wp.min(depths), wp.max(depths))
+    return wp.clamp(wp.dot(normal, corners[0] - origin) / descent, wp.min(depths), wp.max(depths))
 
 
 @wp.func
@@ -120,11 +125,11 @@ def _cast_at_placement(view: SceneView, placed: int, placement: Placement, ray: 
 def _cast_at_tree(view: SceneView, hidden: wp.array[wp.uint8], root: int, first: int, ray: Ray, best: Hit) -> Hit:
     """Returns the nearer of `best` and the ray's hit in one tree of placements."""
     hit = best
-    inverse = _reciprocal(ray.direction)
+    origin, inverse = ray.origin + view.origin[0].in_top_nodes, _reciprocal(ray.direction)
     nodes, slots = _Stack(), _Slots()
     depth, node, remaining = int(0), int(0), int(0xFF)
     while node != _DONE:
-        found = _nearest_child(view.top_nodes[root + node], remaining, ray.origin, inverse, ray.near, hit.distance)
+        found = _nearest_child(view.top_nodes[root + node], remaining, origin, inverse, ray.near, hit.distance)
         child, remaining = found[0], found[1]
         if child > 0:
             if remaining != 0:

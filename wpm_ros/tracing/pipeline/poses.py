@@ -7,13 +7,19 @@ import warp as wp
 from numpy.typing import NDArray
 
 from wpm_ros.core.rotations import Floats, quaternion_from_matrix, without_scale
-from wpm_ros.scene.motion import WORLD, Anchoring, Motion
+from wpm_ros.scene.motion import WORLD, Anchoring
 from wpm_ros.tracing.device import Mirror
 from wpm_ros.tracing.world import keyframes
+from wpm_ros.tracing.world.world import World
 
 _LEVER_M = 10.0
 """Rotation is followed well enough for points this far out. Kernels blend quaternions, which does far better."""
 _ORIGIN_GRID_M = 256.0
+_SHARED_ORIGIN_M = 512.0
+"""A tile that starts within this distance of the origin of the tile before it, on each axis, shares that origin."""
+_FARTHEST_M = 1024.0
+"""Beyond this distance from the origin, float32 positions are more than the tolerance apart."""
+_MOVES_TOO_FAR = "it moves or jumps about a kilometre or more within one capture"
 
 
 @wp.struct
@@ -80,16 +86,22 @@ class PoseTable:
     `poses` is replaced only when its keys have to grow, so launches that hold it can be replayed.
     """
 
-    def __init__(self, motion: Motion, device: wp.Device, nodes: Sequence[int], axes: Floats) -> None:
-        self._motion, self._nodes, self._axes = motion, np.array(nodes, np.int32), axes
-        self._spans = Mirror(device, wp.vec2i, len(nodes))
+    def __init__(self, world: World, nodes: Sequence[int], axes: Floats) -> None:
+        self._motion, self._warnings = world.motion, world.warnings
+        self._nodes, self._axes = np.array(nodes, np.int32), axes
+        self._sampler = keyframes.Sampler(world.motion, self._nodes, np.ones(len(nodes), np.intp), world.warnings)
+        self._spans = Mirror(world.device, wp.vec2i, len(nodes))
         self._reserve(32 * len(nodes))
         self._still_in: Anchoring | None = None
         """The anchoring under which the sensor was found to stand still, so that its keys need no update."""
-        self.origin = np.zeros(3)
-        """The point that kernels' positions are relative to. It depends only on tile zero, so that output repeats."""
+        self.origins = np.zeros((len(nodes), 3))
+        """The point that each tile's positions are relative to. Only the tiles' poses decide it, so output repeats."""
+        self.groups = [range(len(nodes))]
+        """The runs of tiles that share an origin."""
         self.ends = np.empty((len(nodes), 2, 4, 4))
         """Each tile's world pose at the start and the end of the window."""
+        self.needs_lift = True
+        """Whether the keys have changed since the last `lift`."""
 
     def update(self, start_ns: int, end_ns: int) -> None:
         """Samples the sensor's motion during a window. Raises ValueError if its pose is not finite."""
@@ -97,28 +109,64 @@ class PoseTable:
         if self._still_in is anchoring:
             return
         scales = np.linalg.norm(anchoring.offsets[self._nodes, :3, :3], axis=(1, 2))
-        radii = _LEVER_M / scales.clip(1e-9)
-        frames = keyframes.sample(self._motion, self._nodes, radii, (start_ns, end_ns), np.zeros(3))
+        frames = self._sampler.sample(_LEVER_M / scales.clip(1e-9), start_ns, end_ns)
         matrices = without_scale(frames.matrices, self._axes)
         if not np.isfinite(matrices).all():
             raise ValueError("the sensor's pose is not finite")
         self.ends = matrices[np.stack([frames.firsts, frames.lasts], 1)]
-        # Adding zero turns -0.0 into 0.0, so that equal origins have equal bytes.
-        self.origin = np.round(self.ends[0, 0, :3, 3] / _ORIGIN_GRID_M) * _ORIGIN_GRID_M + 0.0
+        self.origins, self.groups = _choose_origins(self.ends[:, 0, :3, 3])
 
+        by_first_key = np.argsort(frames.firsts)
+        self._key_tiles = np.repeat(by_first_key, frames.counts[by_first_key])
+        self._positions = matrices[:, :3, 3] - self.origins[self._key_tiles]
+        self._ups = matrices[:, :3, 2]
+        self._lifts_m = np.zeros(len(self._nodes))
+        self.needs_lift = True
         if len(matrices) > len(self._keys.host):
             self._reserve(2 * len(matrices))
-        _fill_keys(self._keys.host[: len(matrices)], frames, matrices[:, :3, 3] - self.origin, matrices[:, :3, :3])
+        keys = self._keys.host[: len(matrices)]
+        _fill_keys(keys, frames, self._positions, matrices[:, :3, :3])
         self._spans.host[:] = np.stack([frames.firsts, frames.counts], 1)
         self._keys.push(0, len(matrices))
         self._spans.push()
+
+        is_far = np.abs(self._positions).max(1) > _FARTHEST_M
+        if is_far.any():
+            # The landing of a jump at the window's very end is on no segment, and nothing is cast from it.
+            is_on_segment = (keys["rate"] > 0) | (np.roll(keys["rate"], 1) > 0)
+            self._warnings.warn(self._nodes[self._key_tiles[is_on_segment & is_far]], _MOVES_TOO_FAR)
         is_still = (anchoring.anchors[self._nodes] == WORLD).all()
         self._still_in = anchoring if is_still else None
+
+    def lift(self, lifts_m: Floats) -> None:
+        """Raises each tile along its own z axis from where `update` put it. The device must have been waited for."""
+        if (lifts_m != self._lifts_m).any():
+            self._lifts_m = lifts_m
+            count = len(self._positions)
+            self._keys.host["position"][:count] = self._positions + lifts_m[self._key_tiles, None] * self._ups
+            self._keys.push(0, count)
+        self.needs_lift = False
 
     def _reserve(self, keys: int) -> None:
         self._keys = Mirror(self._spans.array.device, PoseKey, keys)
         self.poses = SensorPoses()
         self.poses.spans, self.poses.keys = self._spans.array, self._keys.array
+
+
+def _choose_origins(positions: Floats) -> tuple[Floats, list[range]]:
+    """Returns an origin near each tile's position, and the runs of tiles that have the same one."""
+    origins = np.empty_like(positions)
+    groups = []
+    first = 0
+    while first < len(positions):
+        # Adding zero turns -0.0 into 0.0, so that equal origins have equal bytes.
+        origin = np.round(positions[first] / _ORIGIN_GRID_M) * _ORIGIN_GRID_M + 0.0
+        too_far = np.flatnonzero(np.abs(positions[first + 1 :] - origin).max(1) > _SHARED_ORIGIN_M)
+        end = first + 1 + int(too_far[0]) if len(too_far) else len(positions)
+        origins[first:end] = origin
+        groups.append(range(first, end))
+        first = end
+    return origins, groups
 
 
 def _fill_keys(keys: NDArray[np.void], frames: keyframes.Keyframes, positions: Floats, rotations: Floats) -> None:
@@ -127,7 +175,8 @@ def _fill_keys(keys: NDArray[np.void], frames: keyframes.Keyframes, positions: F
     durations_s[frames.lasts] = 0
     rates = np.where(durations_s > keyframes.LONGEST_JUMP_S, 1 / np.maximum(durations_s, 1e-9), 0)
 
-    turns = quaternion_from_matrix(np.roll(rotations, -1, 0) @ rotations.transpose(0, 2, 1))
+    to_next = np.roll(rotations, -1, 0) @ rotations.transpose(0, 2, 1)
+    quaternions, turns = quaternion_from_matrix(np.array([rotations, to_next]))
     half_angles = np.arccos(turns[:, 3:].clip(max=1))
     angular = 2 * turns[:, :3] / np.sinc(half_angles / np.pi) * rates[:, None]
     linear = (np.roll(positions, -1, 0) - positions) * rates[:, None]
@@ -139,7 +188,7 @@ def _fill_keys(keys: NDArray[np.void], frames: keyframes.Keyframes, positions: F
     keys["time"] = frames.times_s
     keys["rate"] = rates
     keys["position"] = positions
-    keys["rotation"] = _with_continuous_signs(quaternion_from_matrix(rotations))
+    keys["rotation"] = _with_continuous_signs(quaternions)
     keys["velocity"] = linear
     keys["angular_velocity"] = angular
 

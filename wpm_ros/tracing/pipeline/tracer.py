@@ -11,9 +11,11 @@ import warp as wp
 from numpy.typing import NDArray
 
 from wpm_ros.core.errors import ConfigError
+from wpm_ros.core.timing import NS_PER_S
 from wpm_ros.tracing.device import Mirror
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.pipeline.poses import PoseTable
+from wpm_ros.tracing.pipeline.resting import RestingProbe
 from wpm_ros.tracing.world.world import World
 
 _GPU_CHUNK_FACTOR = 128
@@ -54,7 +56,9 @@ class Tracer:
         hidden_rows: Collection[int] = (),
     ) -> None:
         self._world = world
-        self._pose_table = PoseTable(world.motion, world.device, nodes, axes)
+        self._pose_table = PoseTable(world, nodes, axes)
+        self._probe = RestingProbe(world.device, len(nodes))
+        self._probing = Phase(self._probe.most_rays, self._probe.record, self._probe.most_rays)
         hidden = hidden_instances(world, ignore_prims)
         if len(hidden_rows):
             hidden = hidden if len(hidden) else np.zeros(len(world.scene.instances.meshes), np.uint8)
@@ -64,13 +68,13 @@ class Tracer:
 
     @property
     def origin(self) -> NDArray[np.float64]:
-        """The world position that kernels' positions are relative to, since the last `prepare`."""
-        return self._pose_table.origin
+        """The world position that tile zero's positions are relative to, since the last `prepare`."""
+        return self._pose_table.origins[0]
 
     @property
     def origins(self) -> NDArray[np.float64]:
         """The [tiles, 3] world positions that each tile's positions are relative to in `run_tiles`."""
-        return np.tile(self.origin, (len(self.end_poses), 1))
+        return self._pose_table.origins
 
     @property
     def end_poses(self) -> NDArray[np.float64]:
@@ -81,12 +85,32 @@ class Tracer:
         """Poses the sensor and the scene for a window. Kernels count time from its start."""
         self._pose_table.update(start_ns, end_ns)
         self._view = self._world.view(start_ns, end_ns, self.origin)
+        if self._pose_table.needs_lift or self._view.moving_root:
+            self._lift_clear_of_surfaces((end_ns - start_ns) / NS_PER_S)
+
+    def _lift_clear_of_surfaces(self, duration_s: float) -> None:
+        lifts_m = []
+        for tiles in self._pose_table.groups:
+            origin = self.origins[tiles.start]
+            ray_count = self._probe.aim(self.end_poses[tiles.start : tiles.stop], origin, duration_s)
+            self._run_around(origin, self._probing, range(ray_count))
+            lifts_m.append(self._probe.lifts_m(ray_count))
+        self._pose_table.lift(np.concatenate(lifts_m))
 
     def run(self, phase: Phase, span: range | None = None) -> None:
-        """Works through the phase's items, or through `span` of them."""
-        span = range(phase.items) if span is None else span
+        """Works through the phase's items, or through `span` of them. Rays that it casts must be tile zero's."""
+        self._run_around(self.origin, phase, range(phase.items) if span is None else span)
+
+    def run_tiles(self, phase: Phase, items_per_tile: int) -> None:
+        """Works through a phase whose items are those of tile zero, then those of tile one, and so on."""
+        for tiles in self._pose_table.groups:
+            span = range(tiles.start * items_per_tile, tiles.stop * items_per_tile)
+            self._run_around(self.origins[tiles.start], phase, span)
+
+    def _run_around(self, origin: NDArray[np.float64], phase: Phase, span: range) -> None:
         if not span:
             return
+        self._world.move_origin(origin)
         batches = self._recorded(phase)
         size = batches[0].size
         chunk_starts = span[::size]
@@ -103,10 +127,6 @@ class Tracer:
             wait(helpers)
         for helper in helpers:
             helper.result()
-
-    def run_tiles(self, phase: Phase, items_per_tile: int) -> None:
-        """Works through a phase whose items are those of tile zero, then those of tile one, and so on."""
-        self.run(phase, range(items_per_tile * len(self.end_poses)))
 
     def stage_seconds(self) -> Counter[str]:
         """Returns the CPU time spent in each stage so far, summed over the workers."""

@@ -140,8 +140,9 @@ template <class Node> int build_tree(Box* boxes, int* order, int count, int leaf
     return builder.node_count;
 }
 
-// Sets the bounds of a built tree from its items' boxes, which are in tree order.
-template <class Node> void fit_tree(const Box* boxes, Node* nodes, int node_count) {
+// Sets the bounds of a built tree from its items' boxes, which are in tree order. `far_margin` is the share of its
+// coordinates by which a leaf far from the origin is padded.
+template <class Node> void fit_tree(const Box* boxes, Node* nodes, int node_count, float far_margin) {
     for (int node = node_count - 1; node >= 0; --node) {
         for (int slot = 0; slot < WIDTH; ++slot) {
             const int child = nodes[node].children[slot];
@@ -149,7 +150,8 @@ template <class Node> void fit_tree(const Box* boxes, Node* nodes, int node_coun
             if (child < 0) {
                 for (int i = 0; i <= (~child & 3); ++i) box.grow(boxes[(~child >> 2) + i]);
                 // Room for the rounding and the edge tolerance of the triangle test.
-                const Float4 margin = 4e-6f * max4(max4(-box.low, box.high), 1e-20f);
+                const Float4 reach = max4(max4(-box.low, box.high), 1e-20f);
+                const Float4 margin = min4(4e-6f * reach, 1e-3f + far_margin * reach);
                 box.low -= margin, box.high += margin;
             } else if (child > 0) {
                 const auto& bounds = nodes[child].bounds.data;

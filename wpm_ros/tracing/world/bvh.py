@@ -7,7 +7,7 @@ import warp as wp
 from numpy.typing import NDArray
 
 from wpm_ros.tracing.device import configure_module, launch_on_host, on_host
-from wpm_ros.tracing.types import WIDTH, Key, Node
+from wpm_ros.tracing.types import LEAF_TRIANGLES, WIDTH, Key, Node
 from wpm_ros.tracing.world.keyframes import LONGEST_JUMP_S
 
 configure_module(__name__, cpu_header="bvh.h")
@@ -17,6 +17,10 @@ HOST_ONLY = True
 Box: Any = wp.types.matrix((2, 4), float)
 """A box is its lowest and its highest corner, padded for vector loads."""
 
+_MESH_MARGIN = 4e-6
+"""The share of its coordinates by which a box is padded, for the edge tolerance of the triangle test."""
+_INSTANCE_MARGIN = 3e-7
+"""The same for an instance far from the scene's middle. It covers only the rounding of the box and of the ray."""
 _THINNEST = wp.constant(wp.float64(1e-7))
 _LONGEST_JUMP_S = wp.constant(wp.float64(LONGEST_JUMP_S))
 
@@ -27,8 +31,8 @@ def _native_build(  # type: ignore[empty-body]
 ) -> int: ...
 
 
-@wp.func_native("wpm::fit_tree((const wpm::Box*)boxes.data, nodes.data, count);")
-def _native_fit(boxes: wp.array[Box], nodes: wp.array[Node], count: int) -> None: ...
+@wp.func_native("wpm::fit_tree((const wpm::Box*)boxes.data, nodes.data, count, far_margin);")
+def _native_fit(boxes: wp.array[Box], nodes: wp.array[Node], count: int, far_margin: float) -> None: ...
 
 
 @wp.kernel
@@ -36,16 +40,17 @@ def _build(
     boxes: wp.array[Box],
     order: wp.array[int],
     leaf_size: int,
+    far_margin: float,
     nodes: wp.array[Node],
     node_count: wp.array[int],
 ) -> None:
     node_count[0] = _native_build(boxes, order, leaf_size, nodes)
-    _native_fit(boxes, nodes, node_count[0])
+    _native_fit(boxes, nodes, node_count[0], far_margin)
 
 
 @wp.kernel
 def _fit(boxes: wp.array[Box], nodes: wp.array[Node]) -> None:
-    _native_fit(boxes, nodes, nodes.shape[0])
+    _native_fit(boxes, nodes, nodes.shape[0], _MESH_MARGIN)
 
 
 @wp.func
@@ -129,6 +134,7 @@ def _place(
     spans: wp.array[wp.vec3i],
     to_anchor: wp.array[wp.mat44d],
     mesh_bounds: wp.array2d[wp.vec3d],
+    scene_centre: wp.vec3d,
     keys: wp.array[Key],
     boxes: wp.array[Box],
 ) -> None:
@@ -144,7 +150,7 @@ def _place(
         linear = _linear(matrix)
         key = Key()
         key.time = float(anchor_times[source])
-        key.position = wp.vec3(_translation(matrix))
+        key.position = _translation(matrix)
         key.inverse = _invert(linear)
         reach = _reach(linear, half_size)
         if step + 1 < count:
@@ -157,7 +163,7 @@ def _place(
                 # Between keys a turning shape bulges out of the boxes at both ends.
                 reach += _reach(_linear(change), half_size + wp.abs(centre))
         keys[first_key + step] = key
-        middle = linear @ centre + _translation(matrix)
+        middle = linear @ centre + _translation(matrix) - scene_centre
         reach += wp.vec3d(wp.float64(4e-6) * wp.max(reach))
         low = wp.min(low, middle - reach)
         high = wp.max(high, middle + reach)
@@ -172,19 +178,29 @@ def most_nodes(items: int, leaf_size: int) -> int:
     return items // (leaf_size + 1) + items // (WIDTH - 1) + 1
 
 
-def build_tree(boxes: wp.array[Box], leaf_size: int) -> tuple[NDArray[np.void], NDArray[np.int32]]:
+def build_mesh_tree(boxes: wp.array[Box]) -> tuple[NDArray[np.void], NDArray[np.int32]]:
+    """Builds the tree over a mesh's triangles. Returns its nodes, root first, and the triangles in its order."""
+    return _build_tree(boxes, LEAF_TRIANGLES, _MESH_MARGIN)
+
+
+def build_instance_tree(boxes: wp.array[Box]) -> tuple[NDArray[np.void], NDArray[np.int32]]:
+    """Builds a tree over placed instances. Returns its nodes, root first, and the instances in its order."""
+    return _build_tree(boxes, 1, _INSTANCE_MARGIN)
+
+
+def _build_tree(boxes: wp.array[Box], leaf_size: int, far_margin: float) -> tuple[NDArray[np.void], NDArray[np.int32]]:
     """Builds a tree over `boxes`, which it reorders so that each leaf is a run of them.
 
     Returns the nodes, root first, and the former index of each box.
     """
     order, count = np.arange(len(boxes), dtype=np.int32), np.zeros(1, np.int32)
     nodes = wp.empty(most_nodes(len(boxes), leaf_size), Node, device="cpu")
-    launch_on_host(_build, 1, boxes, on_host(order, int), leaf_size, nodes, on_host(count, int))
+    launch_on_host(_build, 1, boxes, on_host(order, int), leaf_size, far_margin, nodes, on_host(count, int))
     return nodes.numpy()[: count[0]].copy(), order
 
 
-def fit_tree(boxes: wp.array[Box], nodes: wp.array[Node]) -> None:
-    """Sets the bounds of a built tree from its items' boxes, which are in the tree's order."""
+def fit_mesh_tree(boxes: wp.array[Box], nodes: wp.array[Node]) -> None:
+    """Sets the bounds of a mesh's tree from its triangles' boxes, which are in the tree's order."""
     launch_on_host(_fit, 1, boxes, nodes)
 
 
@@ -206,9 +222,10 @@ def place(
     spans: NDArray[np.int32],
     to_anchor: NDArray[np.float64],
     mesh_bounds: NDArray[np.float64],
+    scene_centre: NDArray[np.float64],
     keys: wp.array[Key],
 ) -> wp.array[Box]:
-    """Writes each instance's keys, and returns the box that it sweeps.
+    """Writes each instance's keys, and returns the box that it sweeps, relative to `scene_centre`.
 
     A row of `spans` is where the instance's anchor starts in the first two arrays, how many entries it has
     there, and where the keys go.
@@ -223,6 +240,7 @@ def place(
             on_host(spans, wp.vec3i),
             on_host(to_anchor, wp.mat44d),
             on_host(mesh_bounds, wp.vec3d),
+            wp.vec3d(*scene_centre.tolist()),
             keys,
             boxes,
         )

@@ -49,9 +49,12 @@ class SurfaceTables:
     def label_names(self) -> dict[str, dict[int, Any]]:
         """Returns what each `instance`, `class` and `material` id stands for."""
         scene = self._scene
+        rows = np.arange(len(scene.instances.meshes))
+        if scene.instances.owners is not None:
+            rows = rows[scene.instances.owners == rows]  # A hit on any other row is reported as its owner.
         used_ids = sorted({material.material_id for material in scene.materials})
         return {
-            "instance": {row + 1: scene.instances.name_of(row) for row in range(len(scene.instances.meshes))},
+            "instance": {row + 1: scene.instances.name_of(row) for row in rows.tolist()},
             "class": dict(enumerate(scene.class_names)),
             "material": {material_id: material_ids.unpack(material_id) for material_id in used_ids},
         }

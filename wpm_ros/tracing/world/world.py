@@ -16,9 +16,8 @@ from wpm_ros.tracing.device_choice import pick_device
 from wpm_ros.tracing.types import SceneView
 from wpm_ros.tracing.world.geometry import Geometry
 from wpm_ros.tracing.world.placements import Placements
+from wpm_ros.tracing.world.precision import PrecisionWarnings
 from wpm_ros.tracing.world.tables import SurfaceTables
-
-_KEPT_ORIGINS = 4
 
 
 class World:
@@ -31,6 +30,7 @@ class World:
         self.scene, self.motion = scene, motion
         self.device = pick_device(device)
         self.tables = SurfaceTables(scene, self.device)
+        self.warnings = PrecisionWarnings(scene)
         threads = thread_count()
         self.worker_count = 1 if self.device.is_cuda else threads
         """The most workers that a phase has. `Batch.worker` is always less than this."""
@@ -38,34 +38,35 @@ class World:
         self.device_lock = device_lock(self.device)
         """Hold this to trace and to allocate, since CUDA would record another thread's work into a graph."""
         self._geometry: Geometry | None = None
-        self._placements: dict[bytes, Placements] = {}
+        self._placements: Placements | None = None
 
     def upload(self) -> Geometry:
         """Puts the meshes on the device, unless they are there. Raises SceneError if they do not fit."""
         if self._geometry is None:
             with self._allocating_scene():
-                self._geometry = Geometry(self.scene, self.device, self.workers)
+                self._geometry = Geometry(self.scene, self.device, self.workers, self.warnings)
         return self._geometry
 
     def view(self, start_ns: int, end_ns: int, origin: NDArray[np.float64]) -> SceneView:
         """Returns the scene during a window, relative to `origin`. The view is valid until the next call."""
         geometry = self.upload()
-        key = origin.tobytes()
-        placements = self._placements.pop(key, None)
-        if placements is None or placements.anchoring is not self.motion.anchoring:
+        if self._placements is None or self._placements.anchoring is not self.motion.anchoring:
+            self._placements = None  # This frees the old arrays before the new ones are allocated.
             with self._allocating_scene():
-                placements = Placements(self.scene, self.motion, geometry, self.device, origin)
-        self._placements[key] = placements
-        if len(self._placements) > _KEPT_ORIGINS:
-            least_recent = next(iter(self._placements))
-            del self._placements[least_recent]
-        placements.update(start_ns, end_ns)
-        return placements.view
+                self._placements = Placements(self.scene, self.motion, geometry, self.device, self.warnings)
+        self._placements.update(start_ns, end_ns)
+        self._placements.move_origin(origin)
+        return self._placements.view
+
+    def move_origin(self, origin: NDArray[np.float64]) -> None:
+        """Makes the last view relative to another point. It rebuilds nothing."""
+        assert self._placements is not None
+        self._placements.move_origin(origin)
 
     def close(self) -> None:
         """Stops the threads and frees the scene's arrays."""
         self.workers.shutdown()
-        self._geometry, self._placements = None, {}
+        self._geometry, self._placements = None, None
 
     @contextmanager
     def _allocating_scene(self) -> Iterator[None]:
