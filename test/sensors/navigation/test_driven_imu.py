@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from pxr import Sdf
+from pxr import Sdf, UsdGeom
 
+import stages
 from mounts import BODY, ORIGIN, SENSOR, body_stage, dead_reckon, exact_imu, mount, seconds, series
 from wpm_ros import Simulation
 from wpm_ros.bodies.course import BaseCourse
@@ -40,6 +41,19 @@ def test_a_steady_turn_has_the_closed_form_of_an_offset_and_turned_mount():
     frames = sim.step(2)[125:]
     assert np.allclose(series(frames, "linear_acceleration"), (-0.5 * 0.8**2, -0.8, -G), atol=1e-8)
     assert np.allclose(series(frames, "angular_velocity"), (0, 0, -0.8), atol=1e-9)
+
+
+def test_units_up_axis_and_scale_do_not_reach_the_readings_on_a_base():
+    stage = exact_imu(base_stage(), position=(50, 0, 0))
+    UsdGeom.SetStageMetersPerUnit(stage, 0.01)
+    UsdGeom.SetStageUpAxis(stage, "Y")
+    stages.place(stage.GetPrimAtPath(BODY), scale=(2, 2, 2))
+    sim = Simulation(stage)
+    sim.drive(BODY, 1.0, 0.5)
+    frame = sim.step(1)[-1]
+    # The mount is 1 m ahead, and the body's left is its -Z.
+    assert frame["linear_acceleration"] == pytest.approx([-0.25, G, -0.5], abs=1e-6)
+    assert frame["angular_velocity"] == pytest.approx([0, 0.5, 0], abs=1e-9)
 
 
 @pytest.mark.parametrize("rate", [250, 173, 100])
