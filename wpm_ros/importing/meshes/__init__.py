@@ -1,0 +1,1 @@
+"""Mesh files, height maps and outlines, as plain arrays."""
