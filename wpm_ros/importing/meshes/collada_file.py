@@ -46,9 +46,8 @@ def read_parts(path: Path, content: bytes, missing_textures: list[str]) -> tuple
     for geometry, bindings, matrix, names in placed:
         materials = {each.symbol: _material(each.target, path, missing_textures) for each in bindings}
         names = (*names, *filter(None, (geometry.name, geometry.id)))
-        for primitive in geometry.primitives:
-            if part := _part(primitive, materials.get(primitive.material, Material()), names):
-                parts.append(part.transformed(matrix))
+        found = (_part(each, materials.get(each.material, Material()), names) for each in geometry.primitives)
+        parts += [part.transformed(matrix) for part in found if part]
     return parts, document.assetInfo.upaxis[0]
 
 

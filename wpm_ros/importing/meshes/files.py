@@ -45,6 +45,10 @@ class MeshFiles:
             parts = [part.transformed(rigid_transform(0, _TO_Z_UP[up_axis])) for part in parts]
         return parts
 
+    def supply(self, path: Path, parts: list[Part]) -> None:
+        """Gives the parts, with Z up, of a file that another reader has read."""
+        self._contents[path] = parts, "Z"
+
     def _content(self, path: Path) -> tuple[list[Part], str]:
         if path not in self._contents:
             try:

@@ -23,8 +23,8 @@ def tessellate(geometry: Geometry) -> Part:
     """Returns the mesh of a polyline, or of a primitive in `TEXTURABLE`."""
     match geometry:
         case Box(size):
-            corners = (np.arange(8)[:, None] >> np.arange(3)) & 1
-            return Part((corners - 0.5) * size, _BOX_FACES, uvs=np.tile(_SQUARE, (6, 1)))
+            half = np.array([size]) / 2
+            return replace(boxes(-half, half), uvs=np.tile(_SQUARE, (6, 1)))
         case Plane(size):
             return Part(_lifted((_SQUARE - 0.5) * size, 0.0), np.arange(4)[None], uvs=_SQUARE)
         case Sphere(radius):
@@ -38,6 +38,13 @@ def tessellate(geometry: Geometry) -> Part:
     raise TypeError(f"{geometry} needs no mesh")
 
 
+def boxes(lows: Floats, highs: Floats) -> Part:
+    """Returns one mesh of the closed boxes that lie between [boxes, 3] corners."""
+    is_high = (np.arange(8)[:, None] >> np.arange(3)) & 1
+    points = np.where(is_high, highs[:, None], lows[:, None]).reshape(-1, 3)
+    return Part(points, (_BOX_FACES + 8 * np.arange(len(lows))[:, None, None]).reshape(-1, 4))
+
+
 def grid(points: Floats) -> Part:
     """Joins [rows, columns, 3] points into triangles, with one copy of a texture over them all."""
     rows, columns, _ = points.shape
@@ -47,7 +54,7 @@ def grid(points: Floats) -> Part:
     return Part(points.reshape(-1, 3), faces, uvs=uvs[faces.ravel()])
 
 
-def walls(starts: Floats, ends: Floats, height: float) -> Floats:
+def _walls(starts: Floats, ends: Floats, height: float) -> Floats:
     """Returns the [walls, 4, 3] corners of upright rectangles on [walls, 2] lines. Each faces its line's right."""
     return np.stack([_lifted(starts, 0), _lifted(ends, 0), _lifted(ends, height), _lifted(starts, height)], 1)
 
@@ -74,7 +81,7 @@ def _extruded(polyline: Polyline) -> Part:
     if not 3 <= len(starts) <= MOST_OUTLINE_POINTS:
         raise SceneError(f"a polyline needs from 3 to {MOST_OUTLINE_POINTS:,} points, and this has {len(starts):,}")
     cap = _trapezoids(starts, ends)
-    quads = [walls(starts, ends, polyline.height), _lifted(cap, polyline.height), _lifted(cap[:, ::-1], 0)]
+    quads = [_walls(starts, ends, polyline.height), _lifted(cap, polyline.height), _lifted(cap[:, ::-1], 0)]
     points = np.concatenate(quads).reshape(-1, 3)
     return Part(points, np.arange(len(points)).reshape(-1, 4))
 

@@ -43,7 +43,9 @@ def read_parts(path: Path, content: bytes, missing_textures: list[str]) -> tuple
     placed = [(node, matrix, name) for node, matrix, name in placed if name in meshes]
     check_size(len(placed), sum(len(meshes[name].faces) for _, _, name in placed))
     materials = {name: _material(mesh.visual, files) for name, mesh in meshes.items()}
-    parts = [_part(meshes[name], materials[name], (str(node), name)).transformed(matrix) for node, matrix, name in placed]
+    parts = [
+        _part(meshes[name], materials[name], (str(node), name)).transformed(matrix) for node, matrix, name in placed
+    ]
     return parts, "Y" if file_type in ("gltf", "glb") else "Z"
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from wpm_ros.core.errors import SceneError
 from wpm_ros.core.pose import Pose
 from wpm_ros.importing.description import WORLD, Joint, Link, Model, Placement
+from wpm_ros.importing.meshes.files import MeshFiles
 from wpm_ros.importing.writer.actors import write_path
 from wpm_ros.importing.writer.lights import write_light
 from wpm_ros.importing.writer.physics import write_joint, write_mass
@@ -39,12 +40,14 @@ class _Frame(NamedTuple):
 class ModelWriter:
     """The model writer adds models to a tree."""
 
-    def __init__(self, tree: Tree, placements: Iterable[Placement], problems: list[Problem]) -> None:
+    def __init__(
+        self, tree: Tree, placements: Iterable[Placement], mesh_files: MeshFiles, problems: list[Problem]
+    ) -> None:
         self.written: list[WrittenModel] = []
         """Every model that is not inside an instance, outer ones first."""
         self._tree = tree
         self._problems = problems
-        self._shapes = ShapeWriter(tree, problems)
+        self._shapes = ShapeWriter(tree, mesh_files, problems)
         self._uses: Counter[Model] = Counter()
         self._plain: dict[Model, bool] = {}
         self._prototypes: dict[Model, str] = {}

@@ -37,6 +37,11 @@ def write_mass(link: Prim, inertial: Inertial) -> None:
 def write_joint(prim: Prim, joint: Joint, bodies: tuple[str, str], child_in_parent: Pose) -> None:
     """Makes a prim into a joint between two paths, the first of which is empty for the world."""
     prim.type_name = _JOINT_TYPES.get(joint.kind, "PhysicsJoint")
+    prim.set("wpm:joint:name", "string", joint.name)
+    if joint.mimic:
+        prim.set("wpm:joint:mimic", "string", joint.mimic.joint)
+        prim.set("wpm:joint:mimic_multiplier", "double", joint.mimic.multiplier)
+        prim.set("wpm:joint:mimic_offset", "double", joint.mimic.offset)
     frame = joint.pose
     if joint.kind in ("revolute", "continuous", "prismatic"):
         prim.set("physics:axis", "token", _AXES.get(joint.axis, "X"), uniform=True)

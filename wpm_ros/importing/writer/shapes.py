@@ -23,11 +23,11 @@ _UNSCALED = (1.0, 1.0, 1.0)
 class ShapeWriter:
     """The shape writer adds shapes to links. One that cannot be read is left out, and listed in `problems`."""
 
-    def __init__(self, tree: Tree, problems: list[Problem]) -> None:
+    def __init__(self, tree: Tree, mesh_files: MeshFiles, problems: list[Problem]) -> None:
         self._tree = tree
         self._problems = problems
         self._looks = Looks(tree)
-        self._files = MeshFiles(problems)
+        self._files = mesh_files
         self._prototypes: dict[Hashable, str] = {}
         self._frictions: dict[float, str] = {}
 
@@ -41,7 +41,8 @@ class ShapeWriter:
                 prototype = self._prototype(shape, collides)
             except SceneError as error:
                 problem = shape.source.problem("error", f"{name} is left out: {error}")
-                self._problems += [problem] * (problem not in self._problems)
+                if problem not in self._problems:
+                    self._problems.append(problem)
                 return
             prim = self._tree.add(link, name, "Xform")
             prim.instance_of = prototype
@@ -68,8 +69,8 @@ class ShapeWriter:
         key = (geometry,) if collides else (geometry, shape.material, shape.temperature_k)
         if key not in self._prototypes:
             parts = self._parts(geometry, collides)
-            is_file = isinstance(geometry, MeshFile | HeightMap)
-            prototype = self._tree.add_prototype(geometry.path.stem if is_file else shape.name)  # type: ignore[union-attr]
+            name = geometry.path.stem if isinstance(geometry, MeshFile | HeightMap) else shape.name
+            prototype = self._tree.add_prototype(name)
             for part in parts:
                 mesh = self._mesh(prototype, part, collides)
                 if not collides:

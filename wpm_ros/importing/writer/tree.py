@@ -17,7 +17,9 @@ _UNSCALED = (1.0, 1.0, 1.0)
 def prim_name(name: str) -> str:
     """Returns a name in ASCII letters, digits and underscores. A letter of another alphabet becomes its code."""
     letters = [letter for letter in unicodedata.normalize("NFKD", name) if not unicodedata.combining(letter)]
-    spelt = "".join(f"u{ord(letter):04x}" if letter.isalnum() and not letter.isascii() else letter for letter in letters)
+    spelt = "".join(
+        f"u{ord(letter):04x}" if letter.isalnum() and not letter.isascii() else letter for letter in letters
+    )
     return re.sub(r"^(?=\d|$)|\W", "_", spelt, flags=re.ASCII)
 
 

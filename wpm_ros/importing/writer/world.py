@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from wpm_ros.core.pose import Pose
 from wpm_ros.importing.description import Model, World
+from wpm_ros.importing.meshes.files import MeshFiles
 from wpm_ros.importing.writer.lights import write_light
 from wpm_ros.importing.writer.models import ModelWriter, WrittenModel
 from wpm_ros.importing.writer.tree import Tree
@@ -26,19 +27,21 @@ class Written(NamedTuple):
 def write_robot(model: Model, problems: list[Problem]) -> Written:
     """Writes a layer whose default prim is the model, which is the first of `models`. Links are TF frames."""
     tree = Tree(model.name)
-    writer = ModelWriter(tree, model.models, problems)
+    writer = ModelWriter(tree, model.models, MeshFiles(problems), problems)
     for name, frame in writer.fill(tree.root, model, Pose(), static=False).items():
         frame.prim.set("wpm:frame_id", "string", name)
     return Written(new_layer(model.name, tree.prims), writer.written)
 
 
-def write_world(world: World, name: str, problems: list[Problem], *, sets_axes: bool = True) -> Written:
+def write_world(
+    world: World, name: str, problems: list[Problem], *, sets_axes: bool = True, mesh_files: MeshFiles | None = None
+) -> Written:
     """Writes a layer whose default prim is called `name`. With `sets_axes`, it says that X is east and Y north."""
     tree = Tree(name)
     axes = _axes(world, problems)
     if sets_axes:
         tree.root.set(WORLD_AXES_ATTRIBUTE, "token", axes)
-    writer = ModelWriter(tree, world.models, problems)
+    writer = ModelWriter(tree, world.models, mesh_files or MeshFiles(problems), problems)
     for placement in world.models:
         writer.add(tree.root, placement)
     for light in world.lights:
