@@ -15,7 +15,7 @@ def add_scene_arguments(parser: argparse.ArgumentParser, *, required: bool = Tru
         nargs="+" if required else "*",
         type=_scene,
         metavar="SCENE",
-        help="a USD file; several are layered, and a later one overrides an earlier one",
+        help="a USD, SDF, URDF, xacro or mesh file, or a Nav2 map; several are layered, and a later one wins",
     )
     parser.add_argument("--rig", metavar="YAML", help="a rig file that adds sensors to the scene")
 
@@ -64,8 +64,8 @@ def seconds(text: str) -> float:
 
 
 def _scene(text: str) -> str:
-    if text.lower().endswith((".yaml", ".yml")):
-        raise argparse.ArgumentTypeError(f"{text} is not a USD file; a rig goes after --rig")
+    if text.lower().endswith((".yaml", ".yml")) and not Path(text).expanduser().exists():
+        raise argparse.ArgumentTypeError(f"there is no map {text}; a rig goes after --rig")
     return text
 
 

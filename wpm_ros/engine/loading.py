@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from typing import Any
 
 from wpm_ros import usd
 from wpm_ros.bodies import Body, read_bodies
@@ -29,6 +30,19 @@ class Loaded:
     rig: MountedRig
 
 
+def assemble(source: usd.SceneSource, rig: str | os.PathLike[str] | None) -> tuple[Any, MountedRig, list[Problem]]:
+    """Returns the stage with all that was imported and mounted on it, and the problems of the imported files."""
+    problems: list[Problem] = []
+    if usd.has_other_formats(source):
+        from wpm_ros.importing.scenes import import_scenes
+
+        imported = import_scenes([source] if isinstance(source, str | os.PathLike) else source)
+        source = imported.sources
+        problems += imported.problems
+    stage = usd.open_stage(source)
+    return stage, apply_rig(stage, rig) if rig else MountedRig(), problems
+
+
 def load(
     source: usd.SceneSource, rig: str | os.PathLike[str] | None = None, *, world_axes: str | None = None
 ) -> Loaded:
@@ -36,12 +50,11 @@ def load(
 
     `world_axes` wins over the rig's, and that over the scene's.
     """
-    stage = usd.open_stage(source)
-    mounted = apply_rig(stage, rig) if rig else MountedRig()
+    stage, mounted, problems = assemble(source, rig)
     name = ", ".join(map(str, source)) if isinstance(source, list | tuple) else str(source)
     scene = usd.read_scene(stage, name, SENSOR_PATTERNS)
 
-    problems = list(scene.problems)
+    problems += scene.problems
     scene = with_world_axes(scene, world_axes or mounted.world_axes, problems)
     sensors = find_sensors(scene, problems)
     problems += unsupported_problems(scene, {tile for sensor in sensors for tile in sensor.definition.tiles})

@@ -17,8 +17,12 @@ from wpm_ros.usd.stage.time_codes import LOOP_KEY
 from wpm_ros.usd.stage.units import Units
 from wpm_ros.usd.stage.values import is_transformable
 
-SceneSource: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | Usd.Stage
+SceneSource: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str] | Sdf.Layer] | Usd.Stage
 
+_KNOWN_ENDINGS = (
+    ".usd, .usda, .usdc or .usdz, or for a scene to import in .sdf, .world, .urdf, .xacro, .yaml, "
+    ".dae, .stl, .obj, .gltf, .glb or .ply"
+)
 _CONVERSION_OP = "xformOp:transform:fileUnits"
 _CAUSES_BY_START = {
     b"": "the file is empty",
@@ -34,12 +38,20 @@ def open_stage(source: SceneSource) -> Usd.Stage:
             if isinstance(source, Usd.Stage):
                 return _mirror(source)
             paths = [source] if isinstance(source, str | os.PathLike) else source
-            layers = [_open_layer(path) for path in paths]
+            layers = [path if isinstance(path, Sdf.Layer) else _open_layer(path) for path in paths]
             if not layers:
                 raise SceneError("no scene file was given")
             return _open_files(layers)
         except Tf.ErrorException as error:
             raise SceneError(f"{source}: {reason(error)}") from None
+
+
+def has_other_formats(source: SceneSource) -> bool:
+    """Says whether any of a scene's files has a name that USD does not open."""
+    if isinstance(source, Usd.Stage):
+        return False
+    paths = [source] if isinstance(source, str | os.PathLike) else source
+    return not all(Path(path).suffix.lower() in (".usd", ".usda", ".usdc", ".usdz") for path in paths)
 
 
 def _open_layer(source: str | os.PathLike[str]) -> Sdf.Layer:
@@ -56,7 +68,7 @@ def _open_layer(source: str | os.PathLike[str]) -> Sdf.Layer:
     except OSError as error:
         raise SceneError(f"{name}: {error.strerror}") from None
     if not Usd.Stage.IsSupportedFile(str(path)):
-        raise SceneError(f"{name}: not a USD file; the name must end in .usd, .usda, .usdc or .usdz")
+        raise SceneError(f"{name}: not a USD file; the name must end in {_KNOWN_ENDINGS}")
     cause = "it is damaged, or in another format"
     try:
         layer = Sdf.Layer.FindOrOpen(str(path))
