@@ -149,16 +149,15 @@ def box_of(points: NDArray[np.floating]) -> Floats:
 def hit_distances(triangles: Floats, aims: Floats, start_m: float = 0.0) -> Floats:
     """Returns how far a ray from the origin goes along each unit aim to a triangle beyond `start_m`, or infinity."""
     nearest = np.full(len(aims), np.inf)
-    columns = np.ascontiguousarray(aims.T, np.float32)
     for first in range(0, len(triangles), _CHUNK_TRIANGLES):
-        corners = _near_some_ray(triangles[first : first + _CHUNK_TRIANGLES], columns)
+        corners = _near_some_ray(triangles[first : first + _CHUNK_TRIANGLES], aims)
         # A triangle and the origin span a cone, and a ray hits the triangle if it is inside the cone's three sides.
         sides = np.cross(corners, np.roll(corners, -1, axis=1))
         volumes = np.einsum("ti,ti->t", sides[:, 0], corners[:, 2])
         sides *= np.sign(volumes)[:, None, None]
         inside = (volumes != 0)[:, None]
         for side in range(3):
-            inside = inside & (sides[:, side].astype(np.float32) @ columns >= 0)
+            inside = inside & (_dot_products(sides[:, side], aims) >= 0)
         hit, ray = np.divmod(np.flatnonzero(inside), len(aims))
         with np.errstate(divide="ignore"):
             distances = np.abs(volumes[hit]) / np.einsum("hi,hi->h", sides[hit].sum(1), aims[ray])
@@ -176,17 +175,25 @@ def spread_directions(count: int, half_angle_rad: float = np.pi) -> Floats:
     return np.stack([forward, aside * np.cos(turns), aside * np.sin(turns)], 1)
 
 
-def _near_some_ray(triangles: Floats, aim_columns: NDArray[np.float32]) -> Floats:
+def _near_some_ray(triangles: Floats, aims: Floats) -> Floats:
     """Drops the triangles whose bounding ball every ray misses, which in a fine mesh is nearly all of them."""
     centres = triangles[:, 0]
     edges = triangles[:, 1:] - centres[:, None]
     edge_squares = np.einsum("tei,tei->te", edges, edges)
     tangent_squares = np.einsum("ti,ti->t", centres, centres) - np.maximum(edge_squares[:, 0], edge_squares[:, 1])
     # A ray meets a ball if it gets as far toward the centre as a tangent does. The margin covers float32.
-    farthest = (aim_columns.T @ centres.T.astype(np.float32)).max(0)
+    farthest = _dot_products(aims, centres).max(0)
     is_near = (tangent_squares <= 0) | (farthest >= (1 - 1e-6) * np.sqrt(np.abs(tangent_squares)))
     near: Floats = triangles[is_near]
     return near
+
+
+def _dot_products(rows: Floats, columns: Floats) -> NDArray[np.float32]:
+    """Returns the dot product of every pair of vectors. On a busy machine, the threads of `@` make it far slower."""
+    products: NDArray[np.float32] = np.einsum(
+        "ri,ic->rc", rows.astype(np.float32), np.ascontiguousarray(columns.T, np.float32)
+    )
+    return products
 
 
 def _in_all_axes(flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
