@@ -10,6 +10,7 @@ from wpm_ros.importing.joint_tree import refuse_joint_loops
 from wpm_ros.importing.sdf.actors import read_path, read_skin
 from wpm_ros.importing.sdf.flattening import flattened, merge_into
 from wpm_ros.importing.sdf.frames import MODEL_FRAME, Frame, Scope, relative_to, written_pose
+from wpm_ros.importing.sdf.include_changes import with_changes
 from wpm_ros.importing.sdf.included_files import included_file, stock_model
 from wpm_ros.importing.sdf.joints import read_joint
 from wpm_ros.importing.sdf.links import read_light, read_link
@@ -70,7 +71,7 @@ class ModelReader:
         self._reading = reading
         self._open_files = [top_file.resolve()]
         self._depth = 0
-        self._files: dict[Path, tuple[Element, Body]] = {}
+        self._files: dict[Hashable, tuple[Element, Body]] = {}
         self._bodies: dict[Hashable, Body] = {}
 
     def read(self, element: Element, version: Version) -> Body:
@@ -103,8 +104,6 @@ class ModelReader:
     def _member(self, element: Element, version: Version) -> _Member:
         if element.tag != "include":
             return _Member(element, element, self._shared_body(element, version))
-        for changes in element.find_all("experimental:params"):
-            self._reading.report("error", changes, "is not applied, so the model is as its own file has it")
         if stock := stock_model(element, self._reading):
             return _Member(element, stock, self._shared_body(stock, version))
         file = included_file(element, self._reading)
@@ -114,17 +113,21 @@ class ModelReader:
         if file in self._open_files:
             cycle = [*self._open_files[self._open_files.index(file) :], file]
             raise element.refusal(f"includes form a cycle: {' -> '.join(map(str, cycle))}")
-        if file not in self._files:
+        changes = [change for params in element.find_all("experimental:params") for change in params.children]
+        key = (file, tuple(map(_content, changes)))
+        if key not in self._files:
             self._open_files.append(file)
-            self._files[file] = self._read_file(file)
+            self._files[key] = self._read_file(file, changes)
             self._open_files.pop()
-        return _Member(element, *self._files[file])
+        return _Member(element, *self._files[key])
 
-    def _read_file(self, file: Path) -> tuple[Element, Body]:
+    def _read_file(self, file: Path, changes: list[Element]) -> tuple[Element, Body]:
         root = read_xml(file, self._reading.finder)
         definition = next((child for child in root.children if child.tag in _MEMBER_TAGS), None)
         if definition is None:
             raise root.refusal("an included file needs a <model>, an <actor> or a <light>")
+        if changes:
+            definition = with_changes(definition, changes, self._reading)
         return definition, self._shared_body(definition, version_of(root))
 
     def _shared_body(self, element: Element, version: Version) -> Body:
