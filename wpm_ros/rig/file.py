@@ -1,11 +1,12 @@
 """A rig file's YAML, checked as far as is possible without a scene."""
 
 import math
+import os
 import re
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +25,13 @@ MAX_ENTRIES = 4096
 MAX_OVERRIDES = 10_000
 MAX_OFFSET_M = 1e8
 
+ROBOT_KEYS = ("namespace", "joint_states_topic", "follow_joint_states")
+_FULL_TURN = 2 * math.pi + 0.01
 _POSE_KEYS = ("xyz", "rpy", "rpy_deg")
+_BASE_KEYS = tuple(key for key in BodyConfig.declarations() if key != "frame_id")
 _KEYS = {
-    "bases": ("name", "prim", "parent", *_POSE_KEYS, *(key for key in BodyConfig.declarations() if key != "frame_id")),
+    "robots": ("name", "file", *_POSE_KEYS, "args", *ROBOT_KEYS, *_BASE_KEYS),
+    "bases": ("name", "prim", "parent", *_POSE_KEYS, *_BASE_KEYS),
     "sensors": ("name", "preset", "parent", *_POSE_KEYS, "overrides"),
 }
 _SYNONYMS = {
@@ -40,27 +45,34 @@ _NUMBER, _BOOL = TypeAdapter(float), TypeAdapter(bool)
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """One base or sensor of a rig."""
+    """One robot, base or sensor of a rig."""
 
     label: str
     """The file, line and name, for messages."""
     name: str
     parent: str
     source: str
-    """A sensor's preset, or the existing prim that a base stands for."""
+    """A sensor's preset, a robot's file, or the existing prim that a base stands for."""
     pose: Floats
     """[4, 4] entry to parent, in metres and ROS axes."""
     settings: dict[str, Any]
     """A sensor's overrides or a base's settings, by flat name and still as text."""
+    pose_keys: tuple[str, ...] = ()
+    """Those of `xyz`, `rpy` and `rpy_deg` that the entry states."""
+    args: dict[str, str] = field(default_factory=dict)
+    """A robot's xacro arguments."""
+    robot_settings: dict[str, str] = field(default_factory=dict)
+    """Those of `ROBOT_KEYS` that a robot's entry states."""
 
 
 @dataclass(frozen=True, eq=False)
 class Rig:
     """What a rig file lists."""
 
-    bases: list[Entry]
-    sensors: list[Entry]
-    world_axes: str
+    robots: Sequence[Entry] = ()
+    bases: Sequence[Entry] = ()
+    sensors: Sequence[Entry] = ()
+    world_axes: str = ""
     """Empty where the rig leaves that to the scene."""
 
 
@@ -81,14 +93,28 @@ def read_rig(path: Path) -> Rig:
         raise SceneError(str(error)) from None
     with blame(str(path), SceneError):
         if not isinstance(document, dict):
-            raise ConfigError("a rig is a mapping with the lists `sensors` and, if needed, `bases`")
+            raise ConfigError("a rig is a mapping with the lists `sensors` and, if needed, `bases` and `robots`")
         _check_keys(document, (*_KEYS, "world_axes"))
         world_axes = fold(document.get("world_axes", ""))
         if world_axes not in ("", *WORLD_AXES):
             raise ConfigError(f"world_axes: should be {' or '.join(WORLD_AXES)}, not {world_axes[:40]!r}")
         items = {section: _items(section, document.get(section)) for section in _KEYS}
-    bases, sensors = ([_entry(path, section, item) for item in items[section]] for section in _KEYS)
-    return Rig(bases, sensors, world_axes)
+    robots, bases, sensors = ([_entry(path, section, item) for item in items[section]] for section in _KEYS)
+    return Rig(robots, bases, sensors, world_axes)
+
+
+def lone_robot(file: str | os.PathLike[str], pose: Sequence[float] | None) -> Entry:
+    """Returns the entry for a robot that is given beside the scene, at x, y, z and yaw. Its file will name it."""
+    try:
+        x, y, z, yaw = TypeAdapter(tuple[float, float, float, float]).validate_python((0,) * 4 if pose is None else pose)
+    except ValidationError:
+        raise SceneError(f"robot_pose: should be x, y, z and yaw, not {reprlib.repr(pose)}") from None
+    if not all(abs(value) <= MAX_OFFSET_M for value in (x, y, z)):
+        raise SceneError(f"robot_pose: the position should be within {MAX_OFFSET_M:g} m")
+    if not abs(yaw) <= _FULL_TURN:
+        raise SceneError(f"robot_pose: the yaw is in radians, and {yaw:g} is more than a turn")
+    matrix = rigid_transform((x, y, z), matrix_from_rpy((0, 0, yaw)))
+    return Entry("robot", "", "", str(Path(file).expanduser().absolute()), matrix, {})
 
 
 def typed_values(settings: dict[str, Any], config_type: type[Config], folder: Path) -> dict[str, Any]:
@@ -144,18 +170,15 @@ def _items(section: str, listed: Any) -> list[YamlMapping]:
 
 
 def _entry(path: Path, section: str, item: YamlMapping) -> Entry:
-    is_sensor = section == "sensors"
     with blame(f"{path}:{item.line}", SceneError):
         name = _text(item, "name")
-    label = f"{path}:{item.line}: {'sensor' if is_sensor else 'base'} {name}".rstrip()
+    label = f"{path}:{item.line}: {section.removesuffix('s')} {name}".rstrip()
     with blame(label, SceneError):
         _check_keys(item, _KEYS[section])
-        source = _text(item, "preset" if is_sensor else "prim")
-        if is_sensor:
+        source = _text(item, {"sensors": "preset", "bases": "prim", "robots": "file"}[section])
+        if section == "sensors":
             if not re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9])*", name):
                 raise ConfigError("name: should be a node name such as front_lidar: letters, digits and single _")
-            if not source:
-                raise ConfigError("preset: is missing")
             overrides = item.get("overrides") or {}
             if not isinstance(overrides, dict):
                 raise ConfigError("overrides: should be a mapping, such as {farRangeM: 50}")
@@ -163,10 +186,25 @@ def _entry(path: Path, section: str, item: YamlMapping) -> Entry:
         else:
             if not name:
                 raise ConfigError("name: is missing")
-            if source and (placed := [key for key in ("parent", *_POSE_KEYS) if key in item]):
-                raise ConfigError(f"{placed[0]}: has no effect with `prim`, which stays where the scene has it")
-            settings = {key: value for key, value in item.items() if key in BodyConfig.declarations()}
-        return Entry(label, name, _text(item, "parent"), source, _pose(item), settings)
+            settings = {key: value for key, value in item.items() if key in _BASE_KEYS}
+        if section == "bases" and source and "parent" in item:
+            raise ConfigError("parent: has no effect with `prim`, which keeps the parent that the scene gives it")
+        if section == "robots" and not source:
+            raise ConfigError("file: is missing")
+        pose_keys = tuple(key for key in _POSE_KEYS if key in item)
+        parent, pose = _text(item, "parent"), _pose(item)
+        return Entry(label, name, parent, source, pose, settings, pose_keys, _args(item), _robot_settings(item))
+
+
+def _args(item: YamlMapping) -> dict[str, str]:
+    args = item.get("args") or {}
+    if not isinstance(args, dict) or not all(isinstance(value, str) for value in args.values()):
+        raise ConfigError("args: should be a mapping of xacro arguments to single values, such as {use_camera: true}")
+    return dict(args)
+
+
+def _robot_settings(item: YamlMapping) -> dict[str, str]:
+    return {key: _text(item, key) for key in ROBOT_KEYS if key in item}
 
 
 def _text(item: YamlMapping, key: str) -> str:
@@ -195,7 +233,7 @@ def _pose(item: YamlMapping) -> Floats:
     position, radians, degrees = (_three_numbers(item, key) for key in _POSE_KEYS)
     if "rpy" in item and "rpy_deg" in item:
         raise ConfigError("rpy and rpy_deg: give one of them")
-    if np.abs(radians).max() > 2 * math.pi + 0.01:
+    if np.abs(radians).max() > _FULL_TURN:
         raise ConfigError(f"rpy: is in radians, and {np.abs(radians).max():g} is more than a turn; use rpy_deg")
     if np.abs(position).max() > MAX_OFFSET_M:
         raise ConfigError(f"xyz: should be within {MAX_OFFSET_M:g} m")

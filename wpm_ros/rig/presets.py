@@ -16,7 +16,7 @@ from wpm_ros.sensors.base.model import Definition
 from wpm_ros.sensors.discovery import find_sensors
 from wpm_ros.sensors.kinds import SENSOR_PATTERNS
 
-_SUFFIXES = (".usd", ".usda", ".usdc", ".usdz")
+USD_SUFFIXES = (".usd", ".usda", ".usdc", ".usdz")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ def find_preset(text: str, folder: Path) -> Path:
     """A bundled preset by name, or a USD file relative to `folder`."""
     bundled = {path.stem: path for path in sorted(resource_path("presets").glob("*.usda"))}
     own = (folder / Path(text).expanduser()).absolute()
-    is_file_name = text.lower().endswith(_SUFFIXES)
+    is_file_name = text.lower().endswith(USD_SUFFIXES)
     for name, path in bundled.items():
         if fold(text) == fold(name) or (fold(text) == fold(path.name) and not own.exists()):
             return path

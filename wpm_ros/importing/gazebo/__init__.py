@@ -1,0 +1,1 @@
+"""Translates Gazebo's sensors and drive plugins, Classic and current, into the settings of our own."""
