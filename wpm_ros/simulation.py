@@ -31,6 +31,8 @@ class Simulation:
     that adds sensors. `device` is `auto`, `cpu`, `cuda` or `cuda:N`. `world_axes` is `nwu` or `enu`, in place of
     what the rig or the scene says.
 
+    Wherever a method takes a prim's path, it also takes the name of a rig's entry or of a robot.
+
     Raises SceneError for a file that cannot be used at all or has no sensor. With `strict` it also does for whatever
     `wpm check` calls an error, and a capture that fails raises RuntimeError. Without it, each is a RuntimeWarning.
     """
@@ -93,14 +95,14 @@ class Simulation:
         The quaternion turns the prim's own axes, and a sensor's prim usually looks along its -Z. With `axes="ros"`
         it turns the sensor's TF frame instead, which has +X forward and +Z up, as a rig's pose does.
         """
-        self._controls.set_pose(path, position, quaternion, time_ns, teleport=teleport, axes=axes)
+        self._controls.set_pose(self._engine.path_of(path), position, quaternion, time_ns, teleport=teleport, axes=axes)
 
     def drive(self, path: str, linear_x: float, angular_z: float, linear_y: float = 0.0) -> None:
         """Commands a base, in m/s and rad/s along its own axes, until the next call.
 
         It moves as the driver's does on `cmd_vel`, within its limits of acceleration, but with no time-out.
         """
-        self._controls.drive(path, linear_x, linear_y, angular_z)
+        self._controls.drive(self._engine.path_of(path), linear_x, linear_y, angular_z)
 
     def pose(
         self, path: str, *, axes: Literal["prim", "ros"] = "prim"
@@ -109,7 +111,7 @@ class Simulation:
 
         With `axes="ros"`, a sensor's quaternion is that of its TF frame, which has +X forward and +Z up.
         """
-        motion = self._engine.motion
+        motion, path = self._engine.motion, self._engine.path_of(path)
         return motion.pose(motion.node(path), self.time_ns, self._engine.frame_axes(path, axes))
 
     def labels(self) -> dict[str, dict[int, Any]]:

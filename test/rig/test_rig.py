@@ -227,7 +227,7 @@ def test_errors_name_file_entry_and_key(rig, keys, message):
         ("sensors: [{name: a, preset: vlp16}]", "preset: there is no vlp16 (did you mean velodyne_vlp16?)"),
         ("sensors: [{name: a, preset: gone.usda}]", "gone.usda: No such file"),
         ("bases: [{name: a, trajectory: gone.tum}]", "base a: trajectory: there is no file"),
-        ("bases: [{name: a, prim: Robot, xyz: [1, 0, 0]}]", "base a: xyz: has no effect with `prim`"),
+        ("bases: [{name: a, prim: Robot, parent: world}]", "base a: parent: has no effect with `prim`"),
         ("bases: [{name: a, follow_frame: b, cmd_vel_topic: c}]", "each move the prim; keep one"),
     ],
 )

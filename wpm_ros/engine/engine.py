@@ -35,6 +35,8 @@ class Engine:
         self._loaded = loaded
         self.scene = loaded.scene
         self.bodies = loaded.bodies
+        self.names = dict(loaded.rig.names)
+        """The paths of the prims that a name can stand for: rig entries, robots, and their links and sensors."""
         self.definitions = [found.definition for found in loaded.sensors]
         """The definition of every sensor in the scene, whatever `select` keeps."""
         self._tiles = {tile: found for found in loaded.sensors for tile in found.definition.tiles}
@@ -76,8 +78,18 @@ class Engine:
         if refuses:
             raise self._refusal("strict is on, and there are errors", self.errors())
 
+    def path_of(self, name: str) -> str:
+        """Returns the path of the prim that has this name, or a path as it is. Raises KeyError for an unknown name."""
+        if name.startswith("/"):
+            return name
+        if name not in self.names:
+            hint = suggest(name, self.names) or suggest(f"/{name}", self.scene.prims) or "; a path starts with /"
+            raise KeyError(f"{self.scene.source} has no prim, robot or rig entry {name}{hint}")
+        return self.names[name]
+
     def sensor(self, path: str) -> Sensor:
-        """The sensor on a prim. Raises KeyError, with the nearest path."""
+        """The sensor on a prim, by its path or name. Raises KeyError, with the nearest one."""
+        path = self.path_of(path)
         if path not in self.sensors:
             raise KeyError(f"{self.scene.source} has no sensor {path}{suggest(path, self.sensors)}")
         return self.sensors[path]

@@ -72,7 +72,9 @@ class Equipment:
                 raise SceneError(f"{change.label}: preset: is missing, and its type of sensor is not simulated")
             self.unsimulated.append(tag.element)
             return None
-        entry = Entry(f"{tag.element.source}: {tag.element}", name, self.written.links[link.name], "", tag.pose.matrix(), {})
+        entry = Entry(
+            f"{tag.element.source}: {tag.element}", name, self.written.links[link.name], "", tag.pose.matrix(), {}
+        )
         if sensor:
             self.unsimulated += [item for item in tag.element.find_all("plugin") if item is not sensor.plugin]
             entry = replace(entry, source=sensor.preset)
@@ -112,7 +114,11 @@ class Equipment:
         if frame:
             names["optical_frame_id" if sensor.clipping_m else "frame_id"] = frame
         # SDF often leaves every link at the model's origin, so its frame would misplace the sensor's data.
-        if frame == link.name and frame in self._frames and not (self._urdf or sensor.clipping_m or _is_origin(tag.pose)):
+        if (
+            frame == link.name
+            and frame in self._frames
+            and not (self._urdf or sensor.clipping_m or _is_origin(tag.pose))
+        ):
             if link is not self._root_link():
                 self._name_frame(link, f"{frame}_body")
                 message = f"the frame {frame} is put where the sensor is, and its link's frame is {frame}_body"

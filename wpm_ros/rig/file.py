@@ -106,7 +106,9 @@ def read_rig(path: Path) -> Rig:
 def lone_robot(file: str | os.PathLike[str], pose: Sequence[float] | None) -> Entry:
     """Returns the entry for a robot that is given beside the scene, at x, y, z and yaw. Its file will name it."""
     try:
-        x, y, z, yaw = TypeAdapter(tuple[float, float, float, float]).validate_python((0,) * 4 if pose is None else pose)
+        x, y, z, yaw = TypeAdapter(tuple[float, float, float, float]).validate_python(
+            (0,) * 4 if pose is None else pose
+        )
     except ValidationError:
         raise SceneError(f"robot_pose: should be x, y, z and yaw, not {reprlib.repr(pose)}") from None
     if not all(abs(value) <= MAX_OFFSET_M for value in (x, y, z)):

@@ -62,7 +62,9 @@ class Mounter:
         """Authors a sensor, and gives the path of its prim. `defaults` come between its preset and its overrides."""
         with blame("preset"):
             if not entry.source:
-                raise ConfigError(f"is missing, and no robot has a sensor of this name{suggest(entry.name, self._sensors)}")
+                raise ConfigError(
+                    f"is missing, and no robot has a sensor of this name{suggest(entry.name, self._sensors)}"
+                )
             preset = self.load_preset(find_preset(entry.source, self.folder))
         config_type = preset.kind.config_type
         with blame("overrides" if entry.settings else f"preset: {preset.file}"):

@@ -108,7 +108,8 @@ class Fleet:
             if path == root and body.config.cmd_vel_topic and f"{body.path}/".startswith(f"{scene.default_prim}/"):
                 path, defaults = inner + body.path.removeprefix(scene.default_prim), {}
         self._mounter.add_body_settings(path, entry, defaults)
-        self._mounter.author(inner if path != root else root, RobotConfig.from_flat(entry.robot_settings), entry.robot_settings)
+        owner = root if path == root else inner
+        self._mounter.author(owner, RobotConfig.from_flat(entry.robot_settings), entry.robot_settings)
         self._name_robot(entry, name, file, path)
 
     def _add_sensors(self, robot: str, equipment: Equipment) -> None:

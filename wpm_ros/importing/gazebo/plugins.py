@@ -31,7 +31,9 @@ def classic_topic(plugin: Element, topic: str) -> str:
         name = re.sub("^~", lambda _: plugin.text("@name"), name.strip())
         return posixpath.join("/", namespace, name)
 
-    rules = [rule.content.partition(":=") for tag in ("remapping", "argument") for rule in plugin.find_all(f"ros/{tag}")]
+    rules = [
+        rule.content.partition(":=") for tag in ("remapping", "argument") for rule in plugin.find_all(f"ros/{tag}")
+    ]
     renamed = (new for old, _, new in rules if new and resolved(old) == resolved(topic))
     return relative_topic(resolved(next(renamed, topic)))
 

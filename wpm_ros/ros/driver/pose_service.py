@@ -14,7 +14,8 @@ def serve_poses(node: Node, engine: Engine, timeline: Timeline, world_frame: str
 
     def answer(request: GetPose.Request, response: GetPose.Response) -> GetPose.Response:
         try:
-            prim, axes = engine.motion.node(request.path), engine.frame_axes(request.path, request.axes or "prim")
+            path = engine.path_of(request.path)
+            prim, axes = engine.motion.node(path), engine.frame_axes(path, request.axes or "prim")
         except (KeyError, ValueError) as error:
             response.message = error.args[0]
             return response

@@ -1,6 +1,6 @@
 """Authors a rig's prims in a stage's in-memory session layer. Matrices are in metres, Z up, as a `Scene` has them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from pxr import Gf, Sdf, Tf, Usd, UsdGeom
 
 from wpm_ros.core.errors import SceneError
 from wpm_ros.core.rotations import Floats
+from wpm_ros.usd.authoring.robot_units import convert_robot
 from wpm_ros.usd.stage.foreign_paths import CorrectedLayers
 from wpm_ros.usd.stage.report import BAD_DATA, captured_diagnostics, reason
 from wpm_ros.usd.stage.units import Units
@@ -76,6 +77,25 @@ class RigLayer:
             prim.SetTypeName("Xform")
         self._place(prim, matrix)
         return str(prim.GetPath())
+
+    def add_robot(self, parent: str, name: str, layer: Sdf.Layer, links: Iterable[str], matrix: Floats) -> str:
+        """Adds a reference to an in-memory layer in metres with Z up, and returns its path.
+
+        `links` are the paths, below the layer's default prim, of the prims that are frames.
+        """
+        path = self.add_xform(parent, name, matrix)
+        prim = self._stage.GetPrimAtPath(path)
+        prim.GetReferences().AddReference(layer.identifier)
+        convert_robot(prim, {path + link for link in links})
+        return path
+
+    def move(self, path: str, matrix: Floats) -> None:
+        """Gives a prim this transform to the world, in place of its own transform and any animation of it."""
+        prim = self._editable(path)
+        if not is_transformable(prim.GetTypeName()):
+            raise SceneError(f"{path} is not a prim that has a transform, so it cannot be placed")
+        local = np.linalg.inv(self.world_matrix(str(prim.GetParent().GetPath()))) @ matrix
+        self._place(prim, local @ self._units.to_world)
 
     def author(self, path: str, name: str, usd_type: str, value: Any) -> None:
         """Sets an attribute of a prim. An array of vectors is given flat."""
