@@ -41,8 +41,8 @@ def read_urdf(robot: Element, finder: Finder, problems: list[Problem]) -> Model:
         problems.append(link_elements[WORLD].problem("warning", "stands for the world, so its visuals are left out"))
     plugins = [plugin for extension in robot.find_all("gazebo") for plugin in extension.find_all("plugin")]
     for reference, unused in extensions.items():
-        for sensor in (sensor for extension in unused for sensor in extension.find_all("sensor")):
-            problems.append(_stray_sensor(sensor, reference, link_elements, joint_elements))
+        strays = [sensor for extension in unused for sensor in extension.find_all("sensor")]
+        problems += [_stray_sensor(sensor, reference, link_elements, joint_elements) for sensor in strays]
     name = robot.text("@name", robot.source.file.name.partition(".")[0])
     return Model(name, links, joints, plugins=plugins, source=robot.source)
 

@@ -53,7 +53,7 @@ class Equipment:
         for link in self.written.model.links:
             self._name_frame(link, link.name)
             self._frames.add(link.name)
-        self._add_joints()
+        self._add_wheels()
         path, frame = self._base_frame()
         settings = dict(self.drive.settings) if self.drive else {}
         for name in settings.keys() & {"cmd_vel_topic", "odom_topic", "odom_frame"}:
@@ -114,27 +114,17 @@ class Equipment:
         if frame:
             names["optical_frame_id" if sensor.clipping_m else "frame_id"] = frame
         # SDF often leaves every link at the model's origin, so its frame would misplace the sensor's data.
-        if (
-            frame == link.name
-            and frame in self._frames
-            and not (self._urdf or sensor.clipping_m or _is_origin(tag.pose))
-        ):
-            if link is not self._root_link():
-                self._name_frame(link, f"{frame}_body")
-                message = f"the frame {frame} is put where the sensor is, and its link's frame is {frame}_body"
-                self._problems.append(tag.element.problem("note", message))
+        is_own_link = frame == link.name and frame in self._frames and link is not self._root_link()
+        if is_own_link and not (self._urdf or sensor.clipping_m or _is_origin(tag.pose)):
+            self._name_frame(link, f"{frame}_body")
+            message = f"the frame {frame} is put where the sensor is, and its link's frame is {frame}_body"
+            self._problems.append(tag.element.problem("note", message))
         return names
 
-    def _add_joints(self) -> None:
-        radii = wheel_radii(self.drive.plugins[0]) if self.drive else {}
-        for joint in self.written.model.joints:
-            values: dict[str, Any] = {"name": joint.name}
-            if mimic := joint.mimic:
-                values |= {"mimic": mimic.joint, "mimic_multiplier": mimic.multiplier, "mimic_offset": mimic.offset}
-            if joint.name in radii:
-                values["wheel_radius"] = radii[joint.name]
-            if path := self.written.joints.get(joint.name):
-                self._mounter.author(path, JointConfig.from_flat(values), values)
+    def _add_wheels(self) -> None:
+        for joint, radius in (wheel_radii(self.drive.plugins[0]) if self.drive else {}).items():
+            if path := self.written.joints.get(joint):
+                self._mounter.author(path, JointConfig(wheel_radius=radius), ["wheel_radius"])
 
     def _base_frame(self) -> tuple[str, str]:
         """Returns the prim that a base moves, and its frame: the root link, unless the drive names a frame above."""

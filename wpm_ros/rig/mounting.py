@@ -13,7 +13,7 @@ from wpm_ros.scene.data import Problem
 from wpm_ros.usd.authoring.rig_layer import RigLayer
 
 if TYPE_CHECKING:
-    from wpm_ros.rig.robots import StagedWorld
+    from wpm_ros.importing.scenes import ImportedScenes
 
 
 @dataclass(frozen=True)
@@ -35,15 +35,15 @@ def apply_rig(
     *,
     robot: str | os.PathLike[str] | None = None,
     robot_pose: Sequence[float] | None = None,
-    worlds: "Sequence[StagedWorld]" = (),
+    imported: "ImportedScenes | None" = None,
 ) -> MountedRig:
     """Adds the rig to a stage from `usd.open_stage`, in memory. Raises SceneError, naming file, entry and key.
 
-    `robot` is one more robot's file. The models of `worlds` get the sensors and bases that their own files describe.
+    `robot` is one more robot's file. The `imported` models get the sensors and bases that their own files describe.
     """
     if robot_pose is not None and not robot:
         raise SceneError("robot_pose: has no effect without a robot; a rig's robots take xyz and rpy")
-    if not (rig_path or robot or worlds):
+    if not (rig_path or robot or imported):
         return MountedRig()
     path = Path(rig_path or "").expanduser()
     rig = _checked_rig(path) if rig_path else Rig()
@@ -51,11 +51,11 @@ def apply_rig(
         rig = replace(rig, robots=[*rig.robots, lone_robot(robot, robot_pose)])
     mounter = Mounter(RigLayer(stage), path.parent)
     mounted, sensors = MountedRig(), rig.sensors
-    if rig.robots or worlds:
+    if rig.robots or imported:
         from wpm_ros.rig.robots import Fleet
 
         fleet = Fleet(mounter, rig.sensors)
-        fleet.add(worlds, rig.robots)
+        fleet.add(imported, rig.robots)
         mounted, sensors = MountedRig(fleet.labels, "", fleet.names, fleet.problems), fleet.other_sensors()
     labels, names = dict(mounted.labels), dict(mounted.names)
     for entries, add in ((rig.bases, mounter.add_base), (sensors, mounter.add_sensor)):

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from wpm_ros.core.rotations import rigid_transform
 from wpm_ros.importing.element import Element
 from wpm_ros.importing.gazebo.unsimulated import unsimulated_problems
 from wpm_ros.importing.robot_file import read_robot_file
+from wpm_ros.importing.scenes import ImportedScenes
 from wpm_ros.importing.writer import WrittenModel, write_robot
 from wpm_ros.importing.writer.tree import prim_name
 from wpm_ros.rig.equipment import Equipment, node_name
@@ -23,13 +23,6 @@ from wpm_ros.rig.mounter import Mounter
 from wpm_ros.rig.presets import USD_SUFFIXES
 from wpm_ros.scene.data import Problem
 from wpm_ros.sensors.kinds import SENSOR_PATTERNS
-
-
-class StagedWorld(NamedTuple):
-    """This is a world that is already on the stage."""
-
-    models: Sequence[WrittenModel]
-    plugins: Sequence[Element]
 
 
 class Fleet:
@@ -46,10 +39,11 @@ class Fleet:
         self._parts: defaultdict[str, list[str]] = defaultdict(list)
         """The paths of the links and sensors that have each name."""
 
-    def add(self, worlds: Sequence[StagedWorld], robots: Sequence[Entry]) -> None:
-        """Equips the models of the worlds, and then adds the robots."""
-        unsimulated = [plugin for world in worlds for plugin in world.plugins]
-        for written in (written for world in worlds for written in world.models):
+    def add(self, imported: ImportedScenes | None, robots: Sequence[Entry]) -> None:
+        """Equips the models of the imported worlds, and then adds the robots."""
+        imported = imported or ImportedScenes()
+        unsimulated = [plugin for world in imported.worlds for plugin in world.plugins]
+        for written in imported.models:
             unsimulated += self._equip_in_world(written)
         for entry in robots:
             file = (self._mounter.folder / Path(entry.source).expanduser()).absolute()
