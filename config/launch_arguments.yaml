@@ -5,6 +5,12 @@ scene:
 rig:
   description: A rig file that adds sensors to the scene.
   is_text: true
+robot:
+  description: 'A robot to add to the scene: a URDF, xacro, SDF or USD file.'
+  is_text: true
+robot_pose:
+  description: 'Where the robot starts: x, y and z in metres, and yaw in radians. Empty is the origin.'
+  is_text: true
 sensors:
   description: The sensors that this process runs, by node name or prim path. Empty is all.
   is_text: true

@@ -9,7 +9,8 @@ def files() -> dict[str, str]:
     arguments = {
         name: {
             "description": f"{item.doc} Unit: {item.unit}." if item.unit else item.doc,
-            "is_text": item.usd_type.startswith(("string", "token")),
+            # A list of numbers goes as text too, since rcl refuses one that mixes 1 with 0.5.
+            "is_text": item.usd_type.startswith(("string", "token", "double[]")),
         }
         for name, item in DriverSettings.declarations().items()
         if name != "primary"  # The launch files decide which process that is.

@@ -3,7 +3,7 @@
 import math
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from types import MappingProxyType
 from typing import Any, Literal, Self
@@ -31,6 +31,7 @@ class Simulation:
     that adds sensors. `device` is `auto`, `cpu`, `cuda` or `cuda:N`. `world_axes` is `nwu` or `enu`, in place of
     what the rig or the scene says.
 
+    `robot` is a URDF, xacro, SDF or USD file, which starts at `robot_pose`: x, y and z in metres, and yaw in radians.
     Wherever a method takes a prim's path, it also takes the name of a rig's entry or of a robot.
 
     Raises SceneError for a file that cannot be used at all or has no sensor. With `strict` it also does for whatever
@@ -42,12 +43,16 @@ class Simulation:
         scene: SceneSource,
         *,
         rig: str | os.PathLike[str] | None = None,
+        robot: str | os.PathLike[str] | None = None,
+        robot_pose: Sequence[float] | None = None,
         device: str = "auto",
         seed: int = 0,
         strict: bool = False,
         world_axes: Literal["nwu", "enu"] | None = None,
     ) -> None:
-        engine = Engine(load(scene, rig, world_axes=world_axes), device=device, seed=seed)
+        engine = Engine(
+            load(scene, rig, robot=robot, robot_pose=robot_pose, world_axes=world_axes), device=device, seed=seed
+        )
         engine.require_sensors()
         engine.report_problems(strict=strict)
         for problem in engine.errors():

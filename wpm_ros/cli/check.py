@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
     from wpm_ros.engine.loading import load
     from wpm_ros.ros.transport.naming import node_names
 
-    engine = Engine(load(args.scene, args.rig), device="cpu")
+    engine = Engine(load(args.scene, args.rig, robot=args.robot, robot_pose=args.robot_pose), device="cpu")
     problems = list(engine.problems)
     nodes = node_names([sensor.definition for sensor in engine.sensors.values()], problems)
     rows = [("Sensor", "Kind", "Node", "Rate", "At x, y, z (m)", "Looks")]

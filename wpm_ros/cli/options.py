@@ -9,7 +9,7 @@ _PICTURE_SUFFIXES = (".png", ".jpg", ".pdf", ".svg")
 
 
 def add_scene_arguments(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
-    """Adds `scene`, a list of files, and `rig`."""
+    """Adds `scene`, a list of files, `rig`, `robot` and `robot_pose`."""
     parser.add_argument(
         "scene",
         nargs="+" if required else "*",
@@ -18,6 +18,14 @@ def add_scene_arguments(parser: argparse.ArgumentParser, *, required: bool = Tru
         help="a USD, SDF, URDF, xacro or mesh file, or a Nav2 map; several are layered, and a later one wins",
     )
     parser.add_argument("--rig", metavar="YAML", help="a rig file that adds sensors to the scene")
+    parser.add_argument("--robot", metavar="FILE", help="a robot to add to the scene: URDF, xacro, SDF or USD")
+    parser.add_argument(
+        "--robot-pose",
+        nargs=4,
+        type=float,
+        metavar=("X", "Y", "Z", "YAW"),
+        help="where the robot starts, in metres and radians (default: the origin)",
+    )
 
 
 def add_tracing_arguments(parser: argparse.ArgumentParser) -> None:

@@ -26,7 +26,9 @@ def run(args: argparse.Namespace) -> int:
     from wpm_ros.engine.engine import Engine
     from wpm_ros.engine.loading import load
 
-    engine = Engine(load(args.scene, args.rig), device=args.device, seed=args.seed)
+    engine = Engine(
+        load(args.scene, args.rig, robot=args.robot, robot_pose=args.robot_pose), device=args.device, seed=args.seed
+    )
     engine.require_sensors()
     engine.report_problems(strict=args.strict)
     save_captures(engine, args.time, args.output, strict=args.strict)

@@ -76,7 +76,9 @@ def _load(args: argparse.Namespace, origin_ns: int) -> "Recorder":
     from wpm_ros.ros.frames.frame_tree import FrameTree
     from wpm_ros.ros.recording.recorder import Recorder
 
-    engine = Engine(load(args.scene, args.rig), device=args.device, seed=args.seed)
+    engine = Engine(
+        load(args.scene, args.rig, robot=args.robot, robot_pose=args.robot_pose), device=args.device, seed=args.seed
+    )
     engine.require_sensors()
     tree = FrameTree(engine)
     engine.problems += tree.problems

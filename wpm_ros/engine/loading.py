@@ -1,6 +1,7 @@
 """Reading a scene and its rig into all that an engine needs. It compiles no kernel and logs nothing."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,9 +31,16 @@ class Loaded:
     rig: MountedRig
 
 
-def assemble(source: usd.SceneSource, rig: str | os.PathLike[str] | None) -> tuple[Any, MountedRig, list[Problem]]:
+def assemble(
+    source: usd.SceneSource,
+    rig: str | os.PathLike[str] | None,
+    *,
+    robot: str | os.PathLike[str] | None = None,
+    robot_pose: Sequence[float] | None = None,
+) -> tuple[Any, MountedRig, list[Problem]]:
     """Returns the stage with all that was imported and mounted on it, and the problems of the imported files."""
     problems: list[Problem] = []
+    imported = None
     if usd.has_other_formats(source):
         from wpm_ros.importing.scenes import import_scenes
 
@@ -40,17 +48,23 @@ def assemble(source: usd.SceneSource, rig: str | os.PathLike[str] | None) -> tup
         source = imported.sources
         problems += imported.problems
     stage = usd.open_stage(source)
-    return stage, apply_rig(stage, rig) if rig else MountedRig(), problems
+    mounted = apply_rig(stage, rig, robot=robot, robot_pose=robot_pose, imported=imported)
+    return stage, mounted, [*problems, *mounted.problems]
 
 
 def load(
-    source: usd.SceneSource, rig: str | os.PathLike[str] | None = None, *, world_axes: str | None = None
+    source: usd.SceneSource,
+    rig: str | os.PathLike[str] | None = None,
+    *,
+    robot: str | os.PathLike[str] | None = None,
+    robot_pose: Sequence[float] | None = None,
+    world_axes: str | None = None,
 ) -> Loaded:
     """Reads one or more files, or a stage. Raises SceneError if the scene or the rig cannot be used at all.
 
     `world_axes` wins over the rig's, and that over the scene's.
     """
-    stage, mounted, problems = assemble(source, rig)
+    stage, mounted, problems = assemble(source, rig, robot=robot, robot_pose=robot_pose)
     name = ", ".join(map(str, source)) if isinstance(source, list | tuple) else str(source)
     scene = usd.read_scene(stage, name, SENSOR_PATTERNS)
 

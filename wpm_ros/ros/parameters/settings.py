@@ -25,6 +25,10 @@ def _comma_separated(value: Any) -> Any:
     return value.strip("[]").replace(",", " ").split() if isinstance(value, str) else value
 
 
+def _numbers(value: Any) -> Any:
+    return [float(word) for word in _comma_separated(value)] if isinstance(value, str) else value
+
+
 def _fixed(default: Any, doc: str, **options: Any) -> Any:
     return setting(default, doc, read_only=True, **options)
 
@@ -38,6 +42,10 @@ class DriverSettings(Config):
         (), "The USD file. Several are layered, and a later one overrides an earlier one."
     )
     rig: String = _fixed("", "A rig file that adds sensors to the scene.")
+    robot: String = _fixed("", "A robot to add to the scene: a URDF, xacro, SDF or USD file.")
+    robot_pose: Annotated[tuple[float, ...], BeforeValidator(_numbers), UsdType("double[]")] = _fixed(
+        (), "Where the robot starts: x, y and z in metres, and yaw in radians. Empty is the origin."
+    )
     sensors: Annotated[StringArray, BeforeValidator(_comma_separated)] = _fixed(
         (), "The sensors that this process runs, by node name or prim path. Empty is all."
     )
