@@ -12,6 +12,7 @@ from wpm_ros.engine.unsupported import unsupported_problems
 from wpm_ros.rig import MountedRig, apply_rig
 from wpm_ros.scene.data import Problem, Scene
 from wpm_ros.scene.world_axes import with_world_axes
+from wpm_ros.sensors.base.housing_split import split_housings
 from wpm_ros.sensors.base.kind import FoundSensor
 from wpm_ros.sensors.discovery import find_sensors
 from wpm_ros.sensors.kinds import SCHEMAS, SENSOR_PATTERNS
@@ -71,6 +72,7 @@ def load(
     problems += scene.problems
     scene = with_world_axes(scene, world_axes or mounted.world_axes, problems)
     sensors = find_sensors(scene, problems)
+    scene = split_housings(scene, sensors)
     problems += unsupported_problems(scene, {tile for sensor in sensors for tile in sensor.definition.tiles})
     check_vehicles(scene, SCHEMAS, problems)
     body_problems: list[Problem] = []
