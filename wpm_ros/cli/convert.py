@@ -25,10 +25,10 @@ def run(args: argparse.Namespace) -> int:
 
     if args.output.exists() and not args.overwrite:
         raise SceneError(f"{args.output} exists; give --overwrite to replace it")
-    engine = Engine(load(args.scene, args.rig), device="cpu")
+    engine = Engine(load(args.scene, args.rig, robot=args.robot, robot_pose=args.robot_pose), device="cpu")
     engine.report_problems(strict=args.strict)
     engine.close()
-    stage, mounted, _ = assemble(args.scene, args.rig)
+    stage, mounted, _ = assemble(args.scene, args.rig, robot=args.robot, robot_pose=args.robot_pose)
     folder = export_stage(stage, args.output, mounted.world_axes)
     print(f"Saved {args.output}" + (f", and the files that it names in {folder}" if folder else ""))
     return 0

@@ -15,7 +15,8 @@ COMMANDS = {
     "check": "List a scene's sensors and every problem with it, without running it.",
     "set": "Change parameters of a running sensor in one atomic update.",
     "record": "Write a scene's sensors to a rosbag2 bag, as fast as they can be traced.",
-    "plot": "Draw one capture of each sensor.",
+    "plot": "Draw one capture of each sensor, and the world from above.",
+    "convert": "Write a scene, with its rig and robots, as one USD file.",
 }
 
 

@@ -1,4 +1,4 @@
-"""`wpm plot`: one capture of each sensor as a picture."""
+"""`wpm plot`: one capture of each sensor, and the world from above, as a picture."""
 
 import argparse
 
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
     )
     engine.require_sensors()
     engine.report_problems(strict=args.strict)
-    save_captures(engine, args.time, args.output, strict=args.strict)
+    save_captures(engine, args.time, args.output, strict=args.strict, top_view=True)
     engine.close()
     print(f"Saved {args.output}")
     return 0

@@ -16,6 +16,7 @@ from wpm_ros.core.frame import Frame
 from wpm_ros.core.timing import NS_PER_S, to_ns
 from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.sensor import Job
+from wpm_ros.engine.top_view import draw_top_view
 from wpm_ros.sensors.base.kind import SensorKind
 from wpm_ros.sensors.base.model import Model
 
@@ -23,6 +24,7 @@ _log = logging.getLogger("wpm_ros")
 
 _MAX_PANELS = 24
 _PANEL_INCHES = (6.4, 4.2)
+_TOP_VIEW_INCHES = 8.0
 _BACKGROUND = "#0d1117"
 _STYLE = {"figure.facecolor": _BACKGROUND, "axes.facecolor": _BACKGROUND, "savefig.facecolor": _BACKGROUND}
 
@@ -35,14 +37,18 @@ class Captured(NamedTuple):
     kind: SensorKind
 
 
-def save_captures(engine: Engine, time_s: float, path: Path, *, strict: bool) -> None:
+def save_captures(engine: Engine, time_s: float, path: Path, *, strict: bool, top_view: bool = False) -> None:
     """Draws each sensor's first capture from `time_s` on. Raises SceneError if there is none."""
     engine.reset(to_ns(time_s), engine.seed)
     captured = _first_captures(engine, strict=strict)
     if not captured:
         raise SceneError(f"{engine.scene.source}: no sensor delivers a capture to draw")
     with style.context(["dark_background", _STYLE]):
-        _compose(captured).savefig(path, dpi=100)
+        figure, top_panel = _compose(captured, top_view)
+        if top_panel is not None:
+            top_panel.suptitle(f"from above  ·  {time_s:.2f} s")
+            draw_top_view(top_panel.subplots(), engine, to_ns(time_s))
+        figure.savefig(path, dpi=100)
 
 
 def _first_captures(engine: Engine, *, strict: bool) -> list[Captured]:
@@ -67,7 +73,8 @@ def _run(job: Job, *, strict: bool) -> Frame | None:
         return None
 
 
-def _compose(captured: list[Captured]) -> Figure:
+def _compose(captured: list[Captured], top_view: bool) -> tuple[Figure, SubFigure | None]:
+    """Returns the picture and, with `top_view`, an empty panel on its left."""
     drawn = [item for item in captured if item.kind.plot]
     listed = [item for item in captured if not item.kind.plot]
     count = len(drawn) + bool(listed)
@@ -77,17 +84,19 @@ def _compose(captured: list[Captured]) -> Figure:
     columns = math.ceil(math.sqrt(cell_count))
     rows = math.ceil(cell_count / columns)
 
-    figure = Figure((columns * _PANEL_INCHES[0], rows * _PANEL_INCHES[1]), layout="constrained")
-    grid = figure.add_gridspec(rows, columns)
+    width, height = columns * _PANEL_INCHES[0], rows * _PANEL_INCHES[1]
+    figure = Figure((width + top_view * _TOP_VIEW_INCHES, height), layout="constrained")
+    top_panel, sheet = figure.subfigures(1, 2, width_ratios=(_TOP_VIEW_INCHES, width)) if top_view else (None, figure)
+    grid = sheet.add_gridspec(rows, columns)
     cells = [grid[cell] for cell in itertools.product(range(rows), range(columns)) if not (large and max(cell) < 2)]
-    panels = map(figure.add_subfigure, [grid[:2, :2]] * large + cells)
+    panels = map(sheet.add_subfigure, [grid[:2, :2]] * large + cells)
     for frame, model, kind in drawn:
         panel = next(panels)
         panel.suptitle(f"{frame.sensor}  ·  {kind.name}  ·  {frame.start_ns / NS_PER_S:.2f} s")
         kind.drawer()(panel, frame, model)
     if listed:
         _list_readings(next(panels), listed)
-    return figure
+    return figure, top_panel
 
 
 def _list_readings(panel: SubFigure, captured: list[Captured]) -> None:

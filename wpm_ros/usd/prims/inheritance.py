@@ -102,7 +102,8 @@ def expand(tops: list[tuple[PrimEntry, str]], inherited: Inherited, report: Repo
         is_instancer = entry.type_name == "PointInstancer"
         if (entry.is_gprim or is_instancer) and inherited.visibility is not NEVER and not inherited.in_instancer:
             if inherited.purpose in ("proxy", "guide"):
-                report.add("note", path, f"not traced, since its purpose is {inherited.purpose}")
+                if inherited.purpose == "proxy" or "PhysicsCollisionAPI" not in entry.schemas:
+                    report.add("note", path, f"not traced, since its purpose is {inherited.purpose}")
                 if inherited.purpose == "proxy":
                     found.proxies.append(Site(entry, path, index, inherited))
             else:
