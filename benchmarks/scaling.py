@@ -1,4 +1,4 @@
-"""How the default scan grows."""
+"""How a scan's time grows with the scene, the rays and the distance between sensors."""
 
 from functools import partial
 
@@ -26,5 +26,7 @@ def _measure_spread(bench: Bench) -> None:
     for name, spacing_m in (("Eight scanners, 1 m apart", 1), ("Eight scanners, 300 m apart", 300)):
         scene = write_orchard(bench.folder / f"orchard_{spacing_m}.usdc", 8, spacing_m)
         works[name] = partial(Simulation(scene, device=str(bench.device)).step, 0.1)
-    for name, seconds in bench.medians(works).items():
-        report_time(name, seconds, f"among {ORCHARD_TREES:,} instances")
+    times = bench.medians(works)
+    together_s = next(iter(times.values()))
+    for name, seconds in times.items():
+        report_time(name, seconds, f"{seconds / together_s:.2f} x, among {ORCHARD_TREES:,} instances")

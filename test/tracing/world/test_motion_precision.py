@@ -61,6 +61,15 @@ def test_every_teleport_within_a_scan_is_a_jump(device):
     assert_ranges(simulation, np.where(jumps_made, distances_m[jumps_made - 1], 10))
 
 
+def test_each_new_loop_within_a_scan_is_a_jump(device):
+    stage = crowded_stage()
+    stage.GetRootLayer().customLayerData = {"wpm:loop": True}
+    stage.SetStartTimeCode(0)
+    stage.SetEndTimeCode(0.0125)
+    add_sheet(stage, WALL, {0: (10, 0, 0), 0.0125: (10.25, 0, 0)})
+    assert_ranges(start(stage, FORWARD, device), 10 + 20 * (TIMES_S % 0.0125))
+
+
 def test_a_fast_turn_among_many_keys_stays_on_its_arc(device):
     """The wall rides 30 m from the axis that it swings about, 40 degrees each way."""
     stage, times_s, yaws_deg = crowded_stage(), np.linspace(0, 0.1, 6), 40 * (-1) ** np.arange(6)
