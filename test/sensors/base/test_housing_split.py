@@ -1,7 +1,5 @@
 """A housing that was merged into its robot's mesh is seen past, while the rest of that mesh still blocks."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from pxr import UsdGeom
@@ -10,17 +8,11 @@ from lidars import CARRIED, add_faces, add_lidar, box_faces, flash, ranges, robo
 from stages import label
 from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.loading import load
-from wpm_ros.sensors.base.housing_split import split_housings
 
 CHASSIS = box_faces((0, 0, -0.3), (0.8, 0.6, 0.2))
 MAST = box_faces((-0.21, 0, 0), (0.02, 0.02, 0.4))
 HOUSING = box_faces((0, 0, 0), 0.1)
 LENS = box_faces((0.03, 0, 0), 0.02)
-
-
-def engine_of(stage, device="cpu"):
-    loaded = load(stage)
-    return Engine(replace(loaded, scene=split_housings(loaded.scene, loaded.sensors)), device=device)
 
 
 def test_only_the_housing_of_a_merged_mesh_is_seen_past(device):
@@ -30,7 +22,7 @@ def test_only_the_housing_of_a_merged_mesh_is_seen_past(device):
     plastic = UsdGeom.Subset.CreateGeomSubset(UsdGeom.Mesh(body), "Shell", "face", range(6, 12), "materialBind")
     label(plastic.GetPrim(), "plastic")
     add_lidar(stage, flash([0, 1], point_layout="labels"), "/World/Other", position=(-2, 0, 0))
-    engine = engine_of(stage, device)
+    engine = Engine(load(stage), device=device)
     own, other = (job.run() for job in engine.advance(10**8))
     assert ranges(own) == pytest.approx([5, 0.2, 0.2])
     assert engine.sensors[CARRIED].model.notes == ["sees past its housing, /World/Robot/Body (housing)"]
@@ -48,7 +40,7 @@ def test_two_housings_in_one_mesh_are_each_hidden_from_their_own_sensor_only(dev
     stage = robot_in_room(flash([0, 90], nearRangeM=0.01))
     add_faces(stage, "/World/Robot/Body", np.concatenate([CHASSIS, HOUSING, box_faces((0.3, 0, 0), 0.1)]))
     add_lidar(stage, flash([0, 180], nearRangeM=0.01), "/World/Robot/Front", position=(0.3, 0, 0))
-    rear, front = (job.run() for job in engine_of(stage, device).advance(10**8))
+    rear, front = (job.run() for job in Engine(load(stage), device=device).advance(10**8))
     assert ranges(rear) == pytest.approx([0.25, 5])
     assert ranges(front) == pytest.approx([4.7, 0.25])
 
@@ -56,5 +48,5 @@ def test_two_housings_in_one_mesh_are_each_hidden_from_their_own_sensor_only(dev
 def test_a_mesh_that_does_not_enclose_the_sensor_stays_whole():
     stage = robot_in_room(flash())
     add_faces(stage, "/World/Robot/Body", np.concatenate([CHASSIS, MAST, box_faces((0.1, 0, 0), 0.1)]))
-    loaded = load(stage)
-    assert split_housings(loaded.scene, loaded.sensors) is loaded.scene
+    instances = load(stage).scene.instances
+    assert [instances.name_of(row) for row in range(len(instances.meshes))] == ["/World/Room", "/World/Robot/Body"]
