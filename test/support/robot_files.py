@@ -1,4 +1,4 @@
-"""Small robots and a world of our own, as URDF, xacro and SDF. The world has a wall that faces the origin from x = 4."""
+"""Small robots and a world of our own, as xacro and SDF. The world has a wall that faces the origin from x = 4."""
 
 WALL_X = 4.0
 WORLD = """<sdf version="1.9"><world name="yard">
@@ -8,7 +8,8 @@ WORLD = """<sdf version="1.9"><world name="yard">
   </model>{}
 </world></sdf>"""
 
-RAYS = """<scan><horizontal><samples>21</samples><min_angle>-0.5</min_angle><max_angle>0.5</max_angle></horizontal></scan>
+RAYS = """<scan><horizontal><samples>21</samples>
+  <min_angle>-0.5</min_angle><max_angle>0.5</max_angle></horizontal></scan>
   <range><min>0.1</min><max>12</max></range>"""
 LIDAR = f"""<sensor name="front lidar" type="gpu_lidar">
   <update_rate>5</update_rate><topic>/scan</topic><gz_frame_id>laser</gz_frame_id><lidar>{RAYS}</lidar>
