@@ -4,7 +4,7 @@ import cmath
 import math
 
 from wpm_ros.bodies.config import BodyConfig
-from wpm_ros.bodies.limits import feasible_command
+from wpm_ros.bodies.limits import feasible_command, steerable_yaw_rate
 from wpm_ros.core.pose import Pose
 from wpm_ros.core.timing import MAX_TIME_NS, NS_PER_S, to_ns
 
@@ -38,6 +38,7 @@ class PlanarBase:
         self._command_left_ns -= step_ns
         velocity = _approach(self.velocity, velocity, self._config.max_linear_acceleration * step_s)
         yaw_rate = _approach(self.yaw_rate, yaw_rate, self._config.max_angular_acceleration * step_s).real
+        yaw_rate = steerable_yaw_rate(self._config, velocity, yaw_rate)
 
         half_turn = (self.yaw_rate + yaw_rate) * step_s / 4
         chord_s = step_s * (math.sin(half_turn) / half_turn if half_turn else 1.0)

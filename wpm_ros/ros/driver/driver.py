@@ -40,6 +40,8 @@ class Driver:
             load(
                 list(settings.scene),
                 settings.rig or None,
+                robot=settings.robot or None,
+                robot_pose=settings.robot_pose or None,
                 world_axes=None if settings.world_axes == "auto" else settings.world_axes,
             ),
             device=settings.device,
