@@ -23,7 +23,7 @@ from wpm_ros.importing.sdf.frames import unit_vector
 from wpm_ros.importing.sdf.reading import Reading
 
 _ONES = (1.0, 1.0, 1.0)
-_ROUND_SHAPES = {"cylinder": Cylinder, "capsule": Capsule, "cone": Cone}
+_ROUND_SHAPES: dict[str, type[Cylinder | Capsule | Cone]] = {"cylinder": Cylinder, "capsule": Capsule, "cone": Cone}
 
 
 def read_geometry(owner: Element, reading: Reading) -> tuple[Geometry, Pose] | None:
