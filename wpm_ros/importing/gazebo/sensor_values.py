@@ -106,6 +106,8 @@ def dropped_details(sensor: Element) -> list[Problem]:
     }
     if any(sensor.number(f"camera/distortion/{name}", 0.0) for name in ("k1", "k2", "k3", "p1", "p2")):
         details.add("lens distortion")
+    if sensor.text("@type").startswith(("depth", "rgbd")):
+        details.add("a point cloud")
     if sensor.flag("camera/triggered"):
         details.add("its trigger")
     for part in ("imu/angular_velocity", "imu/linear_acceleration"):
