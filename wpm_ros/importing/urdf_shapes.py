@@ -7,7 +7,7 @@ from wpm_ros.core.rotations import matrix_from_rpy, rigid_transform
 from wpm_ros.importing.description import Box, Capsule, Cylinder, Geometry, Material, MeshFile, Shape, Sphere, Vector
 from wpm_ros.importing.element import Element
 from wpm_ros.importing.finder import Finder
-from wpm_ros.importing.sdf.materials import script_color
+from wpm_ros.importing.stock_colors import script_color
 from wpm_ros.scene.data import Problem
 
 _ZEROS = (0.0, 0.0, 0.0)
