@@ -117,6 +117,20 @@ def test_model_config_chooses_the_newest_file(tmp_path):
     assert read_world(tmp_path, include("crate"))[0].models[0].name == "newest"
 
 
+def test_an_included_urdf_has_frames_too(tmp_path):
+    held = '<joint name="j" type="fixed"><parent link="a"/><child link="b"/><origin xyz="0 0 2"/></joint>'
+    write(tmp_path / "models/arm/model.urdf", f'<robot name="arm"><link name="a"/><link name="b"/>{held}</robot>')
+    on_top = f'<model name="cup"><pose relative_to="arm::b"/>{link()}</model>'
+    world, _ = read_world(tmp_path, include("arm", "<pose>1 0 0 0 0 0</pose>") + on_top)
+    assert [(each.name, each.pose.position) for each in world.models] == [("arm", (1, 0, 0)), ("cup", (1, 0, 2))]
+
+
+def test_a_model_that_only_classics_cpu_lidar_would_see_is_named(tmp_path):
+    solid = '<link name="a"><collision name="c"><geometry><box/></geometry></collision></link>'
+    (problem,) = read_world(tmp_path, f'<model name="fence">{solid}</model>')[1]
+    assert problem.message == '<model name="fence">: has collisions but no visual, so no sensor sees it'
+
+
 def test_an_include_changes_only_its_own_copy(tmp_path):
     model_file(tmp_path, "shed", link("walls") + link("roof"))
     changes = """<experimental:params>

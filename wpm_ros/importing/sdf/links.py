@@ -12,6 +12,7 @@ from wpm_ros.importing.sdf.reading import Reading, label_of, system_plugins
 from wpm_ros.importing.sdf.shapes import read_geometry
 
 _LIGHT_KINDS: Final = ("directional", "point", "spot")
+_ALL_FLAGS = str(2**32 - 1)
 _INERTIA_DEFAULTS = {"ixx": 1.0, "ixy": 0.0, "ixz": 0.0, "iyy": 1.0, "iyz": 0.0, "izz": 1.0}
 
 
@@ -26,6 +27,9 @@ def read_link(element: Element, scope: Scope, reading: Reading) -> Link:
             material = read_material(visual, reading, collision_retro)
             label = label_of(visual) or label_of(element)
             link.visuals.append(replace(shape, material=material, label=label, temperature_k=_temperature(visual)))
+    for flags in element.find_all("visual/visibility_flags"):
+        if flags.content != _ALL_FLAGS:
+            reading.report("note", flags, "has no effect: every sensor sees every visual")
     for collision in element.find_all("collision"):
         if shape := _shape(collision, name, scope, reading):
             friction = collision.numbers("surface/friction/ode/mu", (), infinite=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from wpm_ros.importing.description import Material, Vector
 from wpm_ros.importing.element import Element
 from wpm_ros.importing.sdf.reading import Reading
-from wpm_ros.importing.stock_colors import script_color as script_color
+from wpm_ros.importing.stock_colors import script_color
 
 _MAX_SCRIPT_BYTES = 2**20
 

@@ -15,6 +15,7 @@ from wpm_ros.importing.sdf.included_files import included_file, stock_model
 from wpm_ros.importing.sdf.joints import read_joint
 from wpm_ros.importing.sdf.links import read_light, read_link
 from wpm_ros.importing.sdf.reading import Reading, Version, label_of, other_plugins, version_of
+from wpm_ros.importing.urdf import read_urdf
 from wpm_ros.importing.xml_file import read_xml
 
 MAX_MODEL_DEPTH = 32
@@ -96,8 +97,10 @@ class ModelReader:
                 merge_into(model, placement.model, placement.pose)
             elif member.body.parts:
                 model.models.append(placement)
-        _add_joints(model, element, scope, version)
+        _add_joints(model, element, scope, version, self._reading)
         _refuse_repeated_links(model, element)
+        if element.find("link/collision") and not element.find("link/visual") and not element.find("skin"):
+            self._reading.report("note", element, "has collisions but no visual, so no sensor sees it")
         lights = [_light(member, scope) for member in found if member.definition.tag == "light"]
         return Body(model, scope, lights, parts, depth)
 
@@ -123,6 +126,10 @@ class ModelReader:
 
     def _read_file(self, file: Path, changes: list[Element]) -> tuple[Element, Body]:
         root = read_xml(file, self._reading.finder)
+        if root.tag == "robot":
+            for change in changes:
+                self._reading.report("error", change, "is not applied, since the included file is URDF")
+            return root, _urdf_body(root, self._reading)
         definition = next((child for child in root.children if child.tag in _MEMBER_TAGS), None)
         if definition is None:
             raise root.refusal("an included file needs a <model>, an <actor> or a <light>")
@@ -160,6 +167,15 @@ class ModelReader:
         )
 
 
+def _urdf_body(robot: Element, reading: Reading) -> Body:
+    model = read_urdf(robot, reading.finder, reading.problems)
+    scope = Scope()
+    scope.canonical_link = model.links[0].name
+    for link in model.links:
+        scope.add(link.name, Frame(robot, link.pose))
+    return Body(model, scope, parts=1 + len(model.links))
+
+
 def _scope_of(element: Element, members: list[_Member]) -> Scope:
     scope = Scope(is_world=element.tag in ("world", "sdf"))
     for link in element.find_all("link"):
@@ -180,7 +196,7 @@ def _scope_of(element: Element, members: list[_Member]) -> Scope:
     return scope
 
 
-def _add_joints(model: Model, element: Element, scope: Scope, version: Version) -> None:
+def _add_joints(model: Model, element: Element, scope: Scope, version: Version, reading: Reading) -> None:
     links: dict[str, Link] = {link.name: link for link in model.links}
     for written in element.find_all("joint"):
         if joint := read_joint(written, scope, version):
@@ -188,6 +204,8 @@ def _add_joints(model: Model, element: Element, scope: Scope, version: Version) 
             sensors = [SensorTag(sensor, joint.pose @ written_pose(sensor)) for sensor in written.find_all("sensor")]
             if joint.child in links:
                 links[joint.child].sensors = links[joint.child].sensors + sensors
+            elif sensors:
+                reading.report("warning", written, "its sensors are not read, since its child is in another model")
     if model.joints:
         refuse_joint_loops(flattened(model).joints)
 
