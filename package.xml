@@ -32,6 +32,7 @@
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
+  <exec_depend>xacro</exec_depend>
 
   <!-- The rest of requirements/core.in is missing from apt or too old there: see docs/install.md. -->
   <exec_depend>python3-matplotlib</exec_depend>
