@@ -72,6 +72,7 @@ def draw_top_view(
     _draw_marks(axes, sensors, lines, crosses, has_robot=bool(robot_nodes))
     axes.update_datalim([low, high])
     axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal", xlabel="x (m)", ylabel="y (m)")
+    axes.set_anchor("N")
     axes.set_title(f"cut off at z = {cut_m:.1f} m", size="medium")
 
 
@@ -145,6 +146,6 @@ def _draw_marks(
         color = _MARK_COLORS[index % len(_MARK_COLORS)]
         entries.append((*axes.plot(*positions.T, form, color=color, markersize=9, zorder=6), name))
     if entries:
-        legend = axes.legend(*zip(*entries, strict=True), loc="upper right", fontsize="small")
+        legend = axes.legend(*zip(*entries, strict=True), loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
         for text in legend.get_texts():
             text.set_parse_math(False)

@@ -24,6 +24,7 @@ _log = logging.getLogger("wpm_ros")
 
 _MAX_PANELS = 24
 _PANEL_INCHES = (6.4, 4.2)
+_LONGEST_TITLE = 40
 _TOP_VIEW_INCHES = 8.0
 _BACKGROUND = "#0d1117"
 _STYLE = {"figure.facecolor": _BACKGROUND, "axes.facecolor": _BACKGROUND, "savefig.facecolor": _BACKGROUND}
@@ -92,11 +93,17 @@ def _compose(captured: list[Captured], top_view: bool) -> tuple[Figure, SubFigur
     panels = map(sheet.add_subfigure, [grid[:2, :2]] * large + cells)
     for frame, model, kind in drawn:
         panel = next(panels)
-        panel.suptitle(f"{frame.sensor}  ·  {kind.name}  ·  {frame.start_ns / NS_PER_S:.2f} s")
+        panel.suptitle(f"{_shortened(frame.sensor)}  ·  {kind.name}  ·  {frame.start_ns / NS_PER_S:.2f} s")
         kind.drawer()(panel, frame, model)
     if listed:
         _list_readings(next(panels), listed)
     return figure, top_panel
+
+
+def _shortened(path: str) -> str:
+    """Returns a prim path that fits over a panel. A robot's sensor lies below a long chain of links."""
+    names = path.split("/")
+    return "/".join([*names[:3], "…", names[-1]]) if len(path) > _LONGEST_TITLE and len(names) > 4 else path
 
 
 def _list_readings(panel: SubFigure, captured: list[Captured]) -> None:

@@ -13,6 +13,14 @@ from wpm_ros.importing.description import Material
 from wpm_ros.importing.meshes.part import Part, check_size
 from wpm_ros.importing.meshes.textures import find_beside
 
+_TRANSFORMS = {
+    "translate": collada.scene.TranslateTransform,
+    "rotate": collada.scene.RotateTransform,
+    "scale": collada.scene.ScaleTransform,
+    "matrix": collada.scene.MatrixTransform,
+    "lookat": collada.scene.LookAtTransform,
+}
+
 
 def read_parts(path: Path, content: bytes, missing_textures: list[str]) -> tuple[list[Part], str]:
     """Returns the parts of a file's scene in metres, and its up axis."""
@@ -20,44 +28,64 @@ def read_parts(path: Path, content: bytes, missing_textures: list[str]) -> tuple
         raise SceneError("it declares XML entities, which are not expanded")
     # Real files have flaws in their materials and lights, so only a flaw that loses geometry counts.
     document = collada.Collada(io.BytesIO(content), ignore=[collada.DaeError])
-    _require_geometry(document)
-    unit_m = document.assetInfo.unitmeter or 1.0
-    scene = document.scene or next(iter(document.scenes), None)
-    waiting: list[tuple[Any, Floats, tuple[str, ...]]] = [
-        (node, np.diag([unit_m, unit_m, unit_m, 1.0]), ()) for node in reversed(scene.nodes if scene else [])
-    ]
-    placed, nodes, triangles = [], 0, 0
-    while waiting:
-        node, matrix, names = waiting.pop()
-        nodes += 1
-        if isinstance(node, collada.scene.Node):
-            names = tuple(filter(None, (node.xmlnode.get("name"), node.xmlnode.get("id")))) or names
-            waiting += [(child, matrix @ node.matrix, names) for child in reversed(node.children)]
-        elif isinstance(node, collada.scene.GeometryNode):
-            placed.append((node.geometry, node.materials, matrix, names))
-            triangles += sum(map(len, node.geometry.primitives))
-        elif isinstance(node, collada.scene.ControllerNode) and isinstance(node.controller, collada.controller.Skin):
-            skin = node.controller
-            placed.append((skin.geometry, node.materials, matrix @ skin.bind_shape_matrix, names))
-            triangles += sum(map(len, skin.geometry.primitives))
-        check_size(nodes, triangles)
-
     parts = []
-    for geometry, bindings, matrix, names in placed:
-        materials = {each.symbol: _material(each.target, path, missing_textures) for each in bindings}
+    for geometry, instance, matrix, names in _placed_geometries(document):
+        materials = {}
+        for binding in instance.iter(document.tag("instance_material")):
+            material = document.materials.get(binding.get("target", "").removeprefix("#"))
+            materials[binding.get("symbol")] = _material(material, path, missing_textures) if material else Material()
         names = (*names, *filter(None, (geometry.name, geometry.id)))
         found = (_part(each, materials.get(each.material, Material()), names) for each in geometry.primitives)
         parts += [part.transformed(matrix) for part in found if part]
     return parts, document.assetInfo.upaxis[0]
 
 
-def _require_geometry(document: Any) -> None:
-    """Raises SceneError if a geometry that the file places could not be read."""
-    for element in document.xmlnode.iter(document.tag("instance_geometry")):
-        name = element.get("url", "").removeprefix("#")
-        if name not in document.geometries:
-            cause = f": {str(document.errors[0])[:200]}" if document.errors else ""
-            raise SceneError(f"its geometry {name} cannot be read{cause}")
+def _placed_geometries(document: Any) -> list[tuple[Any, Any, Floats, tuple[str, ...]]]:
+    """Returns each geometry in the scene with its instance element, its transform to metres, and its node's names.
+
+    This walks the XML, since pycollada's scene leaves out a geometry whose material is flawed.
+    """
+    scene = document.scene or next(iter(document.scenes), None)
+    if scene is None:
+        return []
+    nodes = {node.get("id"): node for node in document.xmlnode.iter(document.tag("node"))}
+    unit_m = document.assetInfo.unitmeter or 1.0
+    waiting: list[tuple[Any, Floats, tuple[str, ...]]] = [(scene.xmlnode, np.diag([unit_m, unit_m, unit_m, 1.0]), ())]
+    placed, visited, triangles = [], 0, 0
+    while waiting:
+        node, matrix, names = waiting.pop()
+        below = []
+        for child in node:
+            tag = str(child.tag).rpartition("}")[2]
+            if tag in _TRANSFORMS:
+                matrix = matrix @ _TRANSFORMS[tag].load(document, child).matrix
+            elif tag in ("node", "instance_node"):
+                below.append(child if tag == "node" else _target(document, child, nodes))
+            elif tag == "instance_geometry":
+                placed.append((_target(document, child, document.geometries), child, matrix, names))
+                triangles += sum(map(len, placed[-1][0].primitives))
+            elif tag == "instance_controller":
+                controller = _target(document, child, document.controllers)
+                geometry = getattr(controller, "geometry", None) or controller.source_geometry
+                placed.append((geometry, child, matrix @ getattr(controller, "bind_shape_matrix", np.eye(4)), names))
+                triangles += sum(map(len, geometry.primitives))
+        waiting += [(child, matrix, _names(child) or names) for child in reversed(below)]
+        visited += len(below)
+        check_size(visited, triangles)
+    return placed
+
+
+def _names(node: Any) -> tuple[str, ...]:
+    return tuple(filter(None, (node.get("name"), node.get("id"))))
+
+
+def _target(document: Any, instance: Any, library: Any) -> Any:
+    """Returns what an instance element names. Raises SceneError if that is missing or could not be read."""
+    name = instance.get("url", "").removeprefix("#")
+    if name not in library:
+        cause = f": {str(document.errors[0])[:200]}" if document.errors else ""
+        raise SceneError(f"its part {name} cannot be read{cause}")
+    return library[name]
 
 
 def _part(primitive: Any, material: Material, names: tuple[str, ...]) -> Part | None:

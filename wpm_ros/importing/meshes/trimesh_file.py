@@ -1,12 +1,14 @@
 """Reads STL, OBJ, PLY and glTF files through trimesh."""
 
 import io
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import trimesh
 
+from wpm_ros.core.errors import SceneError
 from wpm_ros.importing.description import Material
 from wpm_ros.importing.meshes.part import Part, check_size
 from wpm_ros.importing.meshes.reading import read_limited
@@ -35,18 +37,35 @@ class _LocalFiles(trimesh.resolvers.FilePathResolver):
 def read_parts(path: Path, content: bytes, missing_textures: list[str]) -> tuple[list[Part], str]:
     """Returns the parts of a file, and its up axis. Only glTF defines one; the other formats are taken as Z up."""
     file_type = path.suffix.lower()[1:]
+    if file_type in ("gltf", "glb") and re.search(rb'"extensionsRequired"\s*:\s*\[[^]]*_compression', content):
+        raise SceneError("its geometry is compressed; export it without Draco or meshopt compression")
     files = _LocalFiles(path, missing_textures)
-    options = {"split_objects": True, "split_groups": True} if file_type == "obj" else {}
+    is_obj = file_type == "obj"
+    options = {"split_objects": True, "split_groups": True} if is_obj else {}
     scene: Any = trimesh.load_scene(io.BytesIO(content), file_type, files, process=False, **options)
     meshes = {name: each for name, each in scene.geometry.items() if len(getattr(each, "faces", ()))}
     placed = [(node, *scene.graph[node]) for node in scene.graph.nodes_geometry]
     placed = [(node, matrix, name) for node, matrix, name in placed if name in meshes]
     check_size(len(placed), sum(len(meshes[name].faces) for _, _, name in placed))
     materials = {name: _material(mesh.visual, files) for name, mesh in meshes.items()}
-    parts = [
-        _part(meshes[name], materials[name], (str(node), name)).transformed(matrix) for node, matrix, name in placed
-    ]
+    declared = set(map(str.strip, re.findall(r"(?m)^[og] (.*)", content.decode(errors="replace")))) if is_obj else set()
+    parts = []
+    for node, matrix, name in placed:
+        names = (*_obj_names(name, declared), str(node), name)
+        parts.append(_part(meshes[name], materials[name], names).transformed(matrix))
     return parts, "Y" if file_type in ("gltf", "glb") else "Z"
+
+
+def _obj_names(joined: str, declared: set[str]) -> list[str]:
+    """Returns the names of an OBJ's object and group, which trimesh joins to its material's with underscores."""
+    words = joined.split("_")
+    names, start = [], 0
+    for _ in range(2):
+        ends = [end for end in range(start + 1, len(words) + 1) if "_".join(words[start:end]) in declared]
+        if ends:
+            names.append("_".join(words[start : ends[-1]]))
+            start = ends[-1]
+    return names
 
 
 def _part(mesh: Any, material: Material, names: tuple[str, ...]) -> Part:
@@ -66,14 +85,15 @@ def _material(visual: Any, files: _LocalFiles) -> Material:
     material = getattr(visual, "material", None)
     if isinstance(material, trimesh.visual.material.PBRMaterial):
         rgba, image = material.baseColorFactor, material.baseColorTexture
+        opacity = float(rgba[3] / 255) if rgba is not None and material.alphaMode == "BLEND" else 1.0
     elif isinstance(material, trimesh.visual.material.SimpleMaterial):
         rgba, image = material.diffuse, material.image
+        opacity = float(np.ravel(material.kwargs.get("d", 1.0))[-1])
     else:
         return Material()
     texture = _texture(image, files)
     is_default = rgba is None or np.array_equal(rgba, trimesh.visual.color.DEFAULT_COLOR)
     color = None if is_default else tuple((rgba[:3] / 255).tolist())
-    opacity = float(rgba[3] / 255) if color and getattr(material, "alphaMode", None) == "BLEND" else 1.0
     return Material(material.name or "", color, texture, opacity)
 
 
