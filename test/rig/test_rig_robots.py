@@ -76,6 +76,15 @@ sensors:
         assert len(simulation.sensors) == 5
 
 
+@pytest.mark.parametrize("parent", ["laser", "front_lidar"])
+@pytest.mark.parametrize("is_urdf", [True, False], ids=["urdf", "sdf"])
+def test_a_sensor_rides_on_the_frame_that_a_link_shares_with_a_gazebo_sensor(tmp_path, is_urdf, parent):
+    scene, robot = (world(tmp_path), rover(tmp_path)) if is_urdf else (world(tmp_path, cart()), None)
+    text = f"sensors: [{{name: compass, preset: magnetometer, parent: {parent}, xyz: [1, 2, 3]}}]"
+    with Simulation(scene, robot=robot, rig=rig(tmp_path, text), strict=True) as simulation:
+        np.testing.assert_allclose(simulation.pose("compass")[0], (1.25, 2, 3.5), atol=1e-6)
+
+
 def test_a_ros2_control_robot_takes_its_base_from_the_rig(tmp_path):
     robot = rover(tmp_path, IMU, '<plugin name="control" filename="gz_ros2_control-system"/>')
     assert any("cmd_vel_topic" in problem.message for problem in load(world(tmp_path), robot=robot).problems)

@@ -37,6 +37,8 @@ class Equipment:
         self.drive = read_drive(written.model, problems)
         used = self.drive.plugins if self.drive else []
         self.unsimulated = [plugin for plugin in written.model.plugins if plugin not in used]
+        self.frames_on_sensors: dict[str, SensorTag] = {}
+        """The sensors that have taken over their links' frames, by the names of those."""
         self._mounter = mounter
         self._problems = problems
         self._urdf = urdf
@@ -116,6 +118,7 @@ class Equipment:
         # SDF often leaves every link at the model's origin, so its frame would misplace the sensor's data.
         is_own_link = frame == link.name and frame in self._frames and link is not self._root_link()
         if is_own_link and not (self._urdf or sensor.clipping_m or _is_origin(tag.pose)):
+            self.frames_on_sensors[frame] = tag
             self._name_frame(link, f"{frame}_body")
             message = f"the frame {frame} is put where the sensor is, and its link's frame is {frame}_body"
             self._problems.append(tag.element.problem("note", message))

@@ -28,7 +28,7 @@ class Mounter:
         self.folder = folder
         self.parents: dict[str, str] = {}
         """The prims of the robots, links, bases and TF frames so far."""
-        self._sensors: dict[str, tuple[str, Floats]] = {}
+        self.sensors: dict[str, tuple[str, Floats]] = {}
         """The parent prim and matrix of each sensor so far."""
         self.load_preset = cache(load_preset)
 
@@ -63,14 +63,14 @@ class Mounter:
         with blame("preset"):
             if not entry.source:
                 raise ConfigError(
-                    f"is missing, and no robot has a sensor of this name{suggest(entry.name, self._sensors)}"
+                    f"is missing, and no robot has a sensor of this name{suggest(entry.name, self.sensors)}"
                 )
             preset = self.load_preset(find_preset(entry.source, self.folder))
         config_type = preset.kind.config_type
         with blame("overrides" if entry.settings else f"preset: {preset.file}"):
             values = {"name": entry.name, **(defaults or {}), **typed_values(entry.settings, config_type, self.folder)}
             config = config_type.from_flat({**preset.sensor.values, **values})
-        self._sensors[entry.name] = parent, matrix = self._mount(entry)
+        self.sensors[entry.name] = parent, matrix = self._mount(entry)
         root = self.layer.add_reference(
             parent, entry.name, str(preset.file), matrix @ preset.to_sensor_frame(config.axes)
         )
@@ -100,8 +100,8 @@ class Mounter:
 
     def _mount(self, entry: Entry) -> tuple[str, Floats]:
         """The parent prim, and the entry's pose with the parent's scale undone, so that metres stay metres."""
-        if entry.parent in self._sensors:
-            parent, matrix = self._sensors[entry.parent]
+        if entry.parent in self.sensors:
+            parent, matrix = self.sensors[entry.parent]
             return parent, matrix @ entry.pose
         with blame("parent"):
             parent = self._parent(entry.parent)
@@ -138,7 +138,7 @@ class Mounter:
             raise ConfigError(f"{text} could be {' or '.join(matches[:3])}; give the whole path")
         if not matches:
             known = [path if "/" in text else frame_id or name for path, name, frame_id in prims]
-            known += [*self.parents, *self._sensors]
+            known += [*self.parents, *self.sensors]
             raise ConfigError(f"there is no prim or earlier entry {text}{suggest(text, known)}{advice}")
         return matches[0]
 

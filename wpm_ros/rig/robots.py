@@ -10,7 +10,7 @@ from wpm_ros import usd
 from wpm_ros.bodies import read_bodies
 from wpm_ros.bodies.robot_config import RobotConfig
 from wpm_ros.core.errors import ConfigError, SceneError
-from wpm_ros.core.rotations import rigid_transform
+from wpm_ros.core.rotations import Floats, rigid_transform
 from wpm_ros.importing.element import Element
 from wpm_ros.importing.gazebo.unsimulated import unsimulated_problems
 from wpm_ros.importing.robot_file import read_robot_file
@@ -36,8 +36,10 @@ class Fleet:
         self._entries = sensors
         self._changes: set[Entry] = set()
         """The entries that have changed a robot's sensor."""
-        self._parts: defaultdict[str, list[str]] = defaultdict(list)
-        """The paths of the links and sensors that have each name."""
+        self._parts: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        """The paths of the links and sensors, by their names and then their robots'."""
+        self._mounts: dict[str, tuple[str, Floats]] = {}
+        """The parent prim and matrix of each sensor, by its path."""
 
     def add(self, imported: ImportedScenes | None, robots: Sequence[Entry]) -> None:
         """Equips the models of the imported worlds, and then adds the robots."""
@@ -53,9 +55,7 @@ class Fleet:
                 else:
                     unsimulated += self._add_described(entry, file)
         self.problems += unsimulated_problems(unsimulated)
-        for name, (path, *others) in self._parts.items():
-            if not others:
-                self.names.setdefault(name, path)
+        self._share_names()
 
     def other_sensors(self) -> list[Entry]:
         """Returns the rig's sensors that are its own."""
@@ -68,7 +68,9 @@ class Fleet:
         if equipment.drive:
             entry = Entry(str(written.model.source), name, "", "", np.eye(4), {})
             with blame(f"model {name}", SceneError):
-                self._name(name, equipment.add_robot(entry))
+                self.names[name] = equipment.add_robot(entry)
+            for link, path in written.links.items():
+                self._name_part(name, link, path)
         self._add_sensors(name, equipment)
         return equipment.unsimulated
 
@@ -115,7 +117,10 @@ class Fleet:
                 name += f"_{counts[name]}" if counts[name] > 1 else ""
                 change = self._change_to(robot, name)
                 if path := equipment.add_sensor(link, tag, name, change):
-                    self._name_part(robot, name, path, is_link=False)
+                    self._mounts[path] = self._mounter.sensors.pop(name)
+                    self._name_part(robot, name, path)
+                    if equipment.frames_on_sensors.get(link.name) is tag:
+                        self._name_part(robot, link.name, path)
                     if change:
                         self.labels[path] = change.label
 
@@ -132,22 +137,26 @@ class Fleet:
         return entry
 
     def _name_robot(self, entry: Entry, name: str, file: Path, path: str) -> None:
-        self._name(name, path)
+        self.names[name] = path
         self.labels[path] = entry.label
         if not entry.name:
             for stem in (file.stem, file.name.partition(".")[0]):
-                self._name(stem, path)
+                self.names.setdefault(stem, path)
 
-    def _name_part(self, robot: str, name: str, path: str, *, is_link: bool = True) -> None:
-        """Names a link or a sensor as `robot/name`, and plainly too. A sensor wins over a link of its name."""
-        self.names[f"{robot}/{name}"] = path
-        if is_link:
-            self._mounter.parents[f"{robot}/{name}"] = path
-        self._parts[name] = [other for other in self._parts[name] if is_link or not path.startswith(f"{other}/")]
-        self._parts[name].append(path)
+    def _name_part(self, robot: str, name: str, path: str) -> None:
+        """Names a link or a sensor as `robot/name`. A sensor, which comes later, wins over a link of its name."""
+        self.names[f"{robot}/{name}"] = self._parts[name][robot] = path
 
-    def _name(self, name: str, path: str) -> None:
-        self.names[name] = self._mounter.parents[name] = path
+    def _share_names(self) -> None:
+        """Gives a part its plain name too if only one robot has it, and lets entries use any name as a parent."""
+        for name, paths in self._parts.items():
+            if len(paths) == 1:
+                self.names.setdefault(name, *paths.values())
+        for name, path in self.names.items():
+            if path in self._mounts:
+                self._mounter.sensors[name] = self._mounts[path]
+            else:
+                self._mounter.parents[name] = path
 
 
 def _moved(written: WrittenModel, root: str) -> WrittenModel:
