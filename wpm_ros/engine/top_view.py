@@ -63,10 +63,10 @@ def draw_top_view(
     polygons = _thinned(section.polygons, cell_m)
     heights = polygons[..., 2].mean(1)
     colors = _HEIGHT_COLORS(Normalize(heights.min(initial=cut_m), cut_m)(heights))
-    axes.add_collection(PolyCollection(polygons[..., :2], color=colors, linewidths=0.4, rasterized=True))
-    axes.add_collection(LineCollection(section.outlines, color="white", linewidths=0.8, rasterized=True))
+    axes.add_collection(PolyCollection(list(polygons[..., :2]), color=colors, linewidths=0.4, rasterized=True))
+    axes.add_collection(LineCollection(list(section.outlines), color="white", linewidths=0.8, rasterized=True))
     robots = _thinned(triangles[is_robot], cell_m)[..., :2]
-    axes.add_collection(PolyCollection(robots, color=_ROBOT_COLOR, linewidths=0.4, rasterized=True, zorder=3))
+    axes.add_collection(PolyCollection(list(robots), color=_ROBOT_COLOR, linewidths=0.4, rasterized=True, zorder=3))
     for node in robot_nodes:
         _draw_heading(axes, motion.poses([node], [time_ns])[0, 0], 20 * cell_m)
     _draw_marks(axes, sensors, lines, crosses, has_robot=bool(robot_nodes))

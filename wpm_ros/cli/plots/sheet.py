@@ -87,7 +87,11 @@ def _compose(captured: list[Captured], top_view: bool) -> tuple[Figure, SubFigur
 
     width, height = columns * _PANEL_INCHES[0], rows * _PANEL_INCHES[1]
     figure = Figure((width + top_view * _TOP_VIEW_INCHES, height), layout="constrained")
-    top_panel, sheet = figure.subfigures(1, 2, width_ratios=(_TOP_VIEW_INCHES, width)) if top_view else (None, figure)
+    top_panel = None
+    sheet: Figure | SubFigure = figure
+    if top_view:
+        halves = figure.add_gridspec(1, 2, width_ratios=(_TOP_VIEW_INCHES, width))
+        top_panel, sheet = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
     grid = sheet.add_gridspec(rows, columns)
     cells = [grid[cell] for cell in itertools.product(range(rows), range(columns)) if not (large and max(cell) < 2)]
     panels = map(sheet.add_subfigure, [grid[:2, :2]] * large + cells)

@@ -26,7 +26,7 @@ def read_limited(path: Path) -> bytes:
 
 def read_pixels(path: Path, most_pixels: int) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
     """Returns an image's [rows, columns] brightness from 0 to 1, and where it is opaque. Raises SceneError."""
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -34,12 +34,13 @@ def read_pixels(path: Path, most_pixels: int) -> tuple[NDArray[np.float32], NDAr
         if image.width * image.height > most_pixels:
             raise SceneError(f"it has {image.width:,} by {image.height:,} pixels; the limit is {most_pixels:,} in all")
         if image.mode.startswith("I") or image.mode == "F":
-            brightness = np.asarray(image, np.float32) / (1 if image.mode == "F" else 65535)
+            brightness = np.array(image, np.float32)
+            brightness /= 1 if image.mode == "F" else 65535
             return brightness, np.ones(brightness.shape, bool)
         pixels = np.asarray(image.convert("RGBA"))
     except SceneError as error:
         raise SceneError(f"{path}: {error}") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise SceneError(f"{path}: it is not a PNG, PGM, BMP, JPEG or TIFF image") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise SceneError(f"{path}: it cannot be read as an image: {error}") from None
