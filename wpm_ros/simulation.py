@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from wpm_ros.bodies.odometer import Odometer
 from wpm_ros.core.errors import ConfigError
 from wpm_ros.core.frame import Frame
 from wpm_ros.core.timing import MAX_TIME_NS, NS_PER_S, exact
@@ -71,14 +72,19 @@ class Simulation:
         return self._engine.time_ns
 
     def config(self, path: str) -> Mapping[str, Any]:
-        """A sensor's attributes, under the names that `update` takes. Arrays are tuples."""
+        """A sensor's attributes or a base's odometry errors, under the names that `update` takes. Arrays are tuples."""
+        if odometer := self._edited_odometer(path):
+            return MappingProxyType(odometer.errors.flat())
         return MappingProxyType(self._engine.sensor(path).values())
 
     def update(self, path: str, changes: Mapping[str, Any]) -> None:
-        """Applies all of `changes` to a sensor, or raises ConfigError and applies none."""
-        sensor = self._engine.sensor(path)
+        """Applies all of `changes` to a sensor or to a base's odometry, or raises ConfigError and applies none."""
         try:
-            sensor.commit(sensor.prepare(changes))
+            if odometer := self._edited_odometer(path):
+                odometer.edit(changes)
+            else:
+                sensor = self._engine.sensor(path)
+                sensor.commit(sensor.prepare(changes))
         except ConfigError as error:
             raise ConfigError(f"{path}: {error}") from None
 
@@ -119,6 +125,26 @@ class Simulation:
         motion, path = self._engine.motion, self._engine.path_of(path)
         return motion.pose(motion.node(path), self.time_ns, self._engine.frame_axes(path, axes))
 
+    def set_joints(self, path: str, positions: Mapping[str, float], *, teleport: bool = False) -> None:
+        """Gives a robot's joints positions by name, in radians or metres. Their links move, with all that is on them.
+
+        They move there during the next step, or with `teleport` they jump at once. The other joints stay as they are.
+        """
+        robot = self._engine.robots.find(self._engine.path_of(path))
+        robot.articulation.set_positions(positions, jump=teleport)
+
+    def joints(self, path: str) -> dict[str, float]:
+        """The position of each of a robot's movable joints, now."""
+        return self._engine.robots.joint_positions(self._engine.path_of(path), self.time_ns)
+
+    def odometry(self, path: str) -> Frame:
+        """What a base's odometry reads at its latest tick, errors included. It starts at the origin.
+
+        The channels are `position`, `orientation`, `linear_velocity`, `angular_velocity`, `pose_covariance` and
+        `twist_covariance`, as in ROS's Odometry.
+        """
+        return self._engine.robots.odometer(self._engine.path_of(path)).frame(self.time_ns)
+
     def labels(self) -> dict[str, dict[int, Any]]:
         """What the ids in a lidar's labels stand for, under `instance`, `class` and `material`."""
         return self._engine.world.tables.label_names()
@@ -156,6 +182,11 @@ class Simulation:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _edited_odometer(self, name: str) -> Odometer | None:
+        """The odometer that `update` means by a name, or None if it means a sensor."""
+        engine, path = self._engine, self._engine.path_of(name)
+        return engine.robots.odometer(path) if path not in engine.sensors and engine.robots.is_base(path) else None
 
     def _run(self, job: Job, *, on_device: bool) -> Frame | None:
         """The job's frame, if it has one. Unless strict, a failure stops no other sensor."""

@@ -4,20 +4,19 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from wpm_ros.attributes.config import Config
 from wpm_ros.attributes.fields import Bool, Double, String, UsdType, attribute, setting
+from wpm_ros.bodies.odometry_config import OdometryErrors
 
 Asset = Annotated[str, Field(strict=True), UsdType("asset")]
 
 
-class BodyConfig(Config):
+class BodyConfig(OdometryErrors):
     """What moves a prim from outside the stage, and how its motion is reported.
 
     A body's frame has x along the prim's X and z along the stage's up axis. A sensor keeps its own frame.
     """
 
     api_schema: ClassVar[str] = "WpmBodyAPI"
-    usd_prefix: ClassVar[str] = "wpm:body:"
 
     frame_id: String = setting("", "Name of the prim's TF frame. Empty takes the prim's name, in snake_case.")
     follow_frame: String = attribute(

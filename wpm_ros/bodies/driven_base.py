@@ -25,6 +25,8 @@ class BaseState(NamedTuple):
     velocity: complex
     """Forward + i left, in m/s."""
     yaw_rate: float
+    wheels: Pose
+    """Where its wheels alone would have taken it, in its odometry frame. The velocities are theirs too."""
 
 
 class DrivenBase(MotionSource):
@@ -35,7 +37,7 @@ class DrivenBase(MotionSource):
 
     def __init__(self, config: BodyConfig, course: Course, origin: Pose, start: Pose) -> None:
         self.config = config
-        self.on_tick: Callable[[BaseState], None] | None = None
+        self.on_tick: Callable[[BaseState], object] | None = None
         """Is called with each new state, before the sources that come later advance."""
         self._course = course
         self._origin = origin
@@ -71,5 +73,5 @@ class DrivenBase(MotionSource):
         self.known_until_ns = tick_ns
         pose = self._start @ self._base.pose()
         if self.on_tick:
-            self.on_tick(BaseState(tick_ns, pose, self._base.velocity, self._base.yaw_rate))
+            self.on_tick(BaseState(tick_ns, pose, self._base.velocity, self._base.yaw_rate, wheels=pose))
         return pose

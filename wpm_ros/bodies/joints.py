@@ -117,7 +117,9 @@ def _with_leader(joint: Joint, joints: dict[str, Joint]) -> Joint:
     for _ in joints:
         config = leader.config
         if not config.mimic:
-            return joint if leader is joint else replace(joint, leader=leader.name, multiplier=multiplier, offset=offset)
+            return (
+                joint if leader is joint else replace(joint, leader=leader.name, multiplier=multiplier, offset=offset)
+            )
         if config.mimic not in joints:
             raise ConfigError(f"wpm:joint:mimic names no movable joint: {config.mimic}{suggest(config.mimic, joints)}")
         offset += multiplier * config.mimic_offset

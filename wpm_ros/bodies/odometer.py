@@ -10,6 +10,7 @@ import numpy as np
 
 from wpm_ros.bodies.driven_base import TICK_NS, BaseState
 from wpm_ros.bodies.odometry_config import OdometryErrors
+from wpm_ros.core.frame import Frame
 from wpm_ros.core.noise import named_key, sample_normals
 from wpm_ros.core.pose import Pose
 from wpm_ros.core.rotations import Floats
@@ -53,7 +54,9 @@ class _Place(NamedTuple):
         return _Place(self.position + chord * cmath.exp(1j * (self.yaw + turn / 2)), self.yaw + turn)
 
     def pose(self) -> Pose:
-        return Pose((self.position.real, self.position.imag, 0.0), (0, 0, math.sin(self.yaw / 2), math.cos(self.yaw / 2)))
+        return Pose(
+            (self.position.real, self.position.imag, 0.0), (0, 0, math.sin(self.yaw / 2), math.cos(self.yaw / 2))
+        )
 
 
 class Odometer:
@@ -89,6 +92,20 @@ class Odometer:
         """Returns the latest reading up to a time that is within a tick of the last state."""
         past = [reading for reading in self._readings if reading.time_ns <= time_ns]
         return past[-1] if past else Reading(time_ns)
+
+    def frame(self, time_ns: int) -> Frame:
+        """Returns the same as `reading`, with the channels of ROS's Odometry."""
+        reading = self.reading(time_ns)
+        values = {
+            "position": reading.pose.position,
+            "orientation": reading.pose.rotation,
+            "linear_velocity": (reading.velocity.real, reading.velocity.imag, 0),
+            "angular_velocity": (0, 0, reading.yaw_rate),
+            "pose_covariance": reading.pose_covariance,
+            "twist_covariance": reading.twist_covariance,
+        }
+        channels = {name: np.array(value, np.float64) for name, value in values.items()}
+        return Frame(self.path, reading.time_ns // TICK_NS, reading.time_ns, reading.time_ns, {}, channels)
 
     def update(self, state: BaseState) -> Reading:
         """Takes the base's state at its next tick, and returns the reading."""

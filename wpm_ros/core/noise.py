@@ -56,6 +56,12 @@ def normal(quantiles: wp.array[float], key: wp.uint32, draw: int) -> float:
     return low + (high - low) * share
 
 
+def named_key(*names: object) -> int:
+    """Derives a key of 32 bits from a seed and from whatever else tells one stream of draws from the others."""
+    digest = hashlib.blake2b(" ".join(map(str, names)).encode(), digest_size=4).digest()
+    return int.from_bytes(digest, "little")
+
+
 def sample_normals(key: int, index: int, count: int) -> list[float]:
     """Draws up to eight standard normal values for sample number `index` of a fast sensor.
 

@@ -15,6 +15,11 @@ def full_topic_name(name: str, node: str = "wpm") -> str:
     return name if name.startswith("/") else f"/{name}"
 
 
+def in_namespace(namespace: str, name: str) -> str:
+    """Puts a namespace before the name of a topic or a frame, unless that name is empty, absolute or private."""
+    return f"{namespace}/{name}" if namespace and name and name[0] not in "/~" else name
+
+
 def topic_fault(name: str) -> str:
     """Why ROS would refuse a topic's name, or an empty text if it would not."""
     full_name = full_topic_name(name)

@@ -67,6 +67,9 @@ class Controls:
         if node not in self._bases:
             self._given.cancel(node)
             self.engine.motion.stop_at(node, base.first_tick_ns)
+            odometer = self.engine.robots.odometer(path)
+            odometer.lift()
+            base.on_tick = odometer.update
             self._bases[node] = base
             self.engine.sources.append(base)
 

@@ -10,6 +10,7 @@ from wpm_ros.core.rotations import Floats
 from wpm_ros.core.suggest import suggest
 from wpm_ros.core.timing import MAX_TIME_NS, NS_PER_S
 from wpm_ros.engine.loading import Loaded
+from wpm_ros.engine.robots import Robots
 from wpm_ros.engine.sensor import LOG_LEVELS, Job, Sensor
 from wpm_ros.scene.data import Problem
 from wpm_ros.scene.motion import Motion
@@ -48,6 +49,8 @@ class Engine:
             if body.trajectory
         ]
         """All that moves prims from outside the stage. A source comes after those that carry its prim."""
+        self.robots = Robots(loaded.robots, self.bodies, self.scene, self.motion)
+        self.sources += [robot.articulation for robot in self.robots.running.values()]
         self.sensors = {found.definition.path: Sensor(*found, self.world) for found in loaded.sensors}
         """The sensors by prim path, in stage order. Invalid ones are included."""
         self.problems = [*loaded.problems, *(item for sensor in self.sensors.values() for item in sensor.problems())]
@@ -136,6 +139,7 @@ class Engine:
         self.reached_ns: int | None = None
         """How far the captures have got: to the clock, or to the latest poses if those are behind it."""
         self.motion.reset()
+        self.robots.reset(seed)
         for source in self.sources:
             source.reset(time_ns)
         for sensor in self.sensors.values():

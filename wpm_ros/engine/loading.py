@@ -7,7 +7,9 @@ from typing import Any
 
 from wpm_ros import usd
 from wpm_ros.bodies import Body, read_bodies
+from wpm_ros.bodies.robots import Robot, read_robots, robot_bodies
 from wpm_ros.engine.aim import aim_problems
+from wpm_ros.engine.link_frames import link_frame_problems
 from wpm_ros.engine.unsupported import unsupported_problems
 from wpm_ros.rig import MountedRig, apply_rig
 from wpm_ros.scene.data import Problem, Scene
@@ -30,6 +32,7 @@ class Loaded:
     body_errors: tuple[Problem, ...]
     """Those of the problems that keep a body from moving or publishing as its settings say."""
     rig: MountedRig
+    robots: tuple[Robot, ...]
 
 
 def assemble(
@@ -76,7 +79,9 @@ def load(
     problems += unsupported_problems(scene, {tile for sensor in sensors for tile in sensor.definition.tiles})
     check_vehicles(scene, SCHEMAS, problems)
     body_problems: list[Problem] = []
-    bodies = read_bodies(scene, body_problems, sensors)
+    robots = read_robots(scene, problems)
+    bodies = robot_bodies(read_bodies(scene, body_problems, sensors), robots)
+    problems += link_frame_problems(scene, sensors, bodies, robots)
     problems += [*body_problems, *aim_problems(scene, sensors, bodies)]
     body_errors = tuple(problem for problem in body_problems if problem.severity == "error")
-    return Loaded(scene, tuple(sensors), tuple(bodies), tuple(problems), body_errors, mounted)
+    return Loaded(scene, tuple(sensors), tuple(bodies), tuple(problems), body_errors, mounted, tuple(robots))

@@ -136,6 +136,10 @@ class PrimData:
     layer: str
     """The file to name in messages about this prim."""
 
+    def settings(self, prefix: str) -> dict[str, Any]:
+        """Returns the attributes whose names start with `prefix`, without it."""
+        return {name.removeprefix(prefix): value for name, value in self.attributes.items() if name.startswith(prefix)}
+
 
 @dataclass(frozen=True)
 class SensorPatterns:

@@ -38,6 +38,8 @@ class _Drive:
     since_ns: int
     stretch: Floats
     """The [4, 4] scale that the node keeps."""
+    in_parent: bool = False
+    """Whether the poses lead to the node's parent instead, as those of a jointed link do."""
 
 
 class Motion:
@@ -155,13 +157,16 @@ class Motion:
                 keys.insert(0, (time_ns, *self.pose(node, time_ns)))
             self.drive_along(node, Trajectory.from_keys(keys))
 
-    def drive_along(self, node: int, added: Trajectory) -> None:
-        """Adds a batch of world poses, which replace any that the node has within their span of time."""
+    def drive_along(self, node: int, added: Trajectory, *, in_parent: bool = False) -> None:
+        """Adds a batch of world poses, which replace any that the node has within their span of time.
+
+        With `in_parent` they are relative to the node's parent, and so ride on it. The node must have no scale.
+        """
         first_ns, last_ns = int(added.times_ns[0]), int(added.times_ns[-1])
         with self._lock:
             self.revision += 1
-            if node not in self._drives:
-                self._start_drive(node, added, first_ns)
+            if node not in self._drives or self._drives[node].in_parent != in_parent:
+                self._start_drive(node, added, first_ns, in_parent=in_parent)
                 return
             drive = self._drives[node]
             old = drive.trajectory
@@ -216,16 +221,21 @@ class Motion:
         """Returns the time of the latest pose from `drive` that moves the node, or None if its future is known."""
         anchors, parents = self.anchoring.anchors, self._hierarchy.parents
         anchor = int(anchors[node])
+        joint_ends_ns = []  # A joint at rest adds no keys, so joints count only where nothing else moves the node.
         while anchor != WORLD:
             if drive := self._drives.get(anchor):
-                return None if drive.since_ns == _ALWAYS else int(drive.trajectory.times_ns[-1])
+                if drive.since_ns == _ALWAYS:
+                    break
+                if not drive.in_parent:
+                    return int(drive.trajectory.times_ns[-1])
+                joint_ends_ns.append(int(drive.trajectory.times_ns[-1]))
             anchor = int(anchors[parents[anchor]])
-        return None
+        return max(joint_ends_ns, default=None)
 
     def carrying_keys(self, node: int) -> Trajectory | None:
         """Returns the poses from outside of the node's anchor, on which it is fixed, if that has any."""
         drive = self._drives.get(int(self.anchoring.anchors[node]))
-        return drive.trajectory if drive else None
+        return drive.trajectory if drive and not drive.in_parent else None
 
     def knows_velocity(self, node: int) -> bool:
         """Says whether the latest pose of the node's anchor came with a velocity, so that no IMU has to wait."""
@@ -233,9 +243,9 @@ class Motion:
         return keys is not None and keys.velocities is not None and not np.isnan(keys.velocities[-1, 0])
 
     def last_pose_ns(self, node: int) -> int | None:
-        """Returns the time of the node's latest pose from outside, if it has any."""
+        """Returns the time of the node's latest world pose from outside, if it has any."""
         drive = self._drives.get(node)
-        return int(drive.trajectory.times_ns[-1]) if drive else None
+        return int(drive.trajectory.times_ns[-1]) if drive and not drive.in_parent else None
 
     def forget_before(self, time_ns: int) -> None:
         """Drops the poses that only earlier times need, so that memory stays flat."""
@@ -260,10 +270,10 @@ class Motion:
         depth = f"/{path.strip('/')}".count("/")
         return list(islice((other for other in self._hierarchy.nodes if other.count("/") == depth), _MOST_SUGGESTIONS))
 
-    def _start_drive(self, node: int, trajectory: Trajectory, since_ns: int) -> None:
+    def _start_drive(self, node: int, trajectory: Trajectory, since_ns: int, *, in_parent: bool = False) -> None:
         stretch = np.eye(4)
         stretch[:3, :3] = split_stretch(self.matrices([node], 0)[0, 0, :3, :3])[1]
-        self._drives[node] = _Drive(trajectory, since_ns, stretch)
+        self._drives[node] = _Drive(trajectory, since_ns, stretch, in_parent)
         self.anchoring = self._find_anchors()
 
     def _find_anchors(self) -> Anchoring:
@@ -313,6 +323,10 @@ class Motion:
             stretches = np.array([drive.stretch for drive in drives.values()])[:, None]
             driven[list(drives)] = evaluate([drive.trajectory for drive in drives.values()], times_ns) @ stretches
             taken_over[list(drives)] = times_ns >= np.array([[drive.since_ns] for drive in drives.values()])
+        if jointed := [row for row, drive in drives.items() if drive.in_parent]:
+            moved = self.anchoring.offsets[parents[jointed], None] @ driven[jointed]
+            matrices[jointed] = np.where(taken_over[jointed, :, None, None], moved, matrices[jointed])
+            taken_over[jointed] = False
 
         parent_rows = nodes.searchsorted(self.anchoring.anchors[parents]) - 1
         for depth, level in enumerate(_levels(parent_rows[1:])):
@@ -327,10 +341,7 @@ class Motion:
     def _own_matrices(
         self, anchors: NDArray[np.int32], times_ns: NDArray[np.int64]
     ) -> tuple[Floats, NDArray[np.bool_]]:
-        """Returns each anchor's transform at its own time, and whether a drive gave it.
-
-        A drive's transform leads to the world, and any other to the anchor's parent.
-        """
+        """Returns each anchor's transform at its own time, and whether that leads to the world or to its parent."""
         matrices = self._hierarchy.matrices[anchors]
         rows = self._animation_rows[anchors]
         animated = np.flatnonzero(rows >= 0)
@@ -348,6 +359,7 @@ class Motion:
             bundle = Bundle([drive.trajectory.around(first_ns, last_ns) for drive in drives])
             stretches = np.array([drive.stretch for drive in drives])[drive_rows]
             matrices[is_driven] = bundle.matrices(drive_rows, times_ns[is_driven, None])[:, 0] @ stretches
+            is_driven[is_driven] = np.array([not drive.in_parent for drive in drives])[drive_rows]
         return matrices, is_driven
 
     def _keys_of(self, sources: NDArray[np.int32], start_ns: int, end_ns: int) -> KeyTimes:
