@@ -20,7 +20,8 @@ Marks = Mapping[str, ArrayLike]
 
 _HEADROOM_M = 0.5
 """How far above the highest sensor the world is cut off."""
-_FLAT_M = 0.02
+_FLAT_M = 0.15
+"""What is lower than this, such as the edge of a floor, does not widen the view."""
 _SMALLEST_VIEW_M = 4.0
 _FARTHEST_M = 100.0
 _CELLS = 400

@@ -42,6 +42,20 @@ def test_each_format_has_its_own_axes_and_stays_flat(tmp_path, name, file_type, 
 
 
 @pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("marked.obj", b"\xef\xbb\xbfv 0 0 0\r\nv 1 0 0\r\nv 0 2 3\r\nv 9 9 9\r\nf 1 2 3\r\n"),
+        ("latin.obj", b"# W\xfcrfel\n" + exported("obj").encode()),
+        ("padded.stl", exported("stl") + b"\n"),
+        ("solid.stl", b"solid" + exported("stl")[5:]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_as_other_programs_save_it_reads_the_same(tmp_path, name, content):
+    assert triangles(write(tmp_path / name, content))[0] == pytest.approx(TRIANGLE)
+
+
+@pytest.mark.parametrize(
     ("up", "expected"), [("Z_UP", TRIANGLE), ("Y_UP", UPRIGHT), ("X_UP", TRIANGLE[:, [1, 2, 0]] * (-1, -1, 1))]
 )
 def test_a_dae_file_has_its_own_unit_and_up_axis(tmp_path, up, expected):
@@ -99,11 +113,15 @@ def test_a_missing_texture_is_a_warning_and_a_flawed_material_loses_no_geometry(
 
 
 DAMAGED = {
-    "empty.stl": (b"", "no triangles"),
-    "short.stl": (exported("stl")[:-9], "no triangles|cannot be read"),
+    "empty.stl": (b"", "cut short"),
+    "points.obj": ("v 0 0 0\n", "no triangles"),
+    "short_text.stl": (exported("stl_ascii") + exported("stl_ascii")[:60], "cut short"),
+    "short_text.ply": (trimesh.creation.box().export(file_type="ply", encoding="ascii")[:-16], "promises 12 faces"),
+    "loop.dae": (collada().replace('name="a">', 'id="a"><instance_node url="#a"/>'), "100,000 nodes"),
+    "short.stl": (exported("stl")[:-9], "cut short"),
     "short.ply": (exported("ply")[:-9], "cannot be read as PLY"),
     "short.glb": (exported("glb")[:-9], "cannot be read as GLB"),
-    "short.dae": (collada()[:900], "no triangles|cannot be read as DAE"),
+    "short.dae": (collada()[:900], "cannot be read as DAE.*line"),
     "index.dae": (collada().replace("0 1 2</p>", "0 1 7</p>"), "shape cannot be read"),
     "entity.dae": ('<!DOCTYPE a [<!ENTITY a "a">]>' + collada(), "entities"),
     "index.obj": ("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 9\n", "cannot be read as OBJ|does not exist"),

@@ -45,12 +45,14 @@ def _placed_geometries(document: Any) -> list[tuple[Any, Any, Floats, tuple[str,
 
     This walks the XML, since pycollada's scene leaves out a geometry whose material is flawed.
     """
-    scene = document.scene or next(iter(document.scenes), None)
-    if scene is None:
+    scenes = {scene.get("id"): scene for scene in document.xmlnode.iter(document.tag("visual_scene"))}
+    if not scenes:
         return []
+    chosen = next(document.xmlnode.iter(document.tag("instance_visual_scene")), None)
+    scene = next(iter(scenes.values())) if chosen is None else _target(document, chosen, scenes)
     nodes = {node.get("id"): node for node in document.xmlnode.iter(document.tag("node"))}
     unit_m = document.assetInfo.unitmeter or 1.0
-    waiting: list[tuple[Any, Floats, tuple[str, ...]]] = [(scene.xmlnode, np.diag([unit_m, unit_m, unit_m, 1.0]), ())]
+    waiting: list[tuple[Any, Floats, tuple[str, ...]]] = [(scene, np.diag([unit_m, unit_m, unit_m, 1.0]), ())]
     placed, visited, triangles = [], 0, 0
     while waiting:
         node, matrix, names = waiting.pop()

@@ -14,6 +14,9 @@ from wpm_ros.importing.meshes.part import Part, check_size
 from wpm_ros.importing.meshes.reading import read_limited
 from wpm_ros.importing.meshes.textures import find_beside, unpacked
 
+_STL_HEADER_BYTES = 84
+_STL_TRIANGLE_BYTES = 50
+
 
 class _LocalFiles(trimesh.resolvers.FilePathResolver):
     """This resolver gives trimesh the local files that a mesh names, and remembers where each came from."""
@@ -31,7 +34,7 @@ class _LocalFiles(trimesh.resolvers.FilePathResolver):
             raise FileNotFoundError(f"{name} cannot be found")
         content = read_limited(path)
         self.paths[content] = path
-        return content
+        return _as_utf8(content) if path.suffix.lower() == ".mtl" else content
 
 
 def read_parts(path: Path, content: bytes, missing_textures: list[str]) -> tuple[list[Part], str]:
@@ -41,19 +44,42 @@ def read_parts(path: Path, content: bytes, missing_textures: list[str]) -> tuple
         raise SceneError("its geometry is compressed; export it without Draco or meshopt compression")
     files = _LocalFiles(path, missing_textures)
     is_obj = file_type == "obj"
+    if is_obj:
+        content = _as_utf8(content)
+    elif file_type == "stl":
+        content = _whole_stl(content)
     options = {"split_objects": True, "split_groups": True} if is_obj else {}
     scene: Any = trimesh.load_scene(io.BytesIO(content), file_type, files, process=False, **options)
     meshes = {name: each for name, each in scene.geometry.items() if len(getattr(each, "faces", ()))}
     placed = [(node, *scene.graph[node]) for node in scene.graph.nodes_geometry]
     placed = [(node, matrix, name) for node, matrix, name in placed if name in meshes]
     check_size(len(placed), sum(len(meshes[name].faces) for _, _, name in placed))
+    promised = re.search(rb"element face (\d+)", content) if file_type == "ply" else None
+    if promised and meshes and sum(len(mesh.faces) for mesh in meshes.values()) < int(promised[1]):
+        raise SceneError(f"it is cut short: its header promises {int(promised[1]):,} faces")
     materials = {name: _material(mesh.visual, files) for name, mesh in meshes.items()}
-    declared = set(map(str.strip, re.findall(r"(?m)^[og] (.*)", content.decode(errors="replace")))) if is_obj else set()
+    declared = set(map(str.strip, re.findall(r"(?m)^[og] (.*)", content.decode()))) if is_obj else set()
     parts = []
     for node, matrix, name in placed:
         names = (*_obj_names(name, declared), str(node), name)
         parts.append(_part(meshes[name], materials[name], names).transformed(matrix))
     return parts, "Y" if file_type in ("gltf", "glb") else "Z"
+
+
+def _as_utf8(content: bytes) -> bytes:
+    """Returns text without a byte order mark, which would make trimesh skip the first line."""
+    return content.decode("utf-8-sig", errors="replace").encode()
+
+
+def _whole_stl(content: bytes) -> bytes:
+    """Returns an STL file without any padding. Raises SceneError if it is neither whole text nor whole binary."""
+    count = int.from_bytes(content[_STL_HEADER_BYTES - 4 : _STL_HEADER_BYTES], "little")
+    size = _STL_HEADER_BYTES + count * _STL_TRIANGLE_BYTES
+    if len(content) != size and b"endsolid" in content.rstrip().rpartition(b"\n")[2].lower():
+        return _as_utf8(content)
+    if len(content) < size:
+        raise SceneError("it is cut short, or is not an STL file")
+    return content[:size]
 
 
 def _obj_names(joined: str, declared: set[str]) -> list[str]:
