@@ -25,8 +25,8 @@ setup: .venv/wpm_ros.stamp ## Install wpm_ros and ROS 2 into .venv
 demo: setup ## Run the bundled scene, and save wpm_demo.png
 	.venv/bin/wpm demo $(ARGS)
 
-test: setup .venv/test.stamp ## Run the tests, cut off from the network
-	scripts/isolated .venv/bin/python $(PYTEST) $(ARGS)
+test: setup .venv/test.stamp .venv-vendors/vendors.stamp ## Run the tests, cut off from the network
+	WPM_VENDOR_PYTHON=$(CURDIR)/.venv-vendors/bin/python scripts/isolated .venv/bin/python $(PYTEST) $(ARGS)
 
 test-stand-in: setup .venv/test.stamp ## Run the tests' CUDA cases on a stand-in for a GPU, which uses the CPU
 	scripts/isolated .venv/bin/python $(PYTEST) -p stand_in_gpu.plugin $(ARGS)
@@ -44,13 +44,13 @@ soak: setup ## Run the demo for half an hour, under edits, clock jumps and passi
 	scripts/isolated .venv/bin/python benchmarks/soak.py $(ARGS)
 
 test-core: .venv-core/core.stamp .venv-core/test.stamp ## Run the tests that need neither ROS nor a compiler
-	.venv-core/bin/python $(PYTEST) $(ARGS)
+	scripts/isolated .venv-core/bin/python $(PYTEST) $(ARGS)
 
 bench-core: .venv-core/core.stamp .venv-core/bench.stamp ## Run the benchmarks that need neither
 	.venv-core/bin/python -m benchmarks $(ARGS)
 
 test-noble: .venv-noble/noble.stamp ## Run the core's tests on Ubuntu 24.04's NumPy 1.26
-	.venv-noble/bin/python $(PYTEST) $(ARGS)
+	scripts/isolated .venv-noble/bin/python $(PYTEST) $(ARGS)
 
 generate: .venv-core/core.stamp ## Rewrite the USD plugin, docs/reference and the demo scene
 	.venv-core/bin/python -m generators
@@ -60,11 +60,12 @@ lock: .venv-core/bin/uv ## Resolve requirements/*.in again; ARGS=--upgrade takes
 	$(PYTHON) -c 'import tomllib; print("uv", *tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")' \
 		| $(COMPILE) - $(patsubst %,requirements/%.in,core ros test lint bench) -o $(LOCK) $(ARGS)
 	$(COMPILE) $(patsubst %,requirements/%.in,core test noble) -o requirements/lock-noble.txt $(ARGS)
+	$(COMPILE) requirements/vendors.in -o requirements/lock-vendors.txt $(ARGS)
 
 clean: ## Remove the environments and build output
-	rm -rf .venv .venv-core .venv-noble build dist wpm_ros.egg-info
+	rm -rf .venv .venv-core .venv-noble .venv-vendors build dist wpm_ros.egg-info
 
-test-environments: setup .venv/test.stamp .venv-noble/noble.stamp
+test-environments: setup .venv/test.stamp .venv-noble/noble.stamp .venv-vendors/vendors.stamp
 
 ros-prerequisites:
 	@scripts/check-prerequisites $(PYTHON) ros
@@ -90,4 +91,10 @@ ros-prerequisites:
 
 .venv-noble/noble.stamp: requirements/lock-noble.txt | .venv-noble/bin/uv
 	$(call install,.venv-noble,$<) -r $<
+	@touch $@
+
+# The vendors' decoders judge our packets. ouster-sdk pins an old rosbags, so they cannot share our environment.
+.venv-vendors/vendors.stamp: requirements/lock-vendors.txt | .venv/bin/uv
+	.venv/bin/uv venv --quiet --allow-existing --python .venv/bin/python .venv-vendors
+	.venv/bin/uv pip sync --quiet --python .venv-vendors/bin/python $<
 	@touch $@
