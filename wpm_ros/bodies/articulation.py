@@ -46,6 +46,12 @@ class Articulation(MotionSource):
             if joint.offset:
                 self._drive(joint, np.array([0]), np.zeros(1))
 
+    def loosen(self) -> None:
+        """Makes every link but the wheels a moving one now, so that the scene is built as it will run."""
+        for joint in self.joints.values():
+            if not joint.config.wheel_radius:
+                self._drive(joint, np.array([0]), np.zeros(1))
+
     def set_positions(self, positions: Mapping[str, float], *, jump: bool) -> None:
         """Moves joints during the next step, or at once. Raises KeyError or ValueError, and then changes nothing."""
         for name, position in positions.items():

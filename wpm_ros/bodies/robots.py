@@ -27,6 +27,18 @@ class Robot:
         """The namespace, with no slash at either end."""
         return self.config.namespace.strip("/")
 
+    @property
+    def description_topic(self) -> str:
+        return in_namespace(self.namespace, "robot_description")
+
+    @property
+    def joint_states_topic(self) -> str:
+        return in_namespace(self.namespace, self.config.joint_states_topic)
+
+    @property
+    def followed_topic(self) -> str:
+        return in_namespace(self.namespace, self.config.follow_joint_states)
+
 
 def read_robots(scene: Scene, problems: list[Problem]) -> list[Robot]:
     """Returns the scene's valid robots, in stage order."""

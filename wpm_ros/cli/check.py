@@ -24,10 +24,12 @@ def run(args: argparse.Namespace) -> int:
     from wpm_ros.engine.engine import Engine
     from wpm_ros.engine.loading import load
     from wpm_ros.ros.transport.naming import node_names
+    from wpm_ros.ros.transport.topic_plan import topic_problems
 
     engine = Engine(load(args.scene, args.rig, robot=args.robot, robot_pose=args.robot_pose), device="cpu")
     problems = list(engine.problems)
-    nodes = node_names([sensor.definition for sensor in engine.sensors.values()], problems)
+    nodes = node_names(engine.definitions, problems, engine.robots.definitions)
+    problems += topic_problems(engine, nodes)
     rows = [("Sensor", "Kind", "Node", "Rate", "At x, y, z (m)", "Looks")]
     for path, sensor in engine.sensors.items():
         if sensor.model is None:

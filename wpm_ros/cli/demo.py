@@ -78,7 +78,7 @@ def _save_picture(args: argparse.Namespace) -> Collection[str]:
 
     with closing(Engine(load(SCENE), device=args.device, seed=args.seed)) as engine:
         save_captures(engine, PICTURE_TIME_S, args.output, strict=True)
-        return node_names([sensor.definition for sensor in engine.sensors.values()], []).values()
+        return node_names(engine.definitions, [], engine.robots.definitions).values()
 
 
 def _wait_for_data(monitor: "TopicMonitor", driver: subprocess.Popen[bytes]) -> bool:

@@ -94,6 +94,11 @@ def _load(args: argparse.Namespace, origin_ns: int) -> "Recorder":
     for body in engine.bodies:
         if body.config.follow_frame or body.config.cmd_vel_topic:
             _log.warning("%s: nothing feeds TF or cmd_vel in a recording; give it a trajectory to move it", body.path)
+    for robot in engine.robots.definitions:
+        if robot.followed_topic:
+            _log.warning(
+                "%s: nothing feeds %s in a recording, so its joints stay at zero", robot.path, robot.followed_topic
+            )
     return Recorder(engine, tree, origin_ns, strict=args.strict)
 
 

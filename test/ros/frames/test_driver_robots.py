@@ -70,7 +70,7 @@ def test_a_sensor_moves_with_followed_joints_and_waits_for_them(driver):
     scans, moving = driver.subscribe("/b/scan"), driver.subscribe("/tf")
     for time_ms in (10, 300):
         driver.publish("/b/arm", JointState(header=header(time_ms * MS, ""), name=["pan", "lift"], position=[0.5, 0.2]))
-    driver.step(0.4 - 0.1)
+    driver.step(0.3)
     assert scans[-1].ranges[1] == pytest.approx((WALL_X - 0.3) / math.cos(0.5) - 1.2, abs=0.02)
     assert xyz(links(moving)["b/turret", "b/weight"].transform.translation) == pytest.approx([-1, 0, 0.1 - 2 * 0.2])
     count = len(scans)
@@ -123,4 +123,9 @@ def test_the_list_and_a_bag_have_the_same_names(tmp_path):
     assert listing["a/gyro"] == {"/a/imu": "sensor_msgs/msg/Imu"}
     command = [*WPM, "record", *common, "--duration", "0.2", "-o", str(tmp_path / "bag")]
     counts = dict(line.split()[::-1] for line in subprocess.check_output(command, text=True).splitlines()[1:])
-    assert [counts[f"/a/{name}"] for name in ("scan", "imu", "joint_states", "robot_description")] == ["2", "10", "11", "1"]
+    assert [counts[f"/a/{name}"] for name in ("scan", "imu", "joint_states", "robot_description")] == [
+        "2",
+        "10",
+        "11",
+        "1",
+    ]

@@ -63,7 +63,9 @@ def _actions(context: LaunchContext, process_per_sensor: bool) -> list[Any]:
         listing = _ask_driver(context, "--list", *ros_args)
         first, *others = parse_yaml(listing.encode(), "the driver's list", as_text=True)
         actions = [driver("wpm", sensors=first)]
-        actions += [driver(f"wpm_{name}", sensors=name, primary="false", clock="follow") for name in others]
+        actions += [
+            driver(f"wpm_{name.replace('/', '_')}", sensors=name, primary="false", clock="follow") for name in others
+        ]
     else:
         actions = [driver("wpm")]
     if given["rviz"] == "true":

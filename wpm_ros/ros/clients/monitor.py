@@ -11,19 +11,20 @@ from rclpy.subscription import Subscription
 
 from wpm_ros.ros.transport.rclpy_private import take_messages
 
+_OF_EVERY_NODE = ("/rosout", "/parameter_events")
 _QUEUE_DEPTH = 200
 _POLL_S = 0.05
 """An executor that woke for each message would take a good part of a core from the driver."""
 
 
 class TopicMonitor:
-    """Subscribes to every topic under the private namespaces of `nodes`, as they appear."""
+    """Subscribes to every topic that `nodes` publish, as they appear."""
 
     def __init__(self, nodes: Collection[str]) -> None:
         self.types: dict[str, str] = {}
         self.messages: Counter[str] = Counter()
         self.bytes: Counter[str] = Counter()
-        self._prefixes = tuple(f"/{name}/" for name in nodes)
+        self._nodes = {f"/{name}" for name in nodes}
         self._subscriptions: dict[str, Subscription] = {}
         self._context = rclpy.Context()
         rclpy.init(args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
@@ -42,13 +43,17 @@ class TopicMonitor:
 
     def _subscribe(self) -> None:
         for topic, (type_name, *_) in self._node.get_topic_names_and_types():
-            if topic.startswith(self._prefixes) and topic not in self.types:
+            if topic not in self.types and topic not in _OF_EVERY_NODE and self._is_watched(topic):
                 module, _, name = type_name.rpartition("/")
                 message_type = getattr(importlib.import_module(module.replace("/", ".")), name)
                 self._subscriptions[topic] = self._node.create_subscription(
                     message_type, topic, lambda _: None, _QUEUE_DEPTH, raw=True
                 )
                 self.types[topic] = name
+
+    def _is_watched(self, topic: str) -> bool:
+        publishers = self._node.get_publishers_info_by_topic(topic)
+        return any(f"{info.node_namespace.rstrip('/')}/{info.node_name}" in self._nodes for info in publishers)
 
     def _count(self) -> None:
         for topic, subscription in self._subscriptions.items():

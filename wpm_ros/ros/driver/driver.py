@@ -2,17 +2,20 @@
 
 import logging
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
 from rclpy.executors import Executor, MultiThreadedExecutor, SingleThreadedExecutor
 from rclpy.node import Node
 
+from wpm_ros.attributes.config import Config
+from wpm_ros.bodies.odometry_config import OdometryErrors
 from wpm_ros.core.errors import CaptureError, ConfigError
 from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.loading import load
 from wpm_ros.ros.driver import overrides
+from wpm_ros.ros.driver.base_node import BaseNode
 from wpm_ros.ros.driver.clocks import FollowedClock, PublishedClock
 from wpm_ros.ros.driver.diagnostics import Diagnostics
 from wpm_ros.ros.driver.driver_node import DriverNode
@@ -24,7 +27,7 @@ from wpm_ros.ros.frames.moving_bodies import MovingBodies
 from wpm_ros.ros.parameters.settings import NODES, READY
 from wpm_ros.ros.rviz.markers import Scenery
 from wpm_ros.ros.rviz.rviz_view import fitted_view
-from wpm_ros.ros.transport.naming import node_names, select_sensors
+from wpm_ros.ros.transport.naming import base_node_names, node_names, select_sensors
 from wpm_ros.scene.data import Problem
 
 _log = logging.getLogger("wpm_ros")
@@ -49,18 +52,22 @@ class Driver:
         )
         cleanup.callback(engine.close)
         engine.require_sensors()
-        names = node_names(engine.definitions, [])
+        names = node_names(engine.definitions, [], engine.robots.definitions)
         self._sensors = [self._sensor_node(names[path], path) for path in select_sensors(names, settings.sensors)]
+        bases = base_node_names(engine.bodies, engine.robots.definitions, names.values())
+        self._bases = [self._base_node(name, path) for path, name in bases.items() if settings.primary]
         self._tree = tree = FrameTree(engine, settings.world_frame, live=True)
-        self._report(tree, names, ros_args)
+        self._report(tree, [*names.values(), *bases.values()], ros_args)
 
     def topics(self) -> dict[str, dict[str, str]]:
-        """The message type of each topic of each sensor's node."""
+        """The message type of each topic of each sensor's node. A topic that is not under it has its full name."""
         listing: dict[str, dict[str, str]] = {}
-        for path, sensor in self._engine.sensors.items():
-            names = self._tree.sensor_names(path)
-            topics = sensor.kind.output_type()(sensor.model, names).topics() if sensor.model else {}
-            listing[names.node] = {name: topic.type_name for name, topic in topics.items()}
+        for node in self._sensors:
+            model, names = node.sensor.model, self._tree.sensor_names(node.sensor.path)
+            topics = node.sensor.kind.output_type()(model, names).topics() if model else {}
+            renames = model.config.renamed_topics if model else {}
+            shown = {name: node.resolve_topic_name(topic) for name, topic in renames.items()}
+            listing[names.node] = {shown.get(name, name): topic.type_name for name, topic in topics.items()}
         return listing
 
     def rviz_view(self) -> dict[str, Any]:
@@ -98,7 +105,7 @@ class Driver:
             _log.error("%s", fault)
         # A service that waits for captures holds a thread, so there is one for each and one for parameters.
         self._spin(MultiThreadedExecutor(4), [node])
-        self._spin(SingleThreadedExecutor(), self._sensors)
+        self._spin(SingleThreadedExecutor(), [*self._sensors, *self._bases])
         topics = ", ".join(outlet.topic for sensor in self._sensors for outlet in sensor.outlets.values())
         time_source = "follows /clock" if node.settings.clock == "follow" else "publishes /clock"
         _log.info(
@@ -115,29 +122,38 @@ class Driver:
                 self._stop_on_failure()
 
     def _sensor_node(self, name: str, path: str) -> SensorNode:
-        sensor = SensorNode(name, self._engine.sensors[path])
+        sensor = SensorNode(name, self._node, self._engine.sensors[path])
         self._cleanup.callback(sensor.destroy_node)
         authored = sensor.sensor.problems()
-        sensor.configure(overrides.sensor_overrides(sensor, self._node))
+        sensor.configure(overrides.own_overrides(sensor, sensor.sensor.config_type, self._node))
         # The overrides may have cured a problem, or caused one.
         problems = self._engine.problems
         problems[:] = [*(problem for problem in problems if problem not in authored), *sensor.sensor.problems()]
         return sensor
 
-    def _report(self, tree: FrameTree, names: Mapping[str, str], ros_args: Sequence[str]) -> None:
+    def _base_node(self, name: str, path: str) -> BaseNode:
+        base = BaseNode(name, self._node, self._engine.robots.odometer(path))
+        self._cleanup.callback(base.destroy_node)
+        base.configure(overrides.own_overrides(base, OdometryErrors, self._node))
+        return base
+
+    def _report(self, tree: FrameTree, names: Sequence[str], ros_args: Sequence[str]) -> None:
         """Logs what is wrong at start-up, or raises. A process speaks of its own sensors, and of the scene."""
         engine, settings = self._engine, self._node.settings
+        parts = [*self._sensors, *self._bases]
+        config_types: list[type[Config]] = [sensor.config_type for sensor in engine.sensors.values()]
+        config_types += [OdometryErrors for body in engine.bodies if body.config.cmd_vel_topic]
         namespace = self._node.get_namespace().rstrip("/")
-        nodes = [node.get_fully_qualified_name() for node in (self._node, *self._sensors)]
-        nodes = list(dict.fromkeys(nodes + [f"{namespace}/{name}" for name in ("wpm", *names.values())]))
+        nodes = [node.get_fully_qualified_name() for node in (self._node, *parts)]
+        nodes = list(dict.fromkeys(nodes + [f"{namespace}/{name}" for name in ("wpm", *names)]))
         _log.info("%s %s", NODES, ", ".join(nodes))
         faults = [
             *(
-                f"{sensor.get_name()}: none of its start-up parameters are used: {sensor.last_refusal}"
-                for sensor in self._sensors
-                if sensor.last_refusal
+                f"{part.get_name()}: none of its start-up parameters are used: {part.last_refusal}"
+                for part in parts
+                if part.last_refusal
             ),
-            *overrides.unknown_names(self._node, (sensor.config_type for sensor in engine.sensors.values())),
+            *overrides.unknown_names(self._node, config_types),
             *overrides.stray_sections(ros_args, nodes),
             *overrides.stray_rules(ros_args, nodes),
         ]

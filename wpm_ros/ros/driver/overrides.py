@@ -9,19 +9,17 @@ from wpm_ros.attributes.config import Config
 from wpm_ros.core.errors import ConfigError
 from wpm_ros.core.suggest import suggest
 from wpm_ros.ros.driver.driver_node import DriverNode
-from wpm_ros.ros.driver.sensor_node import SensorNode
 from wpm_ros.ros.parameters.parameter_files import matches, read_sections
 from wpm_ros.ros.parameters.parameters import ConfiguredNode
 from wpm_ros.ros.parameters.settings import DriverSettings
 
 
-def sensor_overrides(node: SensorNode, driver: DriverNode) -> dict[str, Any]:
-    """A sensor's start-up parameters, less those that were addressed to every node and that it does not have."""
+def own_overrides(node: ConfiguredNode, config_type: type[Config], driver: DriverNode) -> dict[str, Any]:
+    """A node's start-up parameters, less those that were addressed to every node and that it does not have."""
     return {
         name: value
         for name, value in node.start_values.items()
-        if name not in driver.start_values
-        or (name not in DriverSettings.declarations() and _knows(node.sensor.config_type, name))
+        if name not in driver.start_values or (name not in DriverSettings.declarations() and _knows(config_type, name))
     }
 
 

@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from rclpy.parameter import Parameter
+import numpy as np
+from rclpy.node import Node
 
 from wpm_ros.core.errors import ConfigError
 from wpm_ros.engine.sensor import Job, Sensor
-from wpm_ros.ros.parameters.parameters import ConfiguredNode
+from wpm_ros.ros.parameters.parameters import PartNode
 from wpm_ros.ros.transport.endpoints import Outlet, latched
 from wpm_ros.sensors.base.model import Model
 from wpm_ros.sensors.base.ros.output import Messages, Output, SensorNames, StaticFrame
@@ -26,12 +27,11 @@ class Tally:
     trace_s: float = 0.0
 
 
-class SensorNode(ConfiguredNode):
+class SensorNode(PartNode):
     """The node of one sensor, whose parameters are its attributes."""
 
-    def __init__(self, name: str, sensor: Sensor) -> None:
-        # With `use_sim_time`, rclpy would subscribe every node to /clock.
-        super().__init__(name, parameter_overrides=[Parameter("use_sim_time", value=False)])
+    def __init__(self, name: str, driver: Node, sensor: Sensor) -> None:
+        super().__init__(name, driver)
         self.sensor = sensor
         self.tally = Tally()
         self.outlets: dict[str, Outlet] = {}
@@ -64,7 +64,7 @@ class SensorNode(ConfiguredNode):
                 self._outlet(name, topic.message_type, 10)
 
     def apply(self, changes: Mapping[str, Any]) -> None:
-        for name in ("name", "frame_id"):
+        for name in ("name", "frame_id", "topics"):
             self._require_unchanged(changes, name, "it cannot change while the driver runs")
         try:
             model = self.sensor.prepare(changes)
@@ -117,7 +117,7 @@ class SensorNode(ConfiguredNode):
         output = self._new_output(model)
         depth = min(max(math.ceil(model.timing().rate), 10), 1000)
         for name, topic in output.topics().items():
-            self._outlet(name, topic.message_type, latched() if topic.latched else depth)
+            self._outlet(name, topic.message_type, latched() if topic.latched else depth, output.topic_at_node(name))
         return output
 
     def _new_output(self, model: Model[Any]) -> Output[Any]:
@@ -137,14 +137,14 @@ class SensorNode(ConfiguredNode):
         for topic, message in output.latched_messages():
             self.outlets[topic].publish(message)
 
-    def _outlet(self, topic: str, message_type: type, qos: Any) -> Outlet:
+    def _outlet(self, topic: str, message_type: type, qos: Any, name: str = "") -> Outlet:
         if topic not in self.outlets:
             # Replaced rather than changed, since other threads read it.
-            self.outlets = self.outlets | {topic: Outlet(self, message_type, f"~/{topic}", qos)}
+            self.outlets = self.outlets | {topic: Outlet(self, message_type, name or f"~/{topic}", qos)}
         return self.outlets[topic]
 
     def _require_unchanged(self, changes: Mapping[str, Any], name: str, reason: str) -> None:
-        if name in changes and changes[name] != self.sensor.values()[name]:
+        if name in changes and not np.array_equal(changes[name], self.sensor.values()[name]):
             raise ConfigError(f"{name}: {reason}")
 
     def _batch_hint(self, changes: Mapping[str, Any]) -> str:

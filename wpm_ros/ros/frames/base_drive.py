@@ -6,7 +6,8 @@ from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 
-from wpm_ros.bodies.driven_base import BaseState, DrivenBase
+from wpm_ros.bodies.driven_base import DrivenBase
+from wpm_ros.bodies.odometer import Reading
 from wpm_ros.ros.frames.odometry import odometry
 from wpm_ros.ros.transport.endpoints import Inlet, Outlet
 from wpm_ros.sensors.base.ros.messages import header, pose
@@ -38,9 +39,12 @@ class BaseDrive:
                     _log.warning("%s: commands such as %s are ignored", self._inlet.topic, command)
                 self._warned = True
 
-    def odometry(self, state: BaseState, stamp_ns: int) -> Odometry:
-        linear, angular = (state.velocity.real, state.velocity.imag, 0), (0, 0, state.yaw_rate)
-        return odometry(header(stamp_ns, self.config.odom_frame), self.frame, pose(*state.pose), linear, angular)
+    def odometry(self, reading: Reading, stamp_ns: int) -> Odometry:
+        linear, angular = (reading.velocity.real, reading.velocity.imag, 0), (0, 0, reading.yaw_rate)
+        message = odometry(header(stamp_ns, self.config.odom_frame), self.frame, pose(*reading.pose), linear, angular)
+        message.pose.covariance = reading.pose_covariance.flatten()
+        message.twist.covariance = reading.twist_covariance.flatten()
+        return message
 
     def complaint(self) -> str:
         """A warning if commands are published with the other type, which DDS drops without a word. Else empty."""

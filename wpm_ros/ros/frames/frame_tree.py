@@ -1,6 +1,6 @@
 """The TF frames of a scene's sensors and bodies, and their messages. It needs no node."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,9 +9,13 @@ from numpy.typing import ArrayLike
 
 from wpm_ros.bodies import Body
 from wpm_ros.bodies.driven_base import TICK_NS
-from wpm_ros.core.rotations import Floats, quaternion_from_matrix
+from wpm_ros.bodies.robots import namespace_of, robot_of
+from wpm_ros.core.rotations import Floats, quaternion_from_matrix, without_scale
+from wpm_ros.core.topic_names import in_namespace
 from wpm_ros.engine.engine import Engine
-from wpm_ros.ros.transport.naming import node_names, snake_case, unique_names
+from wpm_ros.engine.link_frames import named_link
+from wpm_ros.ros.transport.naming import node_names, snake_case, tile_names, unique_names
+from wpm_ros.ros.transport.topic_plan import topic_problems
 from wpm_ros.scene.data import Problem
 from wpm_ros.scene.motion import WORLD
 from wpm_ros.sensors.base.ros.messages import header, quaternion, vector3
@@ -50,7 +54,9 @@ class FrameTree:
         self._hierarchy = engine.scene.hierarchy
         self._bodies = {body.path: body for body in engine.bodies}
         self._sensors = dict(engine.sensors)
-        self._nodes = node_names(engine.definitions, self.problems)
+        self._robots = engine.robots.definitions
+        self._nodes = node_names(engine.definitions, self.problems, self._robots)
+        self.problems += topic_problems(engine, self._nodes)
         self._outside = {
             path
             for path, body in self._bodies.items()
@@ -58,13 +64,18 @@ class FrameTree:
         }
         moved = self._outside | {path for path, body in self._bodies.items() if body.trajectory}
         self._moving = {*self._hierarchy.animations, *map(self._motion.node, moved)}
+        links = (joint.child for robot in self._robots for joint in robot.joints)
+        self.jointed = {link for link in links if self._motion.node(link) not in self._moving}
+        """The links that only their joints move. Their TF comes from the joints' positions."""
+        self._borrowed = self._named_links("frame_id")
+        """The link of each sensor that publishes in a link's frame, and so has none of its own."""
 
         axes = {path: body.axes for path, body in self._bodies.items()}
         for sensor in self._sensors.values():
             for tile in sensor.definition.tiles:
                 axes[tile] = sensor.model.axes if sensor.model else axes.get(tile, np.eye(3))
         carriers = self._carriers(axes)
-        self._tiles = {path: self._tile_names(path) for path in self._sensors}
+        self._tiles = {path: tile_names(sensor.definition) for path, sensor in self._sensors.items()}
         names = self._frame_names(carriers)
 
         self.frames: dict[str, PrimFrame] = {}
@@ -74,28 +85,56 @@ class FrameTree:
             node = self._motion.node(path)
             chain = self._up_to(node, parents)
             parent = parents.get(int(self._hierarchy.parents[chain[-1]]))
-            moves = not self._moving.isdisjoint(chain)
+            moves = path in self.jointed or not self._moving.isdisjoint(chain)
             frame = PrimFrame(names[path], node, axes.get(path, np.eye(3)), parent, moves, self._bodies.get(path))
             self.frames[path] = frame
             if frame.body or path in carriers:
                 parents[node] = frame
         self._carrying = {*self._bodies, *carriers}
+        self._link_names = {names[path] for path in self._bodies if robot_of(self._robots, path)}
 
     def sensor_names(self, path: str) -> SensorNames:
         tiles = self._sensors[path].definition.tiles
         frames = tuple(self.frames[tile].name for tile in tiles)
-        return SensorNames(self._nodes[path], frames, tuple(self._tiles[path].values()), self.world)
+        namespace = namespace_of(self._robots, path)
+        return SensorNames(self._nodes[path], frames, tuple(self._tiles[path].values()), self.world, namespace)
 
     def owned(self, sensors: Iterable[str] | None = None, *, bodies: bool = True) -> list[PrimFrame]:
         """The frames to publish for `sensors` (by default all), and with `bodies` those that carry them.
 
         A followed frame is another's to publish, and a base's link comes from its own integration.
+        Nor are the `jointed` links among them.
         """
         running = [self._sensors[path] for path in (self._sensors if sensors is None else sensors)]
         # A sensor that started out invalid has its axes only once an edit is accepted.
         axes = {tile: sensor.model.axes for sensor in running if sensor.model for tile in sensor.definition.tiles}
         paths = (axes.keys() | self._carrying if bodies else axes.keys() - self._carrying) - self._outside
+        paths -= self.jointed | self._borrowed.keys()
         return [replace(frame, axes=axes.get(path, frame.axes)) for path, frame in self.frames.items() if path in paths]
+
+    def extra_frames(self, extras: Iterable[StaticFrame]) -> list[StaticFrame]:
+        """The sensors' further frames, each once, less those that are a robot's links."""
+        return list({frame.child: frame for frame in extras if frame.child not in self._link_names}.values())
+
+    def places_a_sensor(self, frame: PrimFrame) -> bool:
+        """Whether the TF of some sensor's data passes through a frame."""
+        stamped = self._borrowed | self._named_links("optical_frame_id")
+        for path in self._sensors:
+            above: PrimFrame | None = self.frames[stamped.get(path, path)]
+            while above and above is not frame:
+                above = above.parent
+            if above:
+                return True
+        return False
+
+    def rest_link(self, frame: PrimFrame) -> Floats:
+        """The [4, 4] transform from a frame to its parent, as it is authored."""
+        link = without_scale(self._hierarchy.node_matrix(frame.node), frame.axes)
+        if frame.parent:
+            link = (
+                np.linalg.inv(without_scale(self._hierarchy.node_matrix(frame.parent.node), frame.parent.axes)) @ link
+            )
+        return link
 
     def parent_name(self, frame: PrimFrame) -> str:
         return frame.parent.name if frame.parent else self.world
@@ -145,9 +184,17 @@ class FrameTree:
                 carriers[moving_paths[moving]] = None
         return list(carriers)
 
-    def _tile_names(self, path: str) -> dict[str, str]:
-        wanted = {tile: snake_case(tile.rpartition("/")[2]) for tile in self._sensors[path].definition.tiles}
-        return unique_names(wanted, (), [])
+    def _named_links(self, setting: str) -> dict[str, str]:
+        """The path of the link that each sensor names in a setting, for the sensors that name one."""
+        links = {}
+        for path, sensor in self._sensors.items() if self._robots else ():
+            link = named_link(self._robots, self._bodies.values(), path, str(sensor.values().get(setting, "")))
+            if link and path not in self._bodies:
+                links[path] = link.path
+        return links
+
+    def _namespaced(self, names: Mapping[str, str]) -> dict[str, str]:
+        return {path: in_namespace(namespace_of(self._robots, path), name) for path, name in names.items()}
 
     def _frame_names(self, carriers: Iterable[str]) -> dict[str, str]:
         """A distinct name for each prim. Chosen names come first, then the sensors', and then other prims'."""
@@ -155,21 +202,24 @@ class FrameTree:
         derived: dict[str, str] = {}
         for path, sensor in self._sensors.items():
             frame_id = sensor.model.config.frame_id if sensor.model else sensor.definition.values.get("frame_id")
-            derived |= self._tiles[path] | {path: self._nodes[path]}
+            derived |= self._namespaced(self._tiles[path]) | {path: self._nodes[path]}
             if frame_id:
                 chosen[path] = str(frame_id)
         for path, body in self._bodies.items():
-            if name := body.config.follow_frame or chosen.get(path) or body.config.frame_id:
+            if name := chosen.get(path) or body.config.frame_id:
                 chosen[path] = name
-        others = {path: snake_case(path.rpartition("/")[2]) for path in (*self._bodies, *carriers)}
+        followed = {path: body.config.follow_frame for path, body in self._bodies.items() if body.config.follow_frame}
+        chosen = self._namespaced(chosen) | followed
+        others = self._namespaced({path: snake_case(path.rpartition("/")[2]) for path in (*self._bodies, *carriers)})
 
         # Several prims may follow one frame, which is not ours to rename.
         names = {path: chosen[path].lstrip("/") for path in self._outside if self._bodies[path].config.follow_frame}
         taken = {self.world, *(body.config.odom_frame for body in self._bodies.values() if body.config.cmd_vel_topic)}
         for wanted in (chosen, derived, others):
-            unnamed = {path: name.lstrip("/") for path, name in wanted.items() if path not in names}
+            named = names.keys() | self._borrowed.keys()
+            unnamed = {path: name.lstrip("/") for path, name in wanted.items() if path not in named}
             names |= unique_names(unnamed, taken | set(names.values()), self.problems)
-        return names
+        return names | {path: names[link] for path, link in self._borrowed.items()}
 
 
 def transform_message(time_ns: int, parent: str, child: str, position: ArrayLike, xyzw: ArrayLike) -> TransformStamped:

@@ -8,10 +8,11 @@ from geometry_msgs.msg import TransformStamped
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 
-from wpm_ros.bodies import BodyConfig
+from wpm_ros.bodies import Body, BodyConfig
 from wpm_ros.bodies.course import BaseCourse, Course
 from wpm_ros.bodies.driven_base import BaseState, DrivenBase
 from wpm_ros.bodies.follower import Follower, Reference
+from wpm_ros.bodies.odometer import Odometer
 from wpm_ros.bodies.source import MotionSource
 from wpm_ros.core.pose import Pose
 from wpm_ros.core.timing import MAX_TIME_NS
@@ -20,7 +21,8 @@ from wpm_ros.ros.frames.base_drive import BaseDrive
 from wpm_ros.ros.frames.following import missing_transform
 from wpm_ros.ros.frames.frame_tree import TF_PERIOD_NS, FrameTree, PrimFrame, transform_message
 from wpm_ros.ros.frames.odometry import ODOMETRY_PERIOD_NS, ground_truth, ground_truth_topics
-from wpm_ros.ros.frames.tf import Tf
+from wpm_ros.ros.frames.robot_topics import RobotTopics
+from wpm_ros.ros.frames.tf import EXACT_SUFFIX, Tf
 from wpm_ros.ros.parameters.settings import DriverSettings
 from wpm_ros.ros.transport.endpoints import Outlet
 from wpm_ros.sensors.base.ros.output import StaticFrame
@@ -42,12 +44,19 @@ class MovingBodies:
         self.tf = Tf(node, tree.world, publish=settings.publish_tf, follows=follows)
         self._odom_origins = {tree.world: Pose()}
         for frame, config in configs.items():
-            if config.cmd_vel_topic:
-                self.sources[frame] = self._base(node, frame, config)
+            if frame.body and config.cmd_vel_topic:
+                self.sources[frame] = self._base(node, frame, frame.body)
             elif config.follow_frame:
                 self.sources[frame] = self._follower(frame, config, self._nearest_body(frame))
         # The bases go first, since any followed frame may hang below one.
         engine.sources += [*(drive.base for drive in self.drives), *self.followers]
+        self._robots = [
+            RobotTopics(node, robot, tree, self.tf, primary=self._primary) for robot in engine.robots.running.values()
+        ]
+        for robot in self._robots:
+            if robot.follower:
+                engine.sources.insert(engine.sources.index(robot.running.articulation) + 1, robot.follower)
+                robot.running.articulation.loosen()
         self._truths = [
             (Outlet(node, Odometry, topic, 100), frame) for topic, frame in ground_truth_topics(tree) if self._primary
         ]
@@ -65,6 +74,7 @@ class MovingBodies:
     @property
     def outlets(self) -> list[Outlet]:
         outlets = [self.tf.outlet, *(drive.outlet for drive in self.drives), *(outlet for outlet, _ in self._truths)]
+        outlets += [robot.outlet for robot in self._robots]
         return [outlet for outlet in outlets if outlet]
 
     def publish_frames(self, extras: list[StaticFrame]) -> None:
@@ -73,7 +83,7 @@ class MovingBodies:
         self._moving = [frame for frame in frames if frame.moves]
         for frame in self._moving:
             self.tf.claim(self._tree.parent_name(frame), frame.name)
-        mounts = self._tree.static_frames(frames)
+        mounts, extras = self._tree.static_frames(frames), self._tree.extra_frames(extras)
         if self._primary and len(self._odom_origins) > 1:
             # `map` is to be the parent of `odom`, so the world hangs below it.
             odom_frame, origin = list(self._odom_origins.items())[1]
@@ -86,6 +96,8 @@ class MovingBodies:
         self.tf.poll()
         for drive in self.drives:
             drive.poll()
+        for robot in self._robots:
+            robot.poll()
 
     def restart(self, now_ns: int, previous_ns: int | None) -> None:
         """Forgets what belongs to the time before. `previous_ns` is where the clock was before it went back."""
@@ -94,6 +106,8 @@ class MovingBodies:
         self._next_tick_ns, self._next_truth_ns = now_ns - now_ns % TF_PERIOD_NS, now_ns
         self._transforms.clear()
         self._odometry.clear()
+        for robot in self._robots:
+            robot.restart(now_ns, went_back=previous_ns is not None)
 
     def forget_moving_links(self) -> None:
         """Forgets all that was heard on /tf. Before we reset our own clock, none of it can be from the new run."""
@@ -105,6 +119,8 @@ class MovingBodies:
             self._next_tick_ns, self._next_truth_ns = time_ns - time_ns % TF_PERIOD_NS + TF_PERIOD_NS, time_ns
             for drive in self.drives:
                 drive.base.skip_to(time_ns)
+            for robot in self._robots:
+                robot.skip_to(time_ns)
 
     def sample_frames(self, now_ns: int) -> None:
         """Notes the links of the frames that the scene itself moves. It comes before the engine advances.
@@ -120,8 +136,13 @@ class MovingBodies:
 
     def publish(self, now_ns: int, *, lossless: bool) -> None:
         """Publishes TF, odometry and ground truth, once the engine has advanced to `now_ns`."""
+        for robot in self._robots:
+            for tick_ns, transforms in robot.sample(now_ns).items():
+                self._transforms[tick_ns] += transforms
         for tick_ns in sorted(self._transforms):
             self.tf.publish(self._transforms.pop(tick_ns), lossless=lossless)
+        for robot in self._robots:
+            robot.publish(now_ns, lossless=lossless)
         for time_ns, outlet, message in self._odometry:
             if time_ns <= now_ns:
                 outlet.publish(message, lossless=lossless)
@@ -131,22 +152,28 @@ class MovingBodies:
 
     def waiting_for(self, now_ns: int) -> str:
         """Why the followed frame that is furthest behind has no later pose. Empty if none is followed."""
+        for robot in self._robots:
+            if reason := robot.waiting_for(now_ns):
+                return reason
         if not self.followers:
             return ""
         last = min(self.followers, key=lambda item: -math.inf if item.known_until_ns is None else item.known_until_ns)
         return missing_transform(last, self.tf.buffer, now_ns, self._tree.world)
 
-    def _base(self, node: Node, frame: PrimFrame, config: BodyConfig) -> MotionSource:
+    def _base(self, node: Node, frame: PrimFrame, body: Body) -> MotionSource:
+        config = body.config
         start = Pose.from_matrix(self._tree.poses(frame, 0)[0])
         origin = self._odom_origins.setdefault(config.odom_frame, start)
         if not self._primary:
+            self.tf.follow_exactly(frame.name)
             return self._follower(frame, config, Reference(config.odom_frame, offset=origin))
         in_odom = Pose() if origin is start else origin.inverse() @ start
         base = DrivenBase(config, self._course(frame, config), origin, in_odom)
         drive = BaseDrive(node, base, frame.name)
-        base.on_tick = partial(self._note_state, drive)
+        base.on_tick = partial(self._note_state, drive, self._engine.robots.odometer(body.path))
         self.drives.append(drive)
         self.tf.claim(config.odom_frame, frame.name)
+        self.tf.claim(config.odom_frame, frame.name + EXACT_SUFFIX)
         return base
 
     def _follower(self, frame: PrimFrame, config: BodyConfig, reference: Reference) -> Follower:
@@ -167,13 +194,20 @@ class MovingBodies:
             above = above.parent
         return Reference(above.name, above.node, above.axes) if above else Reference(self._tree.world)
 
-    def _note_state(self, drive: BaseDrive, state: BaseState) -> None:
+    def _note_state(self, drive: BaseDrive, odometer: Odometer, state: BaseState) -> None:
+        reading = odometer.update(state)
         stamp_ns, odom_frame = state.time_ns + self.origin_ns, drive.config.odom_frame
         transform = transform_message(stamp_ns, odom_frame, drive.frame, *state.pose)
-        self._transforms[state.time_ns].append(transform)
         self.tf.remember([transform])
+        if reading.pose != state.pose:
+            self._transforms[state.time_ns].append(transform_message(stamp_ns, odom_frame, drive.frame, *reading.pose))
+            transform.child_frame_id += EXACT_SUFFIX
+        self._transforms[state.time_ns].append(transform)
+        for robot in self._robots:
+            if robot.running.base == odometer.path:
+                robot.readings.append(reading)
         if drive.outlet and state.time_ns % ODOMETRY_PERIOD_NS == 0:
-            self._odometry.append((state.time_ns, drive.outlet, drive.odometry(state, stamp_ns)))
+            self._odometry.append((state.time_ns, drive.outlet, drive.odometry(reading, stamp_ns)))
 
     def _publish_truth(self, from_ns: int, until_ns: int, *, lossless: bool) -> None:
         times_ns = range(from_ns + -from_ns % ODOMETRY_PERIOD_NS, until_ns + 1, ODOMETRY_PERIOD_NS)

@@ -67,9 +67,13 @@ class Description:
             return set()
         listeners = [info for topic in self._joint_topics for info in node.get_subscriptions_info_by_topic(topic)]
         hears_joints = bool(publishers & self._other_nodes(listeners))
-        theirs = {in_namespace(namespace, link) for link, moves in self._their_links.items() if hears_joints or not moves}
+        theirs = {
+            in_namespace(namespace, link) for link, moves in self._their_links.items() if hears_joints or not moves
+        }
         # A base's own link stays ours, so that another parent for it is still reported.
-        return theirs & {link.name for link in self._messages.links if not (link.body and link.body.config.cmd_vel_topic)}
+        return theirs & {
+            link.name for link in self._messages.links if not (link.body and link.body.config.cmd_vel_topic)
+        }
 
     def _other_nodes(self, endpoints: Iterable[Any]) -> set[str]:
         names = {f"{info.node_namespace.rstrip('/')}/{info.node_name}" for info in endpoints}

@@ -1,5 +1,6 @@
 """A robot's description, its joint states and the TF of its movable joints. They need no node."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -42,6 +43,7 @@ class RobotMessages:
             name=list(states),
             position=[position for position, _ in states.values()],
             velocity=[velocity for _, velocity in states.values()],
+            effort=[math.nan] * len(states),  # This is how ros2_control says that it has none.
         )
 
     def transforms(self, states: States, stamp_ns: int) -> list[TransformStamped]:

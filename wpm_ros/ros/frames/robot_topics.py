@@ -113,9 +113,14 @@ class RobotTopics:
     def waiting_for(self, now_ns: int) -> str:
         """Says why the joints are not known up to `now_ns`. It is empty if they are."""
         follower, origin_ns = self.follower, self._tf.buffer.origin_ns
-        if not (follower and self._followed) or (follower.known_until_ns or -1) >= now_ns:
+        if not (follower and self._followed):
             return ""
-        wanted, clock = f"waiting for {self._followed.topic}", f"the clock is at {(now_ns + origin_ns) / NS_PER_S:.3f} s"
+        if follower.known_until_ns is not None and follower.known_until_ns >= now_ns:
+            return ""
+        wanted, clock = (
+            f"waiting for {self._followed.topic}",
+            f"the clock is at {(now_ns + origin_ns) / NS_PER_S:.3f} s",
+        )
         if follower.stray_ns is not None:
             latest = f"the latest is stamped {(follower.stray_ns + origin_ns) / NS_PER_S:.3f} s"
             return f"{wanted}: {latest}, and {clock}; does its publisher have use_sim_time set?"

@@ -23,6 +23,8 @@ _log = logging.getLogger("wpm_ros")
 _POLLS_PER_READ = 20
 """How seldom /tf is read when no prim follows a frame."""
 _REPEAT_S = 0.5
+EXACT_SUFFIX = "_exact"
+"""Beside a base whose odometry has errors, a frame with this suffix is where it would be without them."""
 
 
 class Tf:
@@ -45,6 +47,10 @@ class Tf:
         self._statics: list[StaticFrame] = []
         self._mounts: dict[str, StaticFrame] = {}
         self._ceded: set[str] = set()
+        self._left: dict[str, set[str]] = {}
+        """The links of each robot that a robot_state_publisher publishes for now."""
+        self._quiet: set[str] = set()
+        self._followed_bases: set[str] = set()
         self._malformed: set[str] = set()
         self._latest: list[TransformStamped] = []
         self._listeners = 0
@@ -53,6 +59,25 @@ class Tf:
     def claim(self, parent: str, child: str) -> None:
         """Declares a moving frame as this process's, so that its echo is not taken for another's."""
         self._parents[child] = parent
+
+    def leave(self, robot: str, frames: set[str]) -> None:
+        """Leaves these of a robot's frames to another node, and takes back the others."""
+        with self._lock:
+            if frames != self._left.get(robot, set()):
+                self._left = self._left | {robot: frames}
+                self._publish_static()
+
+    def yield_quietly(self, frames: Iterable[str]) -> None:
+        """Declares frames that another node may place otherwise without harm, and so without a warning."""
+        self._quiet.update(frames)
+
+    def follow_exactly(self, frame: str) -> None:
+        """Has the buffer hold another process's base without the errors of its odometry."""
+        self._followed_bases.add(frame)
+
+    def is_foreign(self, frame: str) -> bool:
+        """Whether another node has given a parent to a frame that is none of ours."""
+        return frame in self._foreign_parents
 
     def set_static(self, mounts: Sequence[StaticFrame], extras: Iterable[StaticFrame]) -> None:
         """Replaces all static frames. Unlike `extras`, `mounts` keep their poses for good."""
@@ -67,7 +92,7 @@ class Tf:
             self._publish_static()
 
     def publish(self, transforms: Iterable[TransformStamped], *, latest: bool = True, lossless: bool = False) -> None:
-        kept = [item for item in transforms if item.child_frame_id not in self._ceded]
+        kept = [item for item in transforms if self._is_ours(item.child_frame_id)]
         if self.outlet and kept:
             self.outlet.publish(TFMessage(transforms=kept), lossless=lossless)
             if latest:
@@ -94,14 +119,24 @@ class Tf:
                 ceded = len(self._ceded)
                 self._hear_static()
                 for message in self._inlet.take():
-                    for transform in message.transforms:
+                    for transform in self._without_errors(message.transforms):
                         self._hear(transform, static=False)
                 if len(self._ceded) > ceded:
                     self._publish_static()
 
+    def _is_ours(self, frame: str) -> bool:
+        return frame not in self._ceded and not any(frame in left for left in self._left.values())
+
+    def _without_errors(self, transforms: Sequence[TransformStamped]) -> Sequence[TransformStamped]:
+        for base in self._followed_bases:
+            links = {transform.child_frame_id: transform for transform in transforms}
+            if base in links and base + EXACT_SUFFIX in links:
+                links[base].transform = links[base + EXACT_SUFFIX].transform
+        return transforms
+
     def _publish_static(self) -> None:
         if self._static_outlet and self._statics:
-            kept = [static_transform(frame) for frame in self._statics if frame.child not in self._ceded]
+            kept = [static_transform(frame) for frame in self._statics if self._is_ours(frame.child)]
             self._static_outlet.publish(TFMessage(transforms=kept))
 
     def _hear_static(self) -> None:
@@ -144,7 +179,7 @@ class Tf:
         if child not in self._ceded:
             self._ceded.add(child)
             self.buffer.remove(child)
-            if self.outlet:
+            if self.outlet and child not in self._quiet:
                 _log.warning("%s", reason)
 
     def _differs(self, transform: TransformStamped, frame: StaticFrame) -> bool:

@@ -50,7 +50,9 @@ def jointed_links(urdf: str) -> dict[str, bool]:
     }
 
 
-def _add_movable(root: ElementTree.Element, joint: Joint, parent: str, child: str, origin: Floats, axes: Floats) -> None:
+def _add_movable(
+    root: ElementTree.Element, joint: Joint, parent: str, child: str, origin: Floats, axes: Floats
+) -> None:
     axis, pivot = axes.T @ joint.axis, axes.T @ joint.pivot
     if not joint.slides and np.linalg.norm(np.cross(pivot, axis)) > 1e-9:
         # A URDF link has its origin on its joint's axis, so another link goes there.

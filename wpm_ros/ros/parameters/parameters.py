@@ -129,6 +129,17 @@ class ConfiguredNode(Node):
         return [name for name in start_up_overrides(self) if name.startswith("qos_overrides.")]
 
 
+class PartNode(ConfiguredNode):
+    """The node of a sensor or a base. A robot's namespace before its name goes below the driver's own."""
+
+    def __init__(self, name: str, driver: Node) -> None:
+        namespace, _, name = name.rpartition("/")
+        # A plain namespace would lose to the process's own `__ns`, as a rule for this node alone does not.
+        rule = ["--ros-args", "-r", f"__ns:={driver.get_namespace().rstrip('/')}/{namespace}"] if namespace else None
+        # With `use_sim_time`, rclpy would subscribe every node to /clock.
+        super().__init__(name, cli_args=rule, parameter_overrides=[Parameter("use_sim_time", value=False)])
+
+
 def _parameter(attribute: Attribute, value: Any) -> Parameter:
     """The value as a parameter, or the default if it has the wrong type, as in a sensor that was never accepted."""
     kind = parameter_type(attribute)

@@ -6,6 +6,8 @@ from typing import Any
 
 from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import JointState
+from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 
 from wpm_ros.core.errors import SceneError
@@ -14,6 +16,7 @@ from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.sensor import Job
 from wpm_ros.ros.frames.frame_tree import TF_PERIOD_NS, FrameTree, static_transform
 from wpm_ros.ros.frames.odometry import ODOMETRY_PERIOD_NS, ground_truth, ground_truth_topics
+from wpm_ros.ros.frames.robot_messages import RobotMessages
 from wpm_ros.sensors.base.ros.messages import time_message
 from wpm_ros.sensors.base.ros.output import Output, Topic
 
@@ -37,6 +40,7 @@ class Recorder:
             if sensor.model
         }
         self._frames = tree.owned(self._outputs)
+        self._robots = [(robot, RobotMessages(tree, robot)) for robot in engine.robots.running.values()]
         self._truths = [(full_topic_name(topic), frame) for topic, frame in ground_truth_topics(tree)]
         # A lidar with partial outputs delivers a slice each step.
         self._step_ns = TF_PERIOD_NS if any(s.timing.partial for s in engine.sensors.values()) else _BATCH_NS
@@ -44,7 +48,15 @@ class Recorder:
     def topics(self) -> dict[str, Topic]:
         topics = {"/clock": Topic(Clock), "/tf": Topic(TFMessage), "/tf_static": Topic(TFMessage, latched=True)}
         for output in self._outputs.values():
-            topics |= {f"/{output.names.node}/{name}": topic for name, topic in output.topics().items()}
+            for name, topic in output.topics().items():
+                if topics.setdefault(output.full_topic(name), topic) != topic:
+                    raise SceneError(
+                        f"{output.full_topic(name)}, of {output.names.node}, already carries something else"
+                    )
+        for robot in self._engine.robots.definitions:
+            topics[full_topic_name(robot.description_topic)] = Topic(String, latched=True)
+            if robot.joints and robot.joint_states_topic:
+                topics[full_topic_name(robot.joint_states_topic)] = Topic(JointState)
         for name, frame in self._truths:
             if topics.setdefault(name, Topic(Odometry)).message_type is not Odometry:
                 raise SceneError(f"the ground_truth_topic of {frame.name}, {name}, already carries something else")
@@ -65,10 +77,12 @@ class Recorder:
 
     def _opening(self) -> Iterator[Record]:
         links = self._tree.static_frames(self._frames)
-        links += [link for output in self._outputs.values() for link in output.static_frames()]
+        links += self._tree.extra_frames(link for output in self._outputs.values() for link in output.static_frames())
         yield 0, "/tf_static", TFMessage(transforms=[static_transform(link, self._origin_ns) for link in links])
         for output in self._outputs.values():
-            yield from ((0, f"/{output.names.node}/{name}", message) for name, message in output.latched_messages())
+            yield from ((0, output.full_topic(name), message) for name, message in output.latched_messages())
+        for _, messages in self._robots:
+            yield 0, full_topic_name(messages.robot.description_topic), messages.description()
 
     def _motion(self, after_ns: int, until_ns: int) -> list[Record]:
         ticks = _multiples(TF_PERIOD_NS, after_ns, until_ns)
@@ -76,6 +90,13 @@ class Recorder:
             ticks.append(until_ns)
         records: list[Record] = [(tick, "/clock", Clock(clock=time_message(tick + self._origin_ns))) for tick in ticks]
         rows = self._tree.transforms(self._frames, ticks, self._origin_ns)
+        for robot, messages in self._robots:
+            topic = messages.robot.joint_states_topic
+            for tick, row in zip(ticks, rows, strict=True):
+                states, stamp_ns = robot.joint_states(tick, None), tick + self._origin_ns
+                row.extend(messages.transforms(states, stamp_ns))
+                if states and topic and tick % ODOMETRY_PERIOD_NS == 0:
+                    records.append((tick, full_topic_name(topic), messages.joint_state(states, stamp_ns)))
         records += [(tick, "/tf", TFMessage(transforms=row)) for tick, row in zip(ticks, rows, strict=True) if row]
         times_ns = _multiples(ODOMETRY_PERIOD_NS, after_ns, until_ns)
         for topic, frame in self._truths:
@@ -95,7 +116,7 @@ class Recorder:
                 self.failures += 1
                 continue
             for name, message in output.messages(frame) if frame else ():
-                yield job.capture.end_ns, f"/{output.names.node}/{name}", message
+                yield job.capture.end_ns, output.full_topic(name), message
 
 
 def _steps(duration_ns: int, step_ns: int) -> Iterator[int]:

@@ -41,12 +41,15 @@ def fitted_view(engine: Engine, tree: FrameTree, node: Node, sensor_nodes: Mappi
     for path, sensor in engine.sensors.items():
         if sensor.model is None:
             continue
-        for name, topic in sensor.kind.output_type()(sensor.model, tree.sensor_names(path)).topics().items():
+        output = sensor.kind.output_type()(sensor.model, tree.sensor_names(path))
+        for name, topic in output.topics().items():
             kind = topic.message_type.__name__
             if kind not in _PER_TOPIC:
                 continue
             display = deepcopy(saved[kind])
-            display["Name"] = display["Topic"]["Value"] = sensor_nodes[path].resolve_topic_name(f"~/{name}")
+            display["Name"] = display["Topic"]["Value"] = sensor_nodes[path].resolve_topic_name(
+                output.topic_at_node(name)
+            )
             if kind == "PointCloud2" and sensor.kind.name == "lidar":
                 display |= _intensity_colors(sensor.model)
             elif kind == "Image":

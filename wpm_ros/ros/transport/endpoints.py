@@ -34,10 +34,14 @@ class Outlet:
             self._publisher = node.create_publisher(message_type, topic, qos, qos_overriding_options=_OVERRIDABLE)
         except _BAD_ENDPOINT as error:
             raise ConfigError(f"{node.get_name()} cannot publish {topic}: {error}") from None
+        self._node = node
         self.topic: str = self._publisher.topic_name
         self.published = 0
         self._acknowledged = 0
         self._reader_stuck = False
+
+    def close(self) -> None:
+        self._node.destroy_publisher(self._publisher)
 
     def subscribers(self) -> int:
         return self._publisher.get_subscription_count()

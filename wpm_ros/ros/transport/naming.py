@@ -2,10 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from wpm_ros.bodies import Body
+from wpm_ros.bodies.robots import Robot, namespace_of, robot_of
 from wpm_ros.core.errors import ConfigError
 from wpm_ros.core.suggest import suggest
+from wpm_ros.core.topic_names import in_namespace
 from wpm_ros.scene.data import Problem
 from wpm_ros.sensors.base.model import Definition
 
@@ -30,7 +33,8 @@ def unique_names(wanted: Mapping[str, str], taken: Collection[str], problems: li
             break
         extensible = [path for path in clashing if parents[path]]
         for path in extensible:
-            names[path] = f"{snake_case(parents[path].pop())}_{names[path]}"
+            namespace, slash, name = names[path].rpartition("/")
+            names[path] = f"{namespace}{slash}{snake_case(parents[path].pop())}_{name}"
         if not extensible:
             names[clashing[-1]] += "_2"
     problems += [
@@ -41,8 +45,8 @@ def unique_names(wanted: Mapping[str, str], taken: Collection[str], problems: li
     return names
 
 
-def node_names(sensors: Iterable[Definition], problems: list[Problem]) -> dict[str, str]:
-    """Each sensor's node, by prim path."""
+def node_names(sensors: Iterable[Definition], problems: list[Problem], robots: Sequence[Robot] = ()) -> dict[str, str]:
+    """Each sensor's node by prim path, with its robot's namespace before it."""
     wanted = {}
     for sensor in sensors:
         chosen = str(sensor.values.get("name") or "")
@@ -50,7 +54,24 @@ def node_names(sensors: Iterable[Definition], problems: list[Problem]) -> dict[s
         if chosen and wanted[sensor.path] != chosen:
             message = f"wpm:name {chosen!r} is not a legal node name, so {wanted[sensor.path]} is used"
             problems.append(Problem("warning", sensor.path, message))
+    wanted = {path: in_namespace(namespace_of(robots, path), name) for path, name in wanted.items()}
     return unique_names(wanted, [DRIVER_NODE], problems)
+
+
+def base_node_names(bodies: Iterable[Body], robots: Sequence[Robot], taken: Iterable[str]) -> dict[str, str]:
+    """The node of each base by prim path. It is named after the base's robot, or else after its prim."""
+    wanted = {}
+    for body in bodies:
+        if body.config.cmd_vel_topic:
+            owner = robot_of(robots, body.path) or body
+            name = snake_case(owner.path.rpartition("/")[2])
+            wanted[body.path] = in_namespace(namespace_of(robots, body.path), name)
+    return unique_names(wanted, [DRIVER_NODE, *taken], [])
+
+
+def tile_names(sensor: Definition) -> dict[str, str]:
+    """Each tile's part of a topic name, by prim path."""
+    return unique_names({tile: snake_case(tile.rpartition("/")[2]) for tile in sensor.tiles}, (), [])
 
 
 def select_sensors(names: Mapping[str, str], wanted: Collection[str]) -> list[str]:

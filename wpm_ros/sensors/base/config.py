@@ -1,9 +1,25 @@
 """The settings that every sensor has."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator
 
 from wpm_ros.attributes.config import Config
 from wpm_ros.attributes.fields import String, StringArray, setting
+from wpm_ros.core.topic_names import topic_fault
+
+
+def _renames(rules: tuple[str, ...]) -> tuple[str, ...]:
+    names = [rule.partition(":=")[0] for rule in rules]
+    for rule in rules:
+        name, _, topic = rule.partition(":=")
+        if not (name and topic) or not set("~{").isdisjoint(topic):
+            raise ValueError(f"should have a topic's own name and its new one, as in 'points:=cloud', not {rule!r}")
+        if fault := topic_fault(topic):
+            raise ValueError(fault)
+        if names.count(name) > 1:
+            raise ValueError(f"renames {name} twice")
+    return rules
 
 
 class SensorConfig(Config):
@@ -11,7 +27,7 @@ class SensorConfig(Config):
 
     name: String = setting("", "Name of the ROS node and its TF frame. Empty takes the prim's.", read_only=True)
     frame_id: String = setting("", "Name of the TF frame. Empty takes the node's.", read_only=True)
-    topics: StringArray = setting(
+    topics: Annotated[StringArray, AfterValidator(_renames)] = setting(
         (), "Other names for its topics, each as `points:=cloud`. They are not under the node.", read_only=True
     )
     axes: Literal["camera", "ros"] = setting(
@@ -19,3 +35,8 @@ class SensorConfig(Config):
         "Where the prim looks: `camera` is along -Z with +Y up, `ros` along +X with +Z up.",
         read_only=True,
     )
+
+    @property
+    def renamed_topics(self) -> dict[str, str]:
+        """The new name of each topic in `topics`."""
+        return {name: topic for name, _, topic in (rule.partition(":=") for rule in self.topics)}

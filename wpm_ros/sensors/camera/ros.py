@@ -11,6 +11,7 @@ from sensor_msgs.msg import CameraInfo, Image
 from wpm_ros.core.constants import ZERO_CELSIUS_K
 from wpm_ros.core.frame import Frame
 from wpm_ros.core.rotations import rigid_transform
+from wpm_ros.core.topic_names import in_namespace
 from wpm_ros.sensors.base.ros.messages import fill
 from wpm_ros.sensors.base.ros.output import Messages, Output, StaticFrame, Topic
 from wpm_ros.sensors.camera.imager import Imager
@@ -53,7 +54,7 @@ class _ImagerOutput(Output[Imager[Any]]):
     @property
     def _optical_frame(self) -> str:
         chosen: str = self.model.config.optical_frame_id
-        return chosen or f"{self.names.frames[0]}_optical"
+        return in_namespace(self.names.namespace, chosen).lstrip("/") or f"{self.names.frames[0]}_optical"
 
 
 class CameraOutput(_ImagerOutput):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from std_msgs.msg import Header
 
 from wpm_ros.core.frame import Frame
+from wpm_ros.core.topic_names import full_topic_name, in_namespace
 from wpm_ros.sensors.base.model import Capture, Model
 from wpm_ros.sensors.base.ros.messages import header, time_message
 
@@ -31,6 +32,8 @@ class SensorNames:
     """Each tile's part of a topic name."""
     world: str = "world"
     """The TF frame of the scene."""
+    namespace: str = ""
+    """The namespace of the sensor's robot, which `node` and `frames` already have before them."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,16 @@ class Output(ABC, Generic[ModelT]):
     @abstractmethod
     def topics(self) -> Mapping[str, Topic]:
         """The topics, by their names relative to the sensor's node, such as `points` or `m001/range`."""
+
+    def topic_at_node(self, name: str) -> str:
+        """One of `topics` as the sensor's own node names it."""
+        renamed: dict[str, str] = self.model.config.renamed_topics
+        return renamed.get(name, f"~/{name}")
+
+    def full_topic(self, name: str) -> str:
+        """The full name of one of `topics`, for a driver that has no namespace and no remapping."""
+        renamed = self.model.config.renamed_topics.get(name)
+        return full_topic_name(in_namespace(self.names.namespace, renamed) if renamed else f"{self.names.node}/{name}")
 
     def trace(self, capture: Capture) -> Frame:
         """The frame that `messages` takes. An output may own an encoder that packs it as its messages need it."""
