@@ -1,0 +1,1 @@
+"""Multirotors in flight. Nothing imports this package unless physics is on and the scene has a vehicle."""

@@ -1,0 +1,1 @@
+"""The links over which an autopilot in another process flies a vehicle."""
