@@ -62,7 +62,9 @@ class Px4Link(Link):
         if self._client is None:
             return f"waiting for PX4 to connect to {self.place}"
         half = f", and stopped after {len(self._reader.pending)} bytes of a message" if self._reader.pending else ""
-        return f"waiting for HIL_ACTUATOR_CONTROLS: PX4 has been silent for {time.monotonic() - self._sent_s:.1f} s{half}"
+        return (
+            f"waiting for HIL_ACTUATOR_CONTROLS: PX4 has been silent for {time.monotonic() - self._sent_s:.1f} s{half}"
+        )
 
     def restart(self, time_ns: int) -> None:
         super().restart(time_ns)
