@@ -63,7 +63,8 @@ def apply_rig(
             with blame(entry.label, SceneError):
                 names[entry.name] = add(entry)
             labels[names[entry.name]] = entry.label
-    return MountedRig(labels, rig.world_axes, names, mounted.problems)
+    # Robots that share a file share its problems.
+    return MountedRig(labels, rig.world_axes, names, tuple(dict.fromkeys(mounted.problems)))
 
 
 def _checked_rig(path: Path) -> Rig:
