@@ -9,10 +9,12 @@
 #   ovrtx   NVIDIA's public documentation and tests of its sensor materials.
 #
 # An optical share is a number, or a spectrum of {nanometres: share} that is linear between its points.
+# `flatness` and `clean_diffuse` act only on a lidar whose `surfaces` setting asks for them, as the presets' do.
+# Asphalt's `flatness` is fitted to recordings of roads; see docs/lidar-realism.md.
 
 bases:
   none:
-    optical: {diffuse: 0.15, source: "diffuse: ovrtx"}
+    optical: {flatness: 0.5, diffuse: 0.15, source: "diffuse: ovrtx"}
     radio: {diffuse: 0.15, source: "diffuse: ovrtx"}
     acoustic: {impedance_rayl: 8.0e+6, absorption: 0.05, roughness_mm: 0.05, source: "absorption: pra hard_surface"}
 
@@ -75,7 +77,7 @@ bases:
             thickness_mm: 2, source: "permittivity, conductivity: itu vinyl_tile, 40 GHz"}
     acoustic: *polymer
   plexiglass:
-    optical: {refractive_index: 1.49, diffuse: 0.02, transmission: {1100: 0.97, 1550: 0.85}}
+    optical: {clean_diffuse: 0, refractive_index: 1.49, diffuse: 0.02, transmission: {1100: 0.97, 1550: 0.85}}
     radio: {permittivity: 2.58, conductivity_s_m: 0.0001, conductivity_exponent: 1.6524, roughness_mm: 0.001,
             thickness_mm: 4, source: "permittivity, conductivity: itu clear_acrylic, given for 110 to 330 GHz"}
     acoustic: {impedance_rayl: 3.2e+6, absorption: 0.02}
@@ -93,7 +95,7 @@ bases:
     acoustic: *polymer
 
   clear_glass:
-    optical: {refractive_index: 1.5, diffuse: 0.02, transmission: {2500: 0.95, 4500: 0}}
+    optical: {clean_diffuse: 0, refractive_index: 1.5, diffuse: 0.02, transmission: {2500: 0.95, 4500: 0}}
     radio: &glass {permittivity: 6.31, conductivity_s_m: 0.0036, conductivity_exponent: 1.3394, roughness_mm: 0.001,
                    thickness_mm: 4, source: "permittivity, conductivity: itu glass"}
     acoustic: &pane {impedance_rayl: 1.3e+7, absorption: 0.02, source: "absorption: pra glass_3mm"}
@@ -102,11 +104,12 @@ bases:
     radio: *glass
     acoustic: *pane
   one_way_mirror:
-    optical: {refractive_index: 1.5, specular: 0.5, diffuse: 0.02, transmission: {2500: 0.25, 4500: 0}}
+    optical: {clean_diffuse: 0, refractive_index: 1.5, specular: 0.5, diffuse: 0.02,
+              transmission: {2500: 0.25, 4500: 0}}
     radio: &silvered {conductivity_s_m: 1.0e+5, roughness_mm: 0.001}
     acoustic: *pane
   mirror:
-    optical: {specular: 0.9, diffuse: 0.002}
+    optical: {clean_diffuse: 0, specular: 0.9, diffuse: 0.002}
     radio: *silvered
     acoustic: *pane
   ceramic_glass:
@@ -115,22 +118,22 @@ bases:
     acoustic: *pane
 
   asphalt:
-    optical: {diffuse: {550: 0.05, 750: 0.06, 1100: 0.06, 1550: 0.09}}
+    optical: {flatness: 1, diffuse: {550: 0.05, 750: 0.06, 1100: 0.06, 1550: 0.09}}
     radio: {permittivity: 4.83, conductivity_s_m: 0.0108, conductivity_exponent: 1.3969, roughness_mm: 0.5,
             source: "permittivity, conductivity: itu asphalt_concrete, 40 GHz"}
     acoustic: {impedance_rayl: 5.0e+6, absorption: 0.1, roughness_mm: 0.2}
   concrete:
-    optical: {diffuse: {450: 0.22, 750: 0.3, 1100: 0.3, 1550: 0.36}}
+    optical: {flatness: 0.5, diffuse: {450: 0.22, 750: 0.3, 1100: 0.3, 1550: 0.36}}
     radio: {permittivity: 5.24, conductivity_s_m: 0.0462, conductivity_exponent: 0.7822, roughness_mm: 0.2,
             thickness_mm: 200, source: "permittivity, conductivity: itu concrete"}
     acoustic: {impedance_rayl: 8.0e+6, absorption: 0.05, roughness_mm: 0.08,
                source: "absorption: pra unpainted_concrete"}
   leaf_grass:
-    optical: {diffuse: {450: 0.04, 550: 0.12, 670: 0.05, 760: 0.5, 1100: 0.5, 1450: 0.15, 1650: 0.3}}
+    optical: {flatness: 1, diffuse: {450: 0.04, 550: 0.12, 670: 0.05, 760: 0.5, 1100: 0.5, 1450: 0.15, 1650: 0.3}}
     radio: {permittivity: 2.5, conductivity_s_m: 0.05, conductivity_exponent: 1, roughness_mm: 10}
     acoustic: {impedance_rayl: 1.0e+4, absorption: 0.7, roughness_mm: 10}
   dead_leaf_grass:
-    optical: {diffuse: {450: 0.08, 670: 0.25, 900: 0.4, 1550: 0.45}}
+    optical: {flatness: 1, diffuse: {450: 0.08, 670: 0.25, 900: 0.4, 1550: 0.45}}
     radio: {permittivity: 1.6, conductivity_s_m: 0.005, conductivity_exponent: 1, roughness_mm: 10}
     acoustic: {impedance_rayl: 1.0e+4, absorption: 0.7, roughness_mm: 10}
   rubber:
@@ -143,7 +146,7 @@ bases:
             thickness_mm: 18, source: "permittivity, conductivity: itu wood"}
     acoustic: {impedance_rayl: 2.0e+6, absorption: 0.07, roughness_mm: 0.06, source: "absorption: pra wood_16mm"}
   bark:
-    optical: {diffuse: {550: 0.1, 900: 0.35, 1550: 0.4}}
+    optical: {flatness: 0.8, diffuse: {550: 0.1, 900: 0.35, 1550: 0.4}}
     radio: {permittivity: 3.0, conductivity_s_m: 0.02, conductivity_exponent: 1, roughness_mm: 3}
     acoustic: {impedance_rayl: 5.0e+5, absorption: 0.2, roughness_mm: 2}
   cardboard:
@@ -155,7 +158,7 @@ bases:
     radio: {permittivity: 2.3, conductivity_s_m: 0.007, conductivity_exponent: 1, roughness_mm: 0.05, thickness_mm: 0.1}
     acoustic: {impedance_rayl: 1.0e+5, absorption: 0.1, roughness_mm: 0.05}
   fabric:
-    optical: {diffuse: {550: 0.25, 850: 0.45, 1100: 0.45, 1550: 0.35}}
+    optical: {flatness: 0.5, diffuse: {550: 0.25, 850: 0.45, 1100: 0.45, 1550: 0.35}}
     radio: {permittivity: 1.5, conductivity_s_m: 0.002, conductivity_exponent: 1, roughness_mm: 0.5, thickness_mm: 1}
     acoustic: {impedance_rayl: 2.0e+3, absorption: 0.9, roughness_mm: 1}
   skin:
@@ -163,7 +166,7 @@ bases:
     radio: {permittivity: 6.5, conductivity_s_m: 6.5, conductivity_exponent: 0.4, roughness_mm: 0.2}
     acoustic: {impedance_rayl: 1.6e+6, absorption: 0.04, roughness_mm: 0.2}
   fur_hair:
-    optical: {diffuse: {550: 0.1, 900: 0.35, 1550: 0.4}}
+    optical: {flatness: 0.8, diffuse: {550: 0.1, 900: 0.35, 1550: 0.4}}
     radio: {permittivity: 1.3, conductivity_s_m: 0.002, conductivity_exponent: 1, roughness_mm: 2, thickness_mm: 15}
     acoustic: {impedance_rayl: 1.2e+3, absorption: 0.8, roughness_mm: 3}
   leather:
@@ -176,28 +179,29 @@ bases:
             source: "permittivity, conductivity: itu marble, 60 GHz"}
     acoustic: {impedance_rayl: 1.2e+7, absorption: 0.02, source: "absorption: pra marble_floor"}
   brick:
-    optical: {diffuse: {500: 0.1, 700: 0.3, 1000: 0.35, 1550: 0.45}}
+    optical: {flatness: 0.5, diffuse: {500: 0.1, 700: 0.3, 1000: 0.35, 1550: 0.45}}
     radio: {permittivity: 3.91, conductivity_s_m: 0.0238, conductivity_exponent: 0.16, roughness_mm: 0.5,
             source: "permittivity, conductivity: itu brick, 40 GHz"}
     acoustic: {impedance_rayl: 6.0e+6, absorption: 0.07, roughness_mm: 0.3, source: "absorption: pra brick_wall_rough"}
   stone:
-    optical: {diffuse: {550: 0.25, 900: 0.3, 1550: 0.35}}
+    optical: {flatness: 0.5, diffuse: {550: 0.25, 900: 0.3, 1550: 0.35}}
     radio: {permittivity: 6.0, conductivity_s_m: 0.01, conductivity_exponent: 1, roughness_mm: 0.6}
     acoustic: {impedance_rayl: 1.2e+7, absorption: 0.05, roughness_mm: 0.3, source: "absorption: pra limestone_wall"}
   gravel:
-    optical: {diffuse: {550: 0.18, 900: 0.22, 1550: 0.27}}
+    optical: {flatness: 1, diffuse: {550: 0.18, 900: 0.22, 1550: 0.27}}
     radio: {permittivity: 4.0, conductivity_s_m: 0.01, conductivity_exponent: 1, roughness_mm: 6}
     acoustic: {impedance_rayl: 1.0e+6, absorption: 0.5, roughness_mm: 5}
   dirt:
-    optical: {diffuse: {550: 0.12, 900: 0.25, 1550: 0.35}}
+    optical: {flatness: 0.8, diffuse: {550: 0.12, 900: 0.25, 1550: 0.35}}
     radio: {permittivity: 3.5, conductivity_s_m: 0.015, conductivity_exponent: 1, roughness_mm: 2}
     acoustic: {impedance_rayl: 3.0e+4, absorption: 0.4, roughness_mm: 0.6}
   mud:
-    optical: {diffuse: {550: 0.06, 900: 0.12, 1550: 0.08}}
+    optical: {flatness: 0.5, diffuse: {550: 0.06, 900: 0.12, 1550: 0.08}}
     radio: {permittivity: 7.0, conductivity_s_m: 0.15, conductivity_exponent: 1, roughness_mm: 1}
     acoustic: {impedance_rayl: 2.0e+6, absorption: 0.05, roughness_mm: 0.3}
   water:
-    optical: &water {refractive_index: 1.33, diffuse: 0.002, transmission: {700: 0.95, 900: 0.6, 1100: 0.3, 1350: 0}}
+    optical: &water {clean_diffuse: 0, refractive_index: 1.33, diffuse: 0.002,
+                     transmission: {700: 0.95, 900: 0.6, 1100: 0.3, 1350: 0}}
     radio: {permittivity: 9.0, conductivity_s_m: 5.0, conductivity_exponent: 0.6, roughness_mm: 0.005}
     acoustic: {impedance_rayl: 1.48e+6}
   salt_water:
@@ -205,7 +209,7 @@ bases:
     radio: {permittivity: 9.0, conductivity_s_m: 8.0, conductivity_exponent: 0.5, roughness_mm: 0.005}
     acoustic: {impedance_rayl: 1.56e+6}
   snow:
-    optical: {diffuse: {550: 0.9, 800: 0.75, 1000: 0.65, 1300: 0.4, 1500: 0.04, 1800: 0.15}}
+    optical: {flatness: 0.5, diffuse: {550: 0.9, 800: 0.75, 1000: 0.65, 1300: 0.4, 1500: 0.04, 1800: 0.15}}
     radio: {permittivity: 1.6, conductivity_s_m: 0.0005, conductivity_exponent: 1, roughness_mm: 2, diffuse: 0.1}
     acoustic: {impedance_rayl: 1.5e+3, absorption: 0.85, roughness_mm: 1}
   ice:
@@ -234,6 +238,6 @@ flags:
   single_sided: {}
   # Only for surfaces that would otherwise let no light through.
   visually_transparent:
-    optical: {refractive_index: 1.5, specular: 0, diffuse: 0.03, transmission: 0.9, lobe_deg: 1.5}
+    optical: {clean_diffuse: 0, refractive_index: 1.5, specular: 0, diffuse: 0.03, transmission: 0.9, lobe_deg: 1.5}
   retroreflective:
     optical: {retro: 0.25}

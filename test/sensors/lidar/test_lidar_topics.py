@@ -145,12 +145,14 @@ def test_ouster_is_destaggered():
     assert np.median(np.abs(azimuths[0] - azimuths[1])) < 0.05
 
 
-@pytest.mark.parametrize(("layout", "unit_ns", "ring"), [("hesai", 1e9, "ring"), ("livox", 1, "line")])
-def test_hesai_and_livox_carry_absolute_times(layout, unit_ns, ring):
+@pytest.mark.parametrize(
+    ("layout", "unit_ns", "ring", "rings"), [("hesai", 1e9, "ring", 2 - RINGS), ("livox", 1, "line", RINGS)]
+)
+def test_hesai_and_livox_carry_absolute_times(layout, unit_ns, ring, rings):
     _, (records,) = cloud_of(layout)
     np.testing.assert_allclose(positions(records), HITS[SEEN], atol=1e-4)
     np.testing.assert_allclose(records["timestamp"] * unit_ns, STAMP_NS + TIMES_NS[SEEN], rtol=0, atol=0.5)
-    assert records[ring].tolist() == np.broadcast_to(RINGS, SEEN.shape)[SEEN].tolist()
+    assert records[ring].tolist() == np.broadcast_to(rings, SEEN.shape)[SEEN].tolist()
 
 
 def test_autoware_adds_polar_coordinates():
@@ -172,7 +174,7 @@ def test_second_returns_in_each_layout():
     assert behind_glass("velodyne")["points"]["x"].tolist() == default["x"].tolist()
     ouster = behind_glass("ouster")
     assert [*ouster["points"]["x"], *ouster["points2"]["x"]] == default["x"].tolist()
-    assert behind_glass("livox")["points"]["tag"].tolist() == [0x10, 0x20]
+    assert behind_glass("livox")["points"]["tag"].tolist() == [0, 0]
     assert behind_glass("autoware")["points"]["return_type"].tolist() == [1, 2]
 
 

@@ -50,7 +50,7 @@ class Lidar(Model[BaseLidarConfig]):
         check_scan_ring(table, config.scan_ring)
         cloud_format(wpm_config, table, self.channels, tiles)
 
-        wave = Wave("electromagnetic", config.waveLengthNm * 1e-9)
+        wave = Wave("electromagnetic", config.waveLengthNm * 1e-9, surfaces=wpm_config.surfaces)
         self._responses = world.tables.responses(
             wave, use_visual_inputs=wpm_config.useVisualMaterialInputs, table_path=config.material_table
         )
@@ -75,7 +75,22 @@ class Lidar(Model[BaseLidarConfig]):
             starts=wp.empty_like(returns.counts),
         )
         self._channel_encoder = ChannelEncoder(self.detected, wpm_config, self.channels)
-        self._phase = Phase(tiles * self._firings.most, self._record, self._chunk_firings())
+        self._phases = [Phase(tiles * self._firings.most, self._record, self._chunk_firings())]
+        if wpm_config.has_snr_detector:
+            from wpm_ros.sensors.lidar.signal.snr_chain import SnrChain
+
+            self._chain = SnrChain(
+                wpm_config,
+                table,
+                self._firings.firings,
+                self._optics,
+                self._responses,
+                returns,
+                tiles=tiles,
+                most_firings=tiles * self._firings.most,
+                chunk_firings=self._chunk_firings(),
+            )
+            self._phases = self._chain.phases
 
     def timing(self) -> Timing:
         return self.config.timing()
@@ -95,7 +110,8 @@ class Lidar(Model[BaseLidarConfig]):
         firings, fires_all = self._firings.select(capture)
         if not fires_all:
             self.detected.returns.counts.zero_()
-        self.tracer.run_tiles(self._phase, firings)
+        for phase in self._phases:
+            self.tracer.run_tiles(phase, firings)
 
         poses = self.tracer.end_poses
         self._encoding.update(poses[:, 0], self.tracer.origins)

@@ -34,6 +34,9 @@ class LidarOutput(Output[Lidar]):
         self._scan = planar_scan(
             model.table, self._config.scan_ring, in_firing_order=self._config.scan_order == "firing"
         )
+        # `cloud_frame` reaches the encoders as a CUSTOM frame, and has a name of its own.
+        self._frame_suffix = "custom" if model.config.outputFrameOfReference == "CUSTOM" else "lidar"
+        self._stamp_delay_ns = int(model.table.times_ns.max()) if self._config.cloud_stamp == "end" else 0
         try:
             with allocating(model.world.device):
                 self._encoders: list[CloudEncoder | ScanEncoder] = [CloudEncoder(model.detected, self._cloud)]
@@ -77,20 +80,23 @@ class LidarOutput(Output[Lidar]):
         if self._config.outputFrameOfReference != "CUSTOM":
             return []
         to_sensor = np.linalg.inv(custom_transform(self._config)).astype(np.float64)
-        return [StaticFrame(frame, f"{frame}_custom", to_sensor) for frame in self.names.frames]
+        return [StaticFrame(frame, f"{frame}_{self._frame_suffix}", to_sensor) for frame in self.names.frames]
 
     def _topic(self, tile: int, name: str) -> str:
         return f"{self.names.tiles[tile]}/{name}" if len(self._tiles) > 1 else name
 
     def _point_cloud(self, stamp_ns: int, tile: int, points: NDArray[np.void]) -> PointCloud2:
         own_frame = self.names.frames[tile]
-        frames = {"SENSOR": own_frame, "WORLD": self.names.world, "CUSTOM": f"{own_frame}_custom"}
-        header = self.header(stamp_ns, frames[self._config.outputFrameOfReference])
+        frames = {"SENSOR": own_frame, "WORLD": self.names.world, "CUSTOM": f"{own_frame}_{self._frame_suffix}"}
+        header = self.header(stamp_ns + self._stamp_delay_ns, frames[self._config.outputFrameOfReference])
         message = point_cloud(header, points, is_dense=self._cloud.is_dense)
         unit_ns = self._cloud.layout.stamp_unit_ns
         if unit_ns and points.size:
             records: NDArray[Any] = np.frombuffer(message.data, points.dtype)
             records["timestamp"] += (stamp_ns + self.origin_ns) / unit_ns
+        elif self._stamp_delay_ns and points.size:
+            records = np.frombuffer(message.data, points.dtype)
+            records["time"] -= np.float32(self._stamp_delay_ns * 1e-9)
         return message
 
     def _laser_scan(self, frame: Frame, tile: int, scan: PlanarScan) -> LaserScan:

@@ -4,6 +4,7 @@ import cmath
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Literal
 
 import numpy as np
@@ -36,6 +37,8 @@ class Wave:
     wavelength_m: float
     bandwidth_factor: float = 0.0
     """Optical spectra are averaged over wavelength x (1 +- factor / 2)."""
+    surfaces: Literal["lambertian", "clean", "dirty"] = "lambertian"
+    """For light, the last two apply each material's `flatness`, and `clean` also its `clean_diffuse`."""
 
     @property
     def band(self) -> Band:
@@ -69,15 +72,15 @@ def _response(material: Material, wave: Wave, tables: Sequence[Table], use_visua
 
     def stated_in(section: str, name: str) -> dict[str, Any]:
         rows = [getattr(table, section)[name] for table in tables if name in getattr(table, section)]
-        return {key: value for row in rows for key, value in row.stated(wave.band).items()}
+        return reduce(_overlaid, [row.stated(wave.band) for row in rows], {})
 
-    stated = stated_in("bases", base) | stated_in("coatings", coating)
+    stated = _overlaid(stated_in("bases", base), stated_in("coatings", coating))
     if use_visual_inputs and wave.band == "optical":
-        stated |= _visual_inputs(material, base, coating, stated)
+        stated = _overlaid(stated, _visual_inputs(material, base, coating, stated))
     for flag in flags:
         if flag != "visually_transparent" or not any(stated.get("transmission", {}).values()):
-            stated |= stated_in("flags", flag)
-    stated |= prim_row(material.path, material.settings).stated(wave.band)
+            stated = _overlaid(stated, stated_in("flags", flag))
+    stated = _overlaid(stated, prim_row(material.path, material.settings).stated(wave.band))
 
     is_sheet = "single_sided" not in flags
     properties: Optical | Radio | Acoustic
@@ -92,6 +95,12 @@ def _response(material: Material, wave: Wave, tables: Sequence[Table], use_visua
         fields = _acoustic(properties, wave)
     lobes = _lobe("lobe", properties.lobe_deg) | _lobe("retro", properties.retro_lobe_deg)
     return {"retro": properties.retro, "refractive_index": 1.0} | lobes | fields
+
+
+def _overlaid(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
+    """Lays one row's properties over another's. A new `diffuse` holds whether the surface is clean or not."""
+    reset = {"clean_diffuse": None} if "diffuse" in above and "clean_diffuse" in below else {}
+    return below | reset | above
 
 
 def _lobe(name: str, half_angle_deg: float) -> dict[str, float]:
@@ -132,8 +141,11 @@ def _boundary(reflectance: float) -> dict[str, float]:
 
 
 def _optical(properties: Optical, wave: Wave, is_sheet: bool, name: str) -> dict[str, float]:
+    scattering = properties.diffuse
+    if wave.surfaces == "clean" and properties.clean_diffuse is not None:
+        scattering = properties.clean_diffuse
     specular, diffuse, transmission = (
-        _band_mean(spectrum, wave) for spectrum in (properties.specular, properties.diffuse, properties.transmission)
+        _band_mean(spectrum, wave) for spectrum in (properties.specular, scattering, properties.transmission)
     )
     if specular + diffuse + transmission > 1 + 1e-6:
         raise ConfigError(
@@ -149,6 +161,7 @@ def _optical(properties: Optical, wave: Wave, is_sheet: bool, name: str) -> dict
         "transmission": transmission / passed,
         "coherence": 1.0,
         "refractive_index": 1.0 if is_sheet else properties.refractive_index,
+        "flatness": 0.0 if wave.surfaces == "lambertian" else properties.flatness,
     }
 
 

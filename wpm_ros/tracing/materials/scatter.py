@@ -36,6 +36,8 @@ class Response:
     retro_peak: float
     refractive_index: float
     """The index of the solid behind the surface. It is 1 for a thin sheet, which does not bend rays."""
+    flatness: float
+    """How little the diffuse light that goes straight back falls with the angle: 0 as its cosine, 1 not at all."""
 
 
 @wp.func
@@ -103,6 +105,21 @@ def backscatter(response: Response, cos_incidence: float) -> float:
     off_mirror = 2.0 * wp.max(1.0 - cos_incidence * cos_incidence, 0.0)
     lobes = shares[1] * response.lobe_peak * _lobe(off_mirror, response.lobe_width) + shares[2] * response.retro_peak
     return shares[0] * INVERSE_PI + lobes / wp.max(cos_incidence, 1.0e-6)
+
+
+@wp.func
+def returned_share(response: Response, cos_incidence: float) -> float:
+    """Returns the share per steradian that goes straight back to the source.
+
+    The grains of a rough surface hide their own shadows from the source, so it is brighter there than `scattered` says.
+    """
+    share = backscatter(response, cos_incidence) * cos_incidence
+    if response.flatness > 0.0:
+        diffuse = response.diffuse
+        if response.grazing_reflectance > 0.0 or response.retro > 0.0:
+            diffuse = split(response, cos_incidence)[0]
+        share += response.flatness * diffuse * INVERSE_PI * (1.0 - cos_incidence)
+    return share
 
 
 @wp.func

@@ -42,6 +42,8 @@ class Optical(Properties):
     specular: Spectrum = {1.0: 0.0}
     diffuse: Spectrum = {1.0: 0.0}
     transmission: Spectrum = {1.0: 0.0}
+    clean_diffuse: Spectrum | None = None
+    flatness: Share = 0.0
 
 
 class Radio(Properties):

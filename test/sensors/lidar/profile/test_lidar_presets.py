@@ -23,8 +23,8 @@ class Rating(NamedTuple):
 RATINGS = {
     "velodyne_vlp16": Rating(16, round(16 / 55.296e-6), (-15, 15), 100),
     "velodyne_hdl32e": Rating(32, round(32 / 46.08e-6), (-30.67, 10.67), 100),
-    "ouster_os1_64": Rating(64, 655_360, (-21.2, 21.2), 170),
-    "ouster_os1_128": Rating(128, 1_310_720, (-21.2, 21.2), 170),
+    "ouster_os1_64": Rating(64, 655_360, (-21.36, 21.11), 170),
+    "ouster_os1_128": Rating(128, 1_310_720, (-21.66, 21.11), 170),
     "hesai_xt32": Rating(32, 640_000, (-16, 15), 120),
     "livox_mid360": Rating(4, 200_000, (-7, 52), 70),
     "sick_microscan3": Rating(1, 2751 * 20, (0, 0), 64),
@@ -66,7 +66,8 @@ def points_of(name, build, device):
     build(stage)
     lidar = stage.DefinePrim("/World/Lidar")
     lidar.GetReferences().AddReference(str(resource_path("presets", f"{name}.usda")))
-    stages.author(stages.place(lidar, (0, 0, 1), stages.FACING_X), LidarConfig, {"elementsCoordsType": "CARTESIAN"})
+    values = {"elementsCoordsType": "CARTESIAN", "ideal": True}
+    stages.author(stages.place(lidar, (0, 0, 1), stages.FACING_X), LidarConfig, values)
     with Simulation(stage, device=device) as sim:
         return sim.step(0.1)[0]["Coordinates"]
 

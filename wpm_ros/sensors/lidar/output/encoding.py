@@ -44,6 +44,8 @@ class EncodingTable:
         encoding.full_scale_counts = config.bitDepthResolution
         encoding.lookup = Mirror.of(device, float, lookup).array
         encoding.lookup_replaces = len(lookup) >= round(100 * config.intensityScale, 4)
+        encoding.is_whole = config.has_snr_detector
+        encoding.range_offset_m = table.range_offset_m
         self.encoding = encoding
 
     def update(self, start_poses: Floats, origins: Floats) -> None:

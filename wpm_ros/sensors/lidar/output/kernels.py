@@ -59,6 +59,9 @@ class Encoding:
     full_scale_counts: float
     lookup: wp.array[float]
     lookup_replaces: bool
+    is_whole: bool
+    """Whether the drivers' layouts get whole numbers for intensities."""
+    range_offset_m: float
 
 
 @wp.struct
@@ -108,6 +111,13 @@ def _intensity(encoding: Encoding, found: Return) -> float:
     base = wp.min(wp.where(encoding.is_raw, found.response, found.reflectivity / encoding.scale), 1.0)
     entry = encoding.lookup[int(base * float(encoding.lookup.shape[0] - 1))]
     return wp.clamp(encoding.scale * wp.where(encoding.lookup_replaces, entry, base + entry), -3.0e36, 3.0e36)
+
+
+@wp.func
+def _ambient(firings: Firings, returns: Returns, row: int, receiver: int) -> wp.uint16:
+    if returns.ambient.shape[0] == 0 or not is_in_window(firings, row):
+        return wp.uint16(0)
+    return wp.uint16(wp.clamp(returns.ambient[receiver] + 0.5, 0.0, 65535.0))
 
 
 @wp.struct
@@ -176,16 +186,20 @@ def _put_extras(
 ) -> None:
     """Writes the sources that only labels and the layouts of other drivers have."""
     percent = point.intensity * 100.0
+    counts = wp.min(found.response, 1.0) * encoding.full_scale_counts
+    if encoding.is_whole:
+        percent, counts = wp.floor(percent + 0.5), wp.floor(counts + 0.5)
+    device_range = wp.where(found.range > 0.0, found.range + encoding.range_offset_m, 0.0)
     _put(layout, address, slot, Source.percent, percent)
     _put(layout, address, slot, Source.percent8, wp.uint8(wp.clamp(percent + 0.5, 0.0, 255.0)))
     _put(layout, address, slot, Source.reflectivity, wp.uint16(wp.clamp(percent + 0.5, 0.0, 255.0)))
-    _put(layout, address, slot, Source.counts, wp.min(found.response, 1.0) * encoding.full_scale_counts)
-    _put(layout, address, slot, Source.range_mm, wp.uint32(wp.clamp(found.range * 1000.0 + 0.5, 0.0, 4.0e9)))
+    _put(layout, address, slot, Source.counts, counts)
+    _put(layout, address, slot, Source.range_mm, wp.uint32(wp.clamp(device_range * 1000.0 + 0.5, 0.0, 4.0e9)))
     _put(layout, address, slot, Source.azimuth_rad, point.polar[0] / _DEGREES)
     _put(layout, address, slot, Source.elevation_rad, point.polar[1] / _DEGREES)
     _put(layout, address, slot, Source.ring_from_top, wp.uint16(encoding.top_ring - ring))
     _put(layout, address, slot, Source.line, wp.uint8(wp.min(ring, 255)))
-    _put(layout, address, slot, Source.tag, wp.uint8(wp.min(echo + 1, 3) << 4))
+    _put(layout, address, slot, Source.tag, wp.uint8(0))
     _put(layout, address, slot, Source.return_type, wp.uint8(wp.where(echo == 0, 1, 2)))
     _put(layout, address, slot, Source.long_time_ns, wp.float64(time_ns))
     _put(layout, address, slot, Source.long_time_s, wp.float64(time_ns) * wp.float64(1.0e-9))
@@ -268,6 +282,7 @@ def pack_points(
         _put(layout, address, slot, Source.pattern, facts.pattern)
         if layout.has_extras:
             _put_extras(encoding, layout, address, slot, point, found, int(facts.ring), time_ns, echo)
+            _put(layout, address, slot, Source.ambient, _ambient(firings, returns, row, receiver))
         slot += stride
 
 

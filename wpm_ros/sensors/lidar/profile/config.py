@@ -1,5 +1,6 @@
 """The attributes of the WPM lidar, and the rules that tie them together."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,6 +15,7 @@ from wpm_ros.attributes.fields import Bool, Float, FloatArray, Int, String, UInt
 from wpm_ros.core.timing import NS_PER_S, Timing
 from wpm_ros.sensors.base.scheduling import OmniConfig, fraction
 from wpm_ros.sensors.lidar.profile import rows, schedule
+from wpm_ros.sensors.lidar.profile.head import Head
 from wpm_ros.sensors.lidar.profile.limits import MAX_PATTERNS, MAX_TOF_BINS
 from wpm_ros.sensors.lidar.profile.point_layouts import PointLayoutName
 from wpm_ros.sensors.lidar.profile.schedule_table import ScheduleTable
@@ -25,6 +27,19 @@ DEFAULT_CHANNELS = tuple(range(1, 129))
 
 MAX_DIRECT_RETURNS = 8
 FWHM_PER_SIGMA = 2.354820045
+
+_IDEAL = {
+    "detector": "threshold",
+    "rayType": "idealized",
+    "minDetectableReflectance": 0.0,
+    "detectorNoiseVariance": 0.0,
+    "range_noise_m": 0.0,
+    "jitterAzimuthStdDevDeg": 0.0,
+    "jitterElevationStdDevDeg": 0.0,
+    "offsetAzimuthStdDevDeg": 0.0,
+    "offsetElevationStdDevDeg": 0.0,
+}
+"""The values that `ideal` puts in place of a lidar's own."""
 
 
 def check_row_counts(group: Group, required: tuple[str, ...], optional: tuple[str, ...]) -> None:
@@ -249,9 +264,97 @@ class LidarConfig(BaseLidarConfig):
     )
     nod_rate_hz: Float = setting(0.0, "Swings a second. No effect without `nod_amplitude_deg`.", unit="Hz", ge=0)
     nod_scans: UInt = setting(
-        1, "Scans after which the swing starts over. No effect without `nod_amplitude_deg`.", ge=1, le=MAX_PATTERNS
+        1, "Scans after which the swing, and a spin at `spin_rate_hz`, start over.", ge=1, le=MAX_PATTERNS
     )
-    range_noise_m: Float = setting(0.0, "Standard deviation of Gaussian noise on each range.", unit="m", ge=0)
+    spin_rate_hz: Float = setting(
+        0.0,
+        "Revolutions a second of a head that turns many times in a scan, and carries on for `nod_scans` scans. The "
+        "window and the resolution then only time the ticks. With 0 they give the heading too. Rotary only.",
+        unit="Hz",
+        ge=0,
+        le=1e6,
+    )
+    fan_deg: Annotated[FloatArray, Len(2, 2)] = setting(
+        (0.0, 0.0),
+        "Spreads a pattern's rows along a fan that rolls as the head turns. These are its lengths at the bottom and at "
+        "the top of the nod. Rotary only.",
+        unit="deg",
+    )
+    head_turns_in_tick: Bool = setting(
+        False, "Whether the head goes on turning during a tick, so that later rows point further round. Rotary only."
+    )
+    beam_radius_m: Float = setting(
+        0.0, "How far from the axis beams start, toward the heading. Rotary only.", unit="m", ge=0, le=10
+    )
+    beam_height_m: Float = setting(
+        0.0, "How far above the sensor's origin beams start. Rotary only.", unit="m", ge=-10, le=10
+    )
+    beam_focal_m: Float = setting(
+        0.0, "Each beam starts lower by this times the tangent of its elevation. Rotary only.", unit="m", ge=0, le=10
+    )
+
+    ideal: Bool = setting(
+        False,
+        "Makes the lidar exact: thin rays, with no noise, range steps or missed returns. Its schedule, its range "
+        "window and its `surfaces` stay as they are.",
+    )
+    surfaces: Literal["lambertian", "clean", "dirty"] = setting(
+        "lambertian",
+        "With `clean` and `dirty`, rough materials stay bright at grazing angles. With `clean`, glass, mirrors and "
+        "water also return light only near their normal.",
+    )
+    detector: Literal["threshold", "snr"] = setting(
+        "threshold",
+        "With `snr`, each echo's signal-to-noise ratio sets its noise and its chance of being missed, edges split the "
+        "beam, and intensities are whole percentages. `waveform` only.",
+    )
+    range_noise_m: Float = setting(
+        0.0,
+        "Standard deviation of Gaussian noise on each range. The `snr` detector adds more for weak echoes, unless this "
+        "is 0.",
+        unit="m",
+        ge=0,
+    )
+    range_step_m: Float = setting(
+        0.0, "Ranges are multiples of this, unless it is 0. `snr` only.", unit="m", ge=0, le=10
+    )
+    speckle_contrast: Float = setting(
+        0.0,
+        "Relative spread of a strong echo's signal. `snr` only, and not with a `detectorNoiseVariance` of 0.",
+        ge=0,
+        le=1,
+    )
+    dark_counts: Float = setting(1.0, "Background counts in one echo, in the dark. `snr` only.", ge=1e-3, le=1e9)
+    daylight_counts: Float = setting(
+        0.0,
+        "The `ambient` counts of level white ground; 0 is night. Daylight adds noise and shortens the reach. `snr` "
+        "only.",
+        ge=0,
+        le=1e9,
+    )
+    return_order: Literal["strongest_first", "nearest_first", "farthest_first"] = setting(
+        "strongest_first",
+        "The order of a firing's returns. The last two keep the last echo as well as the strongest, if `maxReturns` "
+        "is above 1. `snr` only.",
+    )
+
+    cloud_stamp: Literal["start", "end"] = setting(
+        "start",
+        "With `end`, a cloud on `~/points` is stamped at the scan's last firing and its `time` is negative, as "
+        "Velodyne's driver has it.",
+        presentation=True,
+    )
+    cloud_frame: Literal["sensor", "os_lidar"] = setting(
+        "sensor",
+        "With `os_lidar`, points in the `SENSOR` frame are given in one that is turned by 180 degrees and raised by "
+        "`beam_height_m`, as Ouster's driver has it.",
+        presentation=True,
+    )
+
+    @property
+    def has_snr_detector(self) -> bool:
+        """Whether the `snr` detector is in use."""
+        return self.detector == "snr" and self.returnProcessingMode == "waveform" and not self.ideal
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -275,6 +378,12 @@ class LidarConfig(BaseLidarConfig):
             yield f"maxReturns: should be at most {MAX_DIRECT_RETURNS} when returnProcessingMode is {mode}"
         if self.intensityMappingType in ("nonlinear", "nonlinearEncodingOnly") and not self.intensityMappingEncoding:
             yield f"intensityMappingEncoding: should not be empty with the mapping {self.intensityMappingType}"
+        if not all(0 <= length <= 90 for length in self.fan_deg):
+            yield "fan_deg: should be from 0 to 90"
+        if self.cloud_stamp == "end" and self.point_layout in ("ouster", "autoware"):
+            yield f"cloud_stamp: should be start with the layout {self.point_layout}, whose times cannot be negative"
+        if self.cloud_stamp == "end" and self.outputMotionCompensationState:
+            yield "cloud_stamp: should be start with outputMotionCompensationState, which deskews to the scan's start"
         support_ns = 2 * self.pulseDepositSupportSigma * self.pulseTimeNs / FWHM_PER_SIGMA
         if mode == "waveform" and support_ns > MAX_TOF_BINS * (self.tofBinWidthNs or self.pulseTimeNs / 2):
             yield (
@@ -284,10 +393,32 @@ class LidarConfig(BaseLidarConfig):
 
     def compile(self, tile_count: int = 1) -> tuple["LidarConfig", ScheduleTable]:
         plan = self._checked_plan(tile_count)
-        nod = None
-        if plan.is_rotary and self.nod_amplitude_deg:
-            nod = schedule.Nod(self.nod_amplitude_deg, self.nod_rate_hz, float(self.timing().rate))
-        return self, schedule.compile_wpm(plan, nod, self.range_noise_m)
+        config = self._in_effect()
+        return config, schedule.compile_wpm(plan, self._head(), config.range_noise_m)
+
+    def _in_effect(self) -> "LidarConfig":
+        """Returns the configuration with `ideal` and `cloud_frame` spelt out in the attributes that they stand for."""
+        changes: dict[str, object] = dict(_IDEAL) if self.ideal else {}
+        if self.cloud_frame == "os_lidar" and self.outputFrameOfReference == "SENSOR":
+            changes["outputFrameOfReference"] = "CUSTOM"
+            changes["customFrameOfReferenceTrafo"] = (0.0, 0.0, -self._head().height_m, 0.0, 0.0, math.pi)
+        return self.model_copy(update=changes) if changes else self
+
+    def _head(self) -> Head:
+        scan_rate_hz = float(self.timing().rate)
+        if self.scanType != "rotary":
+            return Head(scan_rate_hz)
+        return Head(
+            scan_rate_hz,
+            turns_in_tick=self.head_turns_in_tick,
+            spin_rate_hz=self.spin_rate_hz,
+            nod_amplitude_deg=self.nod_amplitude_deg,
+            nod_rate_hz=self.nod_rate_hz,
+            fan_deg=self.fan_deg,
+            radius_m=self.beam_radius_m,
+            height_m=self.beam_height_m,
+            focal_m=self.beam_focal_m,
+        )
 
     def _checked_plan(self, tile_count: int) -> schedule.FiringPlan:
         is_rotary = self.scanType == "rotary"
@@ -298,7 +429,7 @@ class LidarConfig(BaseLidarConfig):
             dwell=self.firingPatternDwellTicks,
             subsampling=self.tiledSubSampling,
             is_instant=self.instantLidar,
-            sweeps=self.nod_scans if is_rotary and self.nod_amplitude_deg else 1,
+            sweeps=self.nod_scans if is_rotary and (self.nod_amplitude_deg or self.spin_rate_hz) else 1,
         )
         remedy = "shorten the firing patterns or raise tiledSubSampling"
         if is_rotary:

@@ -11,7 +11,7 @@ SOURCE_TYPES = {
     **dict.fromkeys(("x", "y", "z", "azimuth_deg", "elevation_deg", "range", "azimuth_rad", "elevation_rad"), "<f4"),
     **dict.fromkeys(("intensity", "percent", "counts", "time_s", "normal_x", "normal_y", "normal_z"), "<f4"),
     **dict.fromkeys(("range_mm", "time_ns", "channel", "material", "instance", "semantic_class"), "<u4"),
-    **dict.fromkeys(("ring", "ring_from_top", "reflectivity", "zero16"), "<u2"),
+    **dict.fromkeys(("ring", "ring_from_top", "reflectivity", "ambient"), "<u2"),
     **dict.fromkeys(("echo", "flags", "pattern", "line", "tag", "percent8", "return_type"), "u1"),
     **dict.fromkeys(("long_time_s", "long_time_ns"), "<f8"),
 }
@@ -99,7 +99,7 @@ POINT_LAYOUTS = {
             Field("t", "time_ns", 20),
             Field("reflectivity", "reflectivity", 24),
             Field("ring", "ring_from_top", 26),
-            Field("ambient", "zero16", 28),
+            Field("ambient", "ambient", 28),
             Field("range", "range_mm", 32),
         ),
         shape="ring_rows",
@@ -107,7 +107,12 @@ POINT_LAYOUTS = {
     ),
     "hesai": PointLayout(
         26,
-        (*_XYZ, Field("intensity", "percent", 12), Field("ring", "ring", 16), Field("timestamp", "long_time_s", 18)),
+        (
+            *_XYZ,
+            Field("intensity", "percent", 12),
+            Field("ring", "ring_from_top", 16),
+            Field("timestamp", "long_time_s", 18),
+        ),
         stamp_unit_ns=NS_PER_S,
         claims_dense=False,
     ),

@@ -10,6 +10,7 @@ from wpm_ros.core.errors import ConfigError
 from wpm_ros.core.rotations import Floats
 from wpm_ros.core.timing import NS_PER_S
 from wpm_ros.sensors.lidar.profile import limits, rows
+from wpm_ros.sensors.lidar.profile.head import Head
 from wpm_ros.sensors.lidar.profile.schedule_table import ScheduleTable
 
 TICK_TOLERANCE = 1e-3
@@ -108,15 +109,6 @@ class FiringPlan:
         return 1 if self.is_rotary else self.dwell
 
 
-@dataclass(frozen=True)
-class Nod:
-    """A nod is a swing of every row up and down, which carries on from one scan to the next."""
-
-    amplitude_deg: float
-    rate_hz: float
-    scan_rate_hz: float
-
-
 def ticks_in_turn(resolution_deg: float) -> tuple[int, float]:
     """Returns the count and size of the steps of one revolution, which does not fire its first direction twice."""
     steps = 360 / min(resolution_deg, 360)
@@ -144,18 +136,34 @@ def window_ticks(
     return Ticks(count, start_deg, step_deg, step_ns)
 
 
-def compile_wpm(plan: FiringPlan, nod: Nod | None, range_noise_m: float) -> ScheduleTable:
+def compile_wpm(plan: FiringPlan, head: Head, range_noise_m: float) -> ScheduleTable:
     """Builds the schedule table of a plan that has passed its check."""
     patterns = plan.patterns
     ticks, kept, scans = plan.unroll()
     rings = rows.rank_rings(patterns.channels, patterns.elevations_deg, kept)
     times_ns = plan.times_ns(ticks, kept)
-    azimuths_deg = plan.ticks.headings_deg(ticks) + patterns.azimuths_deg[kept]
+    scan_numbers = np.arange(len(kept)) // scans[0].stop
+    seconds = times_ns / NS_PER_S + scan_numbers / head.scan_rate_hz
+    delays_ns = patterns.fire_times_ns[kept]
+    headings_deg = plan.ticks.headings_deg(ticks)
+    if head.spin_rate_hz:
+        turning_s = seconds if head.turns_in_tick else seconds - delays_ns / NS_PER_S
+        headings_deg = plan.ticks.first_deg + math.copysign(360, plan.ticks.step_deg) * head.spin_rate_hz * turning_s
+        headings_deg %= 360
+    elif head.turns_in_tick:
+        headings_deg = headings_deg + plan.ticks.step_deg * delays_ns / plan.ticks.step_ns
+
+    azimuths_deg = headings_deg + patterns.azimuths_deg[kept]
     elevations_deg = patterns.elevations_deg[kept]
-    if nod:
-        scan_numbers = np.arange(len(kept)) // scans[0].stop
-        seconds = times_ns / NS_PER_S + scan_numbers / nod.scan_rate_hz
-        elevations_deg += nod.amplitude_deg * np.sin(2 * np.pi * nod.rate_hz * seconds)
+    origins_m = head.origins_m(headings_deg, elevations_deg)
+    nods = head.nod(seconds) if head.nod_amplitude_deg else np.zeros(1)
+    if head.nod_amplitude_deg:
+        elevations_deg += head.nod_amplitude_deg * nods
+    if any(head.fan_deg):
+        places = np.concatenate([(np.arange(size) - (size - 1) / 2) / max(size - 1, 1) for size in patterns.sizes])
+        lefts_deg, ups_deg = head.fan(places[kept], headings_deg, nods)
+        azimuths_deg += lefts_deg
+        elevations_deg += ups_deg
     return ScheduleTable(
         azimuths_rad=np.radians(azimuths_deg),
         elevations_rad=np.radians(elevations_deg),
@@ -166,5 +174,7 @@ def compile_wpm(plan: FiringPlan, nod: Nod | None, range_noise_m: float) -> Sche
         columns=rows.count_columns(rings, scans),
         scans=scans,
         dwell_scans=plan.dwell_scans,
+        origins_m=origins_m,
+        range_offset_m=head.radius_m,
         range_noise_m=range_noise_m,
     )

@@ -34,6 +34,8 @@ class ScheduleTable:
     """[rows, 2] nearest and farthest range that is reported; None where `nearRangeM` and `farRangeM` apply."""
     start_distance_m: float = 0.0
     """Rays begin this far from their emitter, to clear a housing. Ranges still count from the emitter."""
+    range_offset_m: float = 0.0
+    """What the device adds to the distance from the emitter when it reports a range."""
     range_noise_m: float = 0.0
     """Standard deviation of Gaussian noise on each reported range."""
 

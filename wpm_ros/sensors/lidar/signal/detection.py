@@ -50,6 +50,8 @@ class Returns:
     """[echo, receiver]."""
     labels: wp.array2d[Label]
     """[echo, receiver], or empty if no consumer wants labels."""
+    ambient: wp.array[float]
+    """Each receiver's counts of daylight, or empty if the detector sees none."""
 
 
 @wp.struct

@@ -10,6 +10,7 @@ from wpm_ros.core.timing import Timing
 from wpm_ros.sensors.base.model import Capture
 from wpm_ros.sensors.lidar.profile.schedule_table import ScheduleTable
 from wpm_ros.tracing.device import Mirror
+from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.types import PACKET
 
 _END_OF_SCAN_NS = 2**31 - 1
@@ -53,6 +54,32 @@ class Firings:
     origins: wp.array[wp.vec3]
     """Empty where every emitter is at the sensor's origin."""
     window: wp.array[Window]
+
+
+@wp.struct
+class Selection:
+    """A selection is the firings of a chunk that a stage works on: all of them from `first` on, or those listed."""
+
+    first: wp.array[int]
+    count: wp.array[int]
+    items: wp.array[int]
+    """Empty for all of them."""
+
+
+def whole_chunk(batch: Batch) -> Selection:
+    """Returns the selection of all the firings in a batch's chunk."""
+    selection = Selection()
+    selection.first = batch.first
+    selection.count = batch.count
+    return selection
+
+
+@wp.func
+def selected_item(selection: Selection, index: int) -> int:
+    """Returns which of the capture's firings has this place in a selection."""
+    if selection.items.shape[0] > 0:
+        return selection.items[index]
+    return selection.first[0] + index
 
 
 @wp.func

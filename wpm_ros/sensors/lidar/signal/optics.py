@@ -24,7 +24,7 @@ _MOST_SURFACES = 10
 _BRIGHTEST_PER_SR = 1e4
 """More than any lobe of the material table, for judging which chains cannot matter."""
 _FARTHEST_M = 1e7
-_WIDEST_BEAM_RAD = 0.5
+WIDEST_BEAM_RAD = 0.5
 
 
 @wp.struct
@@ -146,13 +146,16 @@ def _set_emitter(optics: Optics, device: wp.Device, config: LidarConfig) -> None
         nodes, weights = np.polynomial.laguerre.laggauss(2)
         radii = np.repeat(np.sqrt(2 * nodes), 4)
         turns = np.radians(22.5 + np.add.outer([0, 45], 90 * np.arange(4)).ravel())
-        divergences = np.radians([config.beamDivergenceHorDeg, config.beamDivergenceVerDeg]).clip(max=_WIDEST_BEAM_RAD)
+        divergences = np.radians([config.beamDivergenceHorDeg, config.beamDivergenceVerDeg]).clip(max=WIDEST_BEAM_RAD)
         waists_m = (config.Msquared * config.waveLengthNm * 1e-9 / (np.pi * divergences)).clip(max=1)
         # Slopes and offsets a quarter turn apart trace out the beam's hyperboloid. A 1/e^2 radius is two deviations.
         beam["slope"] = radii[:, None] * np.stack([np.cos(turns), np.sin(turns)], 1) * divergences / 2
         beam["offset"] = radii[:, None] * np.stack([-np.sin(turns), np.cos(turns)], 1) * waists_m / 2
         beam["weight"] = np.repeat(weights / 4, 4)
         optics.footprint = divergences.max() / 4
+    elif config.has_snr_detector:
+        # It is the vertical width that stretches a pulse on the ground.
+        optics.footprint = min(math.radians(config.beamDivergenceVerDeg), WIDEST_BEAM_RAD) / 2
     optics.beam = Mirror.of(device, BeamRay, beam).array
     optics.beam_shift = len(beam).bit_length() - 1
 

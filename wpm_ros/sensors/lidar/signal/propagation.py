@@ -9,17 +9,20 @@ from wpm_ros.core.noise import mix, normal
 from wpm_ros.sensors.lidar.signal.firings import (
     Firings,
     Row,
+    Selection,
     direction_of,
     left_of,
     origin_of,
+    selected_item,
     tile_and_row,
     time_of,
     up_of,
+    whole_chunk,
 )
 from wpm_ros.sensors.lidar.signal.optics import WAVEFORM, Optics, falloff
 from wpm_ros.tracing.device import configure_module
 from wpm_ros.tracing.intersect.connections import connection_ray
-from wpm_ros.tracing.materials.scatter import Response, backscatter, continuation, scattered
+from wpm_ros.tracing.materials.scatter import Response, continuation, returned_share, scattered
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.pipeline.poses import SensorPoses, sensor_pose
 from wpm_ros.tracing.surface import Surface, departure, shading_normal, surface_at
@@ -51,6 +54,25 @@ class Arrivals:
     counts: wp.array[int]
     items: wp.array2d[Arrival]
     """[arrival, ray], so that the first arrivals, which are nearly all, lie together."""
+
+
+@wp.struct
+class Emitted:
+    """These are the rays that a chunk's firings send out, and the share of each one's echo that the detector takes."""
+
+    count: wp.array[int]
+    rays: wp.array[Ray]
+    sensitivities: wp.array[float]
+
+
+@wp.struct
+class Aim:
+    """An aim is where one firing really points, once its angular errors are added."""
+
+    row: Row
+    error: wp.vec2
+    """Radians to the left of the detector's boresight, and above it."""
+    sensitivity: float
 
 
 @wp.struct
@@ -124,54 +146,61 @@ def _turned(row: Row, azimuth: float, elevation: float) -> Row:
     )
 
 
-@wp.kernel
-def _emit(
-    first: wp.array[int],
-    count: wp.array[int],
-    firings: Firings,
-    optics: Optics,
-    poses: SensorPoses,
-    rays: wp.array[Ray],
-    sensitivities: wp.array[float],
-    ray_count: wp.array[int],
-) -> None:
-    index = wp.tid()
-    if index >= count[0]:
-        return
-    if index == 0:
-        ray_count[0] = count[0] << optics.beam_shift
-    place = tile_and_row(firings, first[0] + index)
-    if place[1] < 0:
-        for part in range(optics.beam.shape[0]):
-            rays[(index << optics.beam_shift) + part] = Ray()
-        return
-    nominal = firings.rows[place[1]]
-    key = firing_key(firings, place[0], place[1])
+@wp.func
+def aim_of(firings: Firings, optics: Optics, tile: int, row: int) -> Aim:
+    """Draws a firing's angular errors."""
+    nominal = firings.rows[row]
+    key = firing_key(firings, tile, row)
     azimuth = optics.angle_means[0]
     elevation = optics.angle_means[1]
     if optics.angle_deviations[0] > 0.0:
         azimuth += optics.angle_deviations[0] * normal(optics.quantiles, key, 0)
     if optics.angle_deviations[1] > 0.0:
         elevation += optics.angle_deviations[1] * normal(optics.quantiles, key, 1)
-    row = _turned(nominal, azimuth, elevation)
     across = azimuth * nominal.cos_elevation
+    return Aim(
+        _turned(nominal, azimuth, elevation), wp.vec2(across, elevation), _sensitivity(optics, across, elevation)
+    )
 
-    pose = sensor_pose(poses, place[0], time_of(row))
-    origin, direction = wp.transform_get_translation(pose), wp.transform_vector(pose, direction_of(row))
+
+@wp.func
+def axis_ray(firings: Firings, optics: Optics, pose: wp.transform, aimed: Row, row: int) -> Ray:
+    """Returns the ray along the axis of a row's beam, from a sensor at `pose`."""
+    origin = wp.transform_get_translation(pose)
     if firings.origins.shape[0] > 0:
-        origin = wp.transform_point(pose, origin_of(firings, place[1]))
-    if optics.beam_shift == 0:
-        rays[index] = Ray(origin, direction, optics.start_m, optics.reach_m, time_of(row))
-        sensitivities[index] = _sensitivity(optics, across, elevation)
+        origin = wp.transform_point(pose, origin_of(firings, row))
+    return Ray(origin, wp.transform_vector(pose, direction_of(aimed)), optics.start_m, optics.reach_m, time_of(aimed))
+
+
+@wp.kernel
+def _emit(
+    first: wp.array[int], count: wp.array[int], firings: Firings, optics: Optics, poses: SensorPoses, emitted: Emitted
+) -> None:
+    index = wp.tid()
+    if index >= count[0]:
         return
-    left, up = wp.transform_vector(pose, left_of(row)), wp.transform_vector(pose, up_of(row))
+    if index == 0:
+        emitted.count[0] = count[0] << optics.beam_shift
+    place = tile_and_row(firings, first[0] + index)
+    if place[1] < 0:
+        for part in range(optics.beam.shape[0]):
+            emitted.rays[(index << optics.beam_shift) + part] = Ray()
+        return
+    aim = aim_of(firings, optics, place[0], place[1])
+    pose = sensor_pose(poses, place[0], time_of(aim.row))
+    axis = axis_ray(firings, optics, pose, aim.row, place[1])
+    if optics.beam_shift == 0:
+        emitted.rays[index] = axis
+        emitted.sensitivities[index] = aim.sensitivity
+        return
+    left, up = wp.transform_vector(pose, left_of(aim.row)), wp.transform_vector(pose, up_of(aim.row))
     for part in range(optics.beam.shape[0]):
         beam = optics.beam[part]
-        start = origin + left * beam.offset[0] + up * beam.offset[1]
-        aim = direction + left * beam.slope[0] + up * beam.slope[1]
+        start = axis.origin + left * beam.offset[0] + up * beam.offset[1]
+        along = axis.direction + left * beam.slope[0] + up * beam.slope[1]
         ray = (index << optics.beam_shift) + part
-        rays[ray] = Ray(start, aim * (1.0 / wp.length(aim)), optics.start_m, optics.reach_m, time_of(row))
-        sensitivities[ray] = _sensitivity(optics, across + beam.slope[0], elevation + beam.slope[1])
+        emitted.rays[ray] = Ray(start, along * (1.0 / wp.length(along)), axis.near, axis.far, axis.time)
+        emitted.sensitivities[ray] = _sensitivity(optics, aim.error[0] + beam.slope[0], aim.error[1] + beam.slope[1])
 
 
 @wp.func
@@ -190,6 +219,7 @@ def _arrival(optics: Optics, surface: Surface, ray: int, out: float, back: float
     depth = 0.0
     if optics.beam_shift > 0:
         signal *= optics.beam[ray & (optics.beam.shape[0] - 1)].weight
+    if optics.footprint > 0.0:
         cosine = wp.max(surface.cos_incidence, 1.0e-3)
         depth = optics.footprint * out * wp.sqrt(wp.max(1.0 - cosine * cosine, 0.0)) / cosine
     return Arrival(0.5 * (out + back), signal, depth, surface.material, surface.instance, surface.normal)
@@ -237,7 +267,7 @@ def _scatter_first(
     ray = rays[index]
     surface = _shaded(view, optics, ray, hit)
     response = responses[surface.material]
-    returned = backscatter(response, surface.cos_incidence) * surface.cos_incidence * sensitivities[index]
+    returned = returned_share(response, surface.cos_incidence) * sensitivities[index]
     arrivals.items[0, index] = _arrival(optics, surface, index, hit.distance, hit.distance, returned)
     arrivals.counts[index] = 1
     if onward.rays.shape[0] > 0:
@@ -246,7 +276,7 @@ def _scatter_first(
 
 @wp.kernel
 def _scatter_later(
-    first: wp.array[int],
+    selection: Selection,
     view: SceneView,
     optics: Optics,
     firings: Firings,
@@ -274,20 +304,23 @@ def _scatter_later(
 
     # Back the way it came: through one pane, or by the mirrors that give a ghost at the summed distance.
     if optics.mode == WAVEFORM and path.crossings <= 1 and (path.mirrored or not path.refracted):
-        returned = backscatter(response, surface.cos_incidence) * surface.cos_incidence * sensitivities[path.ray]
+        returned = returned_share(response, surface.cos_incidence) * sensitivities[path.ray]
         returned *= path.share * path.share
         arrivals.items[count, path.ray] = _arrival(optics, surface, path.ray, path.length, path.length, returned)
         count += 1
 
     # Straight back, where that is another way and the detector looks there.
     if path.mirrored or path.refracted:
-        place = tile_and_row(firings, first[0] + (path.ray >> optics.beam_shift))
+        place = tile_and_row(firings, selected_item(selection, path.ray >> optics.beam_shift))
         row = firings.rows[place[1]]
         pose = sensor_pose(poses, place[0], ray.time)
         line = connection_ray(wp.transform_point(pose, origin_of(firings, place[1])), surface, optics.start_m, ray.time)
         seen = wp.quat_rotate_inv(wp.transform_get_rotation(pose), line.direction)
         horizontal = wp.atan2(wp.dot(seen, left_of(row)), wp.dot(seen, direction_of(row)))
         sensitivity = _sensitivity(optics, horizontal, wp.asin(wp.dot(seen, up_of(row))))
+        if selection.items.shape[0] > 0:
+            # A fan's rays carry their shares of the beam as their sensitivities.
+            sensitivity *= sensitivities[path.ray]
         if sensitivity > 0.0:
             returned = scattered(response, ray.direction, surface.normal, -line.direction) * sensitivity * path.share
             if returned > 0.0:
@@ -314,14 +347,37 @@ def _weaken(connections: _Connections, arrivals: Arrivals) -> None:
         )
 
 
+def allocate_emitted(batch: Batch, optics: Optics) -> Emitted:
+    """Takes a batch's scratch for the rays of one chunk."""
+    emitted = Emitted()
+    emitted.count = batch.counter()
+    emitted.rays = batch.array(Ray, batch.size * len(optics.beam))
+    emitted.sensitivities = batch.array(float, batch.size * len(optics.beam))
+    return emitted
+
+
 def record_propagation(
     batch: Batch, firings: Firings, optics: Optics, responses: wp.array[Response], depth: int
 ) -> Arrivals:
     """Records the stages up to the detector, for chains of up to `depth` hits, and returns the `Arrivals`."""
-    size = batch.size * len(optics.beam)
-    rays = batch.array(Ray, size)
+    emitted = allocate_emitted(batch, optics)
+    batch.launch("emit", _emit, batch.first, batch.count, firings, optics, batch.poses, emitted)
+    return record_scattering(batch, whole_chunk(batch), firings, optics, responses, depth, emitted)
+
+
+def record_scattering(
+    batch: Batch,
+    selection: Selection,
+    firings: Firings,
+    optics: Optics,
+    responses: wp.array[Response],
+    depth: int,
+    emitted: Emitted,
+) -> Arrivals:
+    """Records the stages that follow the rays of the selected firings to the detector, and returns the `Arrivals`."""
+    rays, sensitivities, ray_count = emitted.rays, emitted.sensitivities, emitted.count
+    size = len(rays)
     hits = batch.array(Hit, size)
-    sensitivities = batch.array(float, size)
     arrivals = Arrivals()
     arrivals.counts = batch.array(int, size)
     arrivals.items = batch.array(Arrival, (2 * depth - 1, size))
@@ -332,8 +388,6 @@ def record_propagation(
         queue.count = batch.counter()
         queue.rays, queue.paths = storage[bounce % 2]
 
-    ray_count = batch.counter()
-    batch.launch("emit", _emit, batch.first, batch.count, firings, optics, batch.poses, rays, sensitivities, ray_count)
     batch.intersect(rays, hits, ray_count)
     first_inputs = ray_count, batch.view, optics, responses, rays, hits, sensitivities
     batch.launch("scatter", _scatter_first, *first_inputs, arrivals, queues[0], count=ray_count, threads=size)
@@ -348,7 +402,7 @@ def record_propagation(
     connections.arrivals = batch.array(wp.vec2i, most)
     for incoming, onward in itertools.pairwise(queues):
         batch.intersect(incoming.rays, hits, incoming.count)
-        inputs = batch.first, batch.view, optics, firings, batch.poses, responses, sensitivities, incoming, hits
+        inputs = selection, batch.view, optics, firings, batch.poses, responses, sensitivities, incoming, hits
         outputs = arrivals, connections, onward
         batch.launch("scatter", _scatter_later, *inputs, *outputs, count=incoming.count, threads=size)
     crossings = int(optics.mode == WAVEFORM)
