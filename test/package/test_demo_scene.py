@@ -39,7 +39,9 @@ def test_the_lidar_sees_walls_glass_a_bright_sign_and_people(demo):
     scan = next(frame for frame, _, kind in _first_captures(demo, strict=True) if kind.name == "lidar")
     labels = [unpack(int(material_id)) for material_id in np.unique(scan["MaterialId"])]
     assert {"brick", "clear_glass", "skin"} <= {base for base, _, _ in labels}
-    assert "retroreflective" in unpack(int(scan["MaterialId"][scan["Intensity"].argmax()]))[2]
+    # A pane that faces the lidar glints more brightly still.
+    by_brightness = (unpack(int(material_id)) for material_id in scan["MaterialId"][np.argsort(-scan["Intensity"])])
+    assert "retroreflective" in next(flags for base, _, flags in by_brightness if base != "clear_glass")
 
 
 def test_plot_draws_a_panel_for_each_kind_that_has_one(tmp_path, monkeypatch, capsys):

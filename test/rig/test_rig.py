@@ -81,7 +81,7 @@ def test_every_preset_of_every_kind_mounts_the_same_way(rig):
 def test_a_rigged_lidar_measures_true_ranges_and_leaves_the_stage_alone(rig, device):
     stage = robot_stage()
     before = stage.GetRootLayer().ExportToString(), stage.GetSessionLayer().ExportToString()
-    overrides = "{range_noise_m: 0, jitterAzimuthStdDevDeg: 0, elementsCoordsType: CARTESIAN}"
+    overrides = "{ideal: true, elementsCoordsType: CARTESIAN}"
     path = rig(f"sensors: [{{{LIDAR}, parent: Robot, xyz: [0, -1, 0], rpy_deg: [0, 0, -90], overrides: {overrides}}}]")
     with Simulation(stage, rig=path, device=device) as sim:
         assert sim.sensors == ("/World/Robot/front",)

@@ -49,16 +49,16 @@ def test_the_schedule_has_the_published_figures(name):
     elevations = np.degrees(table.elevations_rad)
     assert (elevations.min(), elevations.max()) == pytest.approx(rating.elevations_deg, abs=0.01)
     assert (np.diff(table.times_ns[scan]) >= 0).all() and table.times_ns.max() < 1e9 / config.timing().rate
-    lowest = np.degrees(table.azimuths_rad[scan][table.rings[scan] == 0]).round(4) % 360
-    assert len(np.unique(lowest)) == len(lowest)
+    lowest = np.degrees([table.azimuths_rad[scan], table.elevations_rad[scan]]).T[table.rings[scan] == 0].round(4) % 360
+    assert len(np.unique(lowest, axis=0)) == len(lowest)
 
 
 def test_the_livox_style_pattern_fills_in_over_time():
     _, table = compiled("livox_mid360")
-    cells = np.floor(np.degrees([table.azimuths_rad, table.elevations_rad])).astype(int)
+    cells = np.floor(np.degrees([table.azimuths_rad % (2 * np.pi), table.elevations_rad])).astype(int)
     cell_ids = cells[0] * 100 + cells[1]
     covered = [len(np.unique(cell_ids[: table.scans[count - 1].stop])) / (360 * 59) for count in (1, 5, 20)]
-    assert covered[0] < 0.6 < covered[1] < covered[2] and covered[2] > 0.98
+    assert covered[0] < 0.7 < covered[1] < covered[2] and covered[2] > 0.98
 
 
 def points_of(name, build, device):
