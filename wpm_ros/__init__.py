@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any
 from wpm_ros.core.errors import ConfigError, SceneError
 
 if TYPE_CHECKING:
+    from wpm_ros.bodies.physics.contact import Contact
     from wpm_ros.core.frame import Frame
     from wpm_ros.simulation import Simulation
     from wpm_ros.usd.authoring.schema_plugin import register_schemas
 
-__all__ = ["ConfigError", "Frame", "SceneError", "Simulation", "register_schemas"]
+__all__ = ["ConfigError", "Contact", "Frame", "SceneError", "Simulation", "register_schemas"]
 
 _LOADED_ON_USE = {
+    "Contact": "wpm_ros.bodies.physics.contact",
     "Frame": "wpm_ros.core.frame",
     "Simulation": "wpm_ros.simulation",
     "register_schemas": "wpm_ros.usd.authoring.schema_plugin",

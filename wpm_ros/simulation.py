@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wpm_ros.bodies.odometer import Odometer
+from wpm_ros.bodies.physics.contact import Contact
 from wpm_ros.core.errors import ConfigError
 from wpm_ros.core.frame import Frame
 from wpm_ros.core.timing import MAX_TIME_NS, NS_PER_S, exact
@@ -30,7 +31,7 @@ class Simulation:
 
     `scene` is a path, several paths or a `Usd.Stage`, which is read once and never changed. `rig` is a YAML file
     that adds sensors. `device` is `auto`, `cpu`, `cuda` or `cuda:N`. `world_axes` is `nwu` or `enu`, in place of
-    what the rig or the scene says.
+    what the rig or the scene says. With `physics`, UsdPhysics rigid bodies fall and can be pushed.
 
     `robot` is a URDF, xacro, SDF or USD file, which starts at `robot_pose`: x, y and z in metres, and yaw in radians.
     Wherever a method takes a prim's path, it also takes the name of a rig's entry or of a robot.
@@ -50,10 +51,10 @@ class Simulation:
         seed: int = 0,
         strict: bool = False,
         world_axes: Literal["nwu", "enu"] | None = None,
+        physics: bool = False,
     ) -> None:
-        engine = Engine(
-            load(scene, rig, robot=robot, robot_pose=robot_pose, world_axes=world_axes), device=device, seed=seed
-        )
+        loaded = load(scene, rig, robot=robot, robot_pose=robot_pose, world_axes=world_axes, physics=physics)
+        engine = Engine(loaded, device=device, seed=seed)
         engine.require_sensors()
         engine.report_problems(strict=strict)
         for problem in engine.errors():
@@ -70,6 +71,11 @@ class Simulation:
     @property
     def time_ns(self) -> int:
         return self._engine.time_ns
+
+    @property
+    def contacts(self) -> list[Contact]:
+        """Each collision of a solid base since the start or the last reset, in time order."""
+        return self._engine.physics.contacts
 
     def config(self, path: str) -> Mapping[str, Any]:
         """A sensor's attributes or a base's odometry errors, under the names that `update` takes. Arrays are tuples."""
@@ -101,7 +107,7 @@ class Simulation:
         """Gives any prim a world pose (metres, xyzw), in place of its animation. It keeps its scale.
 
         The prim moves there during the next step, or reaches it at `time_ns`. With `teleport` it jumps
-        instead, with no velocity: at `time_ns`, or else at once.
+        instead, with no velocity: at `time_ns`, or else at once. A solid base or a rigid body always jumps.
 
         The quaternion turns the prim's own axes, and a sensor's prim usually looks along its -Z. With `axes="ros"`
         it turns the sensor's TF frame instead, which has +X forward and +Z up, as a rig's pose does.
@@ -144,6 +150,14 @@ class Simulation:
         `twist_covariance`, as in ROS's Odometry.
         """
         return self._engine.robots.odometer(self._engine.path_of(path)).frame(self.time_ns)
+
+    def clearance(self, path: str) -> float:
+        """The distance in metres from a solid base to the nearest obstacle that is level with it, now."""
+        return self._engine.physics.clearance(self._engine.path_of(path))
+
+    def min_clearance(self, path: str) -> float:
+        """The least `clearance` since the start or the last reset, which is 0 after a collision."""
+        return self._engine.physics.min_clearance(self._engine.path_of(path))
 
     def labels(self) -> dict[str, dict[int, Any]]:
         """What the ids in a lidar's labels stand for, under `instance`, `class` and `material`."""

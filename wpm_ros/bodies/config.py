@@ -6,11 +6,12 @@ from pydantic import Field, model_validator
 
 from wpm_ros.attributes.fields import Bool, Double, String, UsdType, attribute, setting
 from wpm_ros.bodies.odometry_config import OdometryErrors
+from wpm_ros.bodies.solid_config import SolidConfig
 
 Asset = Annotated[str, Field(strict=True), UsdType("asset")]
 
 
-class BodyConfig(OdometryErrors):
+class BodyConfig(SolidConfig, OdometryErrors):
     """What moves a prim from outside the stage, and how its motion is reported.
 
     A body's frame has x along the prim's X and z along the stage's up axis. A sensor keeps its own frame.
@@ -30,7 +31,7 @@ class BodyConfig(OdometryErrors):
     trajectory_origin: Double = attribute(
         -1.0, "The file's time at the scene's time zero. Negative takes its first pose's.", unit="s", le=4e9
     )
-    cmd_vel_topic: String = attribute("", "Makes the prim a planar base that this topic drives, with no collisions.")
+    cmd_vel_topic: String = attribute("", "Makes the prim a base that this topic drives.")
     cmd_vel_stamped: Bool = attribute(False, "Whether the commands are TwistStamped rather than Twist.")
     cmd_vel_timeout: Double = attribute(
         0.5, "The base brakes once its last command is this old.", unit="s", gt=0, le=1e6
@@ -52,4 +53,15 @@ class BodyConfig(OdometryErrors):
         sources = [name for name in ("follow_frame", "trajectory", "cmd_vel_topic") if getattr(self, name)]
         if len(sources) > 1:
             raise ValueError(f"{' and '.join(sources)} each move the prim; keep one")
+        if self.height and (self.follow_frame or self.trajectory):
+            raise ValueError(f"{sources[0]} puts the prim wherever it says, so it cannot be solid; leave out height")
         return self
+
+    @property
+    def has_source(self) -> bool:
+        """Whether TF, a trajectory file or `cmd_vel` moves the prim."""
+        return bool(self.follow_frame or self.trajectory or self.cmd_vel_topic)
+
+    @property
+    def is_solid(self) -> bool:
+        return bool(self.height or self.solid) and not (self.follow_frame or self.trajectory)

@@ -39,6 +39,8 @@ class DrivenBase(MotionSource):
         self.config = config
         self.on_tick: Callable[[BaseState], object] | None = None
         """Is called with each new state, before the sources that come later advance."""
+        self.moves_prim = True
+        """It is False for the wheels of a solid base, which physics turns and whose prim physics moves."""
         self._course = course
         self._origin = origin
         self._start = start
@@ -63,9 +65,20 @@ class DrivenBase(MotionSource):
             self._base.stop()
 
     def advance(self, until_ns: int) -> None:
+        if self.moves_prim:
+            self._course.extend((tick_ns, self._origin @ self._tick(tick_ns)) for tick_ns in self._ticks_ns(until_ns))
+        elif self.known_until_ns is None:
+            self._tick(self.first_tick_ns)
+
+    def turn_wheels(self, until_ns: int) -> tuple[complex, float]:
+        """Runs on without moving the prim, and returns the wheels' velocity and yaw rate."""
+        for tick_ns in self._ticks_ns(until_ns):
+            self._tick(tick_ns)
+        return self._base.velocity, self._base.yaw_rate
+
+    def _ticks_ns(self, until_ns: int) -> range:
         first_ns = self.first_tick_ns if self.known_until_ns is None else self.known_until_ns + TICK_NS
-        ticks_ns = range(first_ns, until_ns + TICK_NS, TICK_NS)
-        self._course.extend((tick_ns, self._origin @ self._tick(tick_ns)) for tick_ns in ticks_ns)
+        return range(first_ns, until_ns + TICK_NS, TICK_NS)
 
     def _tick(self, tick_ns: int) -> Pose:
         if self.known_until_ns is not None:

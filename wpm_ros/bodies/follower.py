@@ -34,6 +34,8 @@ class Follower(MotionSource):
     `carriers` are the sources that move the prims above it. It never gets ahead of them.
     """
 
+    order = 2
+
     def __init__(
         self,
         course: Course,

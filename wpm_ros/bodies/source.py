@@ -1,6 +1,7 @@
 """The one interface of everything that moves prims from outside the stage."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 from wpm_ros.core.timing import MAX_TIME_NS
 
@@ -13,6 +14,8 @@ class MotionSource(ABC):
     sudden.
     """
 
+    order: ClassVar[int] = 0
+    """Sources advance in this order: most at 0, then physics at 1, and at 2 those that may ride on its bodies."""
     known_from_ns: int = -MAX_TIME_NS
     """The earliest time for which it has given poses."""
     known_until_ns: int | None = MAX_TIME_NS

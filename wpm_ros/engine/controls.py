@@ -51,6 +51,9 @@ class Controls:
         elif axes is None and path not in self._posed:
             self._warn_of_prim_axes(path, node, pose)
         self._posed.add(path)
+        if self.engine.physics.simulates(node):
+            self.engine.physics.place(node, pose, None if time_ns is None else int(time_ns))
+            return
         if base := self._bases.pop(node, None):
             self.engine.sources.remove(base)
             self.engine.motion.stop_at(node, now_ns)
@@ -65,8 +68,11 @@ class Controls:
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
         if node not in self._bases:
-            self._given.cancel(node)
-            self.engine.motion.stop_at(node, base.first_tick_ns)
+            if self.engine.physics.simulates(node):
+                self.engine.physics.connect(node, base)
+            else:
+                self._given.cancel(node)
+                self.engine.motion.stop_at(node, base.first_tick_ns)
             odometer = self.engine.robots.odometer(path)
             odometer.lift()
             base.on_tick = odometer.update
@@ -75,8 +81,10 @@ class Controls:
 
     def release_bases(self) -> None:
         """Makes every base an ordinary prim again, as is needed before a reset."""
-        for base in self._bases.values():
+        for node, base in self._bases.items():
             self.engine.sources.remove(base)
+            if self.engine.physics.simulates(node):
+                self.engine.physics.connect(node, None)
         self._bases.clear()
 
     def _warn_of_prim_axes(self, path: str, node: int, pose: Pose) -> None:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
 
+from wpm_ros.bodies.physics.source import Physics
 from wpm_ros.bodies.source import MotionSource
 from wpm_ros.bodies.trajectory_file import TrajectoryFile
 from wpm_ros.core.errors import SceneError
@@ -51,6 +52,8 @@ class Engine:
         """All that moves prims from outside the stage. A source comes after those that carry its prim."""
         self.robots = Robots(loaded.robots, self.bodies, self.scene, self.motion)
         self.sources += [robot.articulation for robot in self.robots.running.values()]
+        self.physics = Physics(self.scene, self.motion, self.bodies, has_dynamics=loaded.has_dynamics)
+        self.sources.append(self.physics)
         self.sensors = {found.definition.path: Sensor(*found, self.world) for found in loaded.sensors}
         """The sensors by prim path, in stage order. Invalid ones are included."""
         self.problems = [*loaded.problems, *(item for sensor in self.sensors.values() for item in sensor.problems())]
@@ -159,7 +162,7 @@ class Engine:
         """
         self._forget_old_poses(running_since_ns)
         self.time_ns = until_ns
-        for source in self.sources:
+        for source in sorted(self.sources, key=lambda source: source.order):
             source.advance(until_ns)
         known = self.known_span_ns()
         if known is None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from wpm_ros import usd
 from wpm_ros.bodies import Body, read_bodies
+from wpm_ros.bodies.physics.roles import solidity_problems
 from wpm_ros.bodies.robots import Robot, read_robots, robot_bodies
 from wpm_ros.engine.aim import aim_problems
 from wpm_ros.engine.link_frames import link_frame_problems
@@ -33,6 +34,7 @@ class Loaded:
     """Those of the problems that keep a body from moving or publishing as its settings say."""
     rig: MountedRig
     robots: tuple[Robot, ...]
+    has_dynamics: bool
 
 
 def assemble(
@@ -63,14 +65,15 @@ def load(
     robot: str | os.PathLike[str] | None = None,
     robot_pose: Sequence[float] | None = None,
     world_axes: str | None = None,
+    physics: bool = False,
 ) -> Loaded:
     """Reads one or more files, or a stage. Raises SceneError if the scene or the rig cannot be used at all.
 
-    `world_axes` wins over the rig's, and that over the scene's.
+    `world_axes` wins over the rig's, and that over the scene's. With `physics`, rigid bodies fall and can be pushed.
     """
     stage, mounted, problems = assemble(source, rig, robot=robot, robot_pose=robot_pose)
     name = ", ".join(map(str, source)) if isinstance(source, list | tuple) else str(source)
-    scene = usd.read_scene(stage, name, SENSOR_PATTERNS)
+    scene = usd.read_scene(stage, name, SENSOR_PATTERNS, physics=physics)
 
     problems += scene.problems
     scene = with_world_axes(scene, world_axes or mounted.world_axes, problems)
@@ -82,6 +85,6 @@ def load(
     robots = read_robots(scene, problems)
     bodies = robot_bodies(read_bodies(scene, body_problems, sensors), robots)
     problems += link_frame_problems(scene, sensors, bodies, robots)
-    problems += [*body_problems, *aim_problems(scene, sensors, bodies)]
+    problems += [*body_problems, *aim_problems(scene, sensors, bodies), *solidity_problems(scene, bodies)]
     body_errors = tuple(problem for problem in body_problems if problem.severity == "error")
-    return Loaded(scene, tuple(sensors), tuple(bodies), tuple(problems), body_errors, mounted, tuple(robots))
+    return Loaded(scene, tuple(sensors), tuple(bodies), tuple(problems), body_errors, mounted, tuple(robots), physics)

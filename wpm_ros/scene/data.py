@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from wpm_ros.scene.physics import PhysicsData
 from wpm_ros.scene.trajectory import Trajectory
 
 
@@ -102,6 +103,14 @@ class Instances:
 
     A shape that is built from shared parts, such as a capsule, has its further parts in rows at the end of the table.
     """
+
+
+@dataclass(frozen=True, eq=False)
+class Shapes:
+    """These are meshes with the instances that place them."""
+
+    meshes: tuple[Mesh, ...]
+    instances: Instances
 
 
 @dataclass(frozen=True)
@@ -222,3 +231,7 @@ class Scene:
     problems: tuple[Problem, ...] = ()
     plugin_schemas: Mapping[str, PluginSchema] = field(default_factory=dict)
     """The registered schemas that `prims` apply and that have a `nexus:` property or a `Nexus` built-in."""
+    physics: PhysicsData = field(default_factory=PhysicsData)
+    """It is read only where a base is solid or physics is on, and so are `hidden_colliders`."""
+    hidden_colliders: Shapes | None = None
+    """The colliders that no sensor sees."""

@@ -10,6 +10,7 @@ from wpm_ros.usd.checks.glass import is_pane, is_two_faced
 from wpm_ros.usd.checks.ignored import report_ignored, report_start_time
 from wpm_ros.usd.checks.mixed_units import report_mixed_units
 from wpm_ros.usd.checks.physics import report_physics
+from wpm_ros.usd.geometry.colliders import with_colliders
 from wpm_ros.usd.geometry.gprims import GprimReader
 from wpm_ros.usd.geometry.instances import InstanceTable
 from wpm_ros.usd.geometry.zero_scale import align_squashed
@@ -18,6 +19,7 @@ from wpm_ros.usd.prims.joints import read_joints
 from wpm_ros.usd.prims.materials import MaterialTable
 from wpm_ros.usd.prims.prim_tree import PrimTree, plugin_schema
 from wpm_ros.usd.prims.prims import read_prims, read_product
+from wpm_ros.usd.prims.rigid_bodies import read_rigid_bodies
 from wpm_ros.usd.stage.composition import report_composition
 from wpm_ros.usd.stage.report import Report, captured_diagnostics, reason
 from wpm_ros.usd.stage.time_codes import LOOP_KEY, TimeCodes
@@ -27,17 +29,18 @@ from wpm_ros.usd.transforms.links import choose_carriers
 from wpm_ros.usd.transforms.reparenting import reparent
 
 _QUOTED_DIAGNOSTICS = 3
+_SOLID = frozenset(("wpm:body:height", "wpm:body:solid"))
 
 
-def read_scene(stage: Usd.Stage, source_name: str, patterns: SensorPatterns) -> Scene:
-    """Reads a stage into plain data.
+def read_scene(stage: Usd.Stage, source_name: str, patterns: SensorPatterns, *, physics: bool = False) -> Scene:
+    """Reads a stage into plain data. Its colliders and masses are read with `physics`, or if it has a solid base.
 
     Raises SceneError if the stage cannot be used at all. Any lesser fault is listed in the scene's problems.
     """
     report = Report(stage)
     try:
         with captured_diagnostics() as diagnostics:
-            scene = _read(stage, source_name, patterns, report)
+            scene = _read(stage, source_name, patterns, report, physics)
             report_start_time(stage, scene, report)
     except SceneError as error:
         raise SceneError(f"{source_name}: {error}") from None
@@ -53,7 +56,7 @@ def read_scene(stage: Usd.Stage, source_name: str, patterns: SensorPatterns) -> 
     return replace(scene, problems=report.problems())
 
 
-def _read(stage: Usd.Stage, source_name: str, patterns: SensorPatterns, report: Report) -> Scene:
+def _read(stage: Usd.Stage, source_name: str, patterns: SensorPatterns, report: Report, physics: bool) -> Scene:
     units = Units.of_stage(stage)
     time_codes = TimeCodes(stage)
     _report_missing_units(stage, report)
@@ -80,7 +83,8 @@ def _read(stage: Usd.Stage, source_name: str, patterns: SensorPatterns, report: 
     align_squashed(hierarchy, meshes, instances)
 
     joints = read_joints(stage, prims.joints, units, report)
-    report_physics(prims, hierarchy, joints, units, report)
+    is_solid = physics or any(not _SOLID.isdisjoint(site.entry.properties) for site in prims.with_settings)
+    report_physics(prims, hierarchy, joints, units, report, has_gravity=is_solid, has_dynamics=physics)
     carriers = choose_carriers(hierarchy, prims, joints) if joints else {}
     for link in carriers:
         report.add("note", prims.paths[link], "it rides on the link that it is jointed to; joints are not simulated")
@@ -89,7 +93,7 @@ def _read(stage: Usd.Stage, source_name: str, patterns: SensorPatterns, report: 
     prim_data = read_prims(stage, prims.with_settings, patterns, report)
     applied = sorted({name for prim in prim_data.values() for name in prim.schemas})
     default_prim = stage.GetDefaultPrim()
-    return Scene(
+    scene = Scene(
         source=source_name,
         stage_axes=units.axes,
         meters_per_unit=units.meters_per_unit,
@@ -104,6 +108,10 @@ def _read(stage: Usd.Stage, source_name: str, patterns: SensorPatterns, report: 
         loop_ns=_loop_ns(stage, time_codes, report),
         plugin_schemas={name: schema for name in applied if (schema := plugin_schema(name))},
     )
+    if not is_solid:
+        return scene
+    data = read_rigid_bodies(stage, prims, hierarchy.nodes, joints, units, report)
+    return with_colliders(scene, data, stage, prims, time_codes, report)
 
 
 def _report_missing_units(stage: Usd.Stage, report: Report) -> None:

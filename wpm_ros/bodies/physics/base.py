@@ -11,7 +11,7 @@ import rapier3d as rapier
 from wpm_ros.bodies.config import BodyConfig
 from wpm_ros.bodies.driven_base import DrivenBase
 from wpm_ros.bodies.physics.body import SimulatedBody
-from wpm_ros.bodies.physics.shapes import convex_piece, outline_of
+from wpm_ros.bodies.physics.shapes import as_cylinder, convex_piece, outline_of
 from wpm_ros.core.rotations import Floats
 from wpm_ros.core.timing import NS_PER_S
 
@@ -51,6 +51,8 @@ class SolidBase(SimulatedBody):
         height_m = float(points[:, 2].max()) - self.underside_m
         lowest = [-np.inf, -np.inf, self.underside_m + min(config.ground_clearance, height_m / 2)]
         pieces = [convex_piece(np.maximum(cloud, lowest)) for cloud in clouds if cloud[:, 2].max() > lowest[2]]
+        if config.radius:
+            pieces = [as_cylinder(pieces[0], config.radius)]
         middle, places, self._ball_m = _place_balls(outline_of(points), height_m)
         if center is None:
             center = np.array([middle.real, middle.imag, self.underside_m + height_m / 3])
@@ -76,7 +78,9 @@ class SolidBase(SimulatedBody):
         ]
         self._has_warned = False
 
-    def depth_in_ground_m(self, pose: rapier.Isometry3, query: rapier.QueryPipeline, others: rapier.QueryFilter) -> float:
+    def depth_in_ground_m(
+        self, pose: rapier.Isometry3, query: rapier.QueryPipeline, others: rapier.QueryFilter
+    ) -> float:
         """Returns how far the base has to rise to stand on a floor that passes through its lower half."""
         reach_m = (self.top_m - self.underside_m) / 2
         down = pose.transform_vector((0, 0, -1))

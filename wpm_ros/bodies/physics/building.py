@@ -61,7 +61,9 @@ class Assembly:
         if weighed and not config.height:
             centers = [self._center(node) for node in weighed]
             center = np.average(centers, axis=0, weights=weights)
-        base = SolidBase(body.path, self._node, config, clouds, config.mass or sum(weights) or _BASE_KG, center, gravity)
+        base = SolidBase(
+            body.path, self._node, config, clouds, config.mass or sum(weights) or _BASE_KG, center, gravity
+        )
         if not np.allclose(body.axes, np.eye(3)):
             base.node_in_frame = Pose.from_matrix(rigid_transform((0, 0, 0), body.axes.T))
         return base

@@ -4,7 +4,6 @@ Rapier works in single precision, so each island has its own origin. It is rebui
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,9 +58,7 @@ class _Member:
 class Island:
     """An island steps its bodies, and notes their states and their collisions."""
 
-    def __init__(
-        self, berths: dict[SimulatedBody, Berth], still: StillSurfaces, gravity: Vector, tick_ns: int
-    ) -> None:
+    def __init__(self, berths: dict[SimulatedBody, Berth], still: StillSurfaces, gravity: Vector, tick_ns: int) -> None:
         self.berths = berths
         self.has_strayed = False
         self._still = still
@@ -261,5 +258,3 @@ def _collider_of(body: SimulatedBody) -> rapier.ColliderBuilder:
     rules = rapier.CoefficientCombineRule
     rule = rules.MIN if isinstance(body, SolidBase) else rules.AVERAGE
     return collider.density(0.0).friction(body.friction).friction_combine_rule(rule)
-
-

@@ -37,7 +37,7 @@ def solidity_problems(scene: Scene, bodies: Sequence[Body]) -> Iterator[Problem]
     """Notes each base that would drive through walls."""
     for body in bodies:
         if body.config.cmd_vel_topic and not body.config.is_solid:
-            message = "this base is not solid, so it drives through walls; give it a radius or a footprint, and a height"
+            message = "this base is not solid, so it drives through walls; give it a height, and a radius or footprint"
             yield Problem("note", body.path, message, scene.prims[body.path].layer)
 
 

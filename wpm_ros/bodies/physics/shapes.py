@@ -48,6 +48,13 @@ def convex_piece(points: Floats) -> Piece:
     return Piece(shape, rapier.Isometry3(tuple(center)), vertices[triangles] + center)
 
 
+def as_cylinder(piece: Piece, radius_m: float) -> Piece:
+    """Returns the piece of an upright, round prism with a true cylinder as its shape."""
+    shape = rapier.SharedShape.cylinder(float(np.ptp(piece.corners[..., 2])) / 2, radius_m)
+    upright = rapier.Rotation3.from_scaled_axis((np.pi / 2, 0, 0))
+    return Piece(shape, rapier.Isometry3(piece.center.translation, upright), piece.corners)
+
+
 def outline_of(points: Floats) -> Floats:
     """Returns the convex outline of points that are seen from above, as counter-clockwise corners x + iy."""
     flat = np.unique((points[:, 0] + 1j * points[:, 1]).round(6))

@@ -38,10 +38,10 @@ class Physics(MotionSource):
             count = len(bases) + len(loose)
             raise SceneError(f"{scene.source}: {count:,} rigid bodies are more than the limit of {MOST_BODIES:,}")
         if bases or has_dynamics:
-            from wpm_ros.bodies.physics.world import PhysicsWorld
+            from wpm_ros.bodies.physics import world
 
             try:
-                self.world = PhysicsWorld(scene, motion, bases, loose)
+                self.world = world.PhysicsWorld(scene, motion, bases, loose)
             except SceneError as error:
                 raise SceneError(f"{scene.source}: {error}") from None
 

@@ -7,12 +7,13 @@ import numpy as np
 from wpm_ros.core.constants import SCENE_GRAVITY_MPS2
 from wpm_ros.core.rotations import angle_between, nearest_rotation, quaternion_from_matrix
 from wpm_ros.scene.data import Hierarchy
+from wpm_ros.scene.physics import EARTH_GRAVITY
 from wpm_ros.usd.prims.inheritance import Expansion
 from wpm_ros.usd.prims.joints import Joint
 from wpm_ros.usd.prims.prim_tree import PrimEntry
+from wpm_ros.usd.prims.rigid_bodies import read_gravity
 from wpm_ros.usd.stage.report import BAD_DATA, Report, reason
 from wpm_ros.usd.stage.units import Units
-from wpm_ros.usd.stage.values import value_of
 
 _JOINT_GAP_M = 1e-3
 _JOINT_GAP_DEG = 0.1
@@ -25,12 +26,23 @@ _SIMULATED = re.compile(
 )
 
 
-def report_physics(prims: Expansion, hierarchy: Hierarchy, joints: list[Joint], units: Units, report: Report) -> None:
+def report_physics(
+    prims: Expansion,
+    hierarchy: Hierarchy,
+    joints: list[Joint],
+    units: Units,
+    report: Report,
+    *,
+    has_gravity: bool,
+    has_dynamics: bool,
+) -> None:
     """Reports velocities, drives, gravity and joint frames that would move a prim or change what an IMU feels."""
     for entry in dict.fromkeys(prims.entries):
         if entry.schemas or entry.type_name.startswith("Physics"):
             try:
-                _report_entry(entry, units, report)
+                if entry.type_name == "PhysicsScene" and not has_gravity:
+                    _report_gravity(entry, units, report)
+                _report_entry(entry, report, has_dynamics)
             except BAD_DATA as error:
                 report.add("warning", entry.path, f"its physics cannot be read: {reason(error)}")
     for joint in joints:
@@ -38,11 +50,9 @@ def report_physics(prims: Expansion, hierarchy: Hierarchy, joints: list[Joint], 
             _report_open_joint(joint, hierarchy, report)
 
 
-def _report_entry(entry: PrimEntry, units: Units, report: Report) -> None:
-    if entry.type_name == "PhysicsScene":
-        _report_gravity(entry, units, report)
-    if not entry.is_animated and any(_is_nonzero(entry, name) for name in _VELOCITIES):
-        message = "physics:velocity and physics:angularVelocity do not move it; animate it, or give it poses"
+def _report_entry(entry: PrimEntry, report: Report, has_dynamics: bool) -> None:
+    if not (entry.is_animated or has_dynamics) and any(_is_nonzero(entry, name) for name in _VELOCITIES):
+        message = "physics:velocity and physics:angularVelocity do not move it; animate it, or turn physics on"
         report.add("warning", entry.path, message)
     if any(_DRIVE_TARGET.fullmatch(name) and _is_nonzero(entry, name) for name in entry.properties):
         report.add("warning", entry.path, "its drive's target has no effect: a link keeps its authored pose")
@@ -66,13 +76,8 @@ def _is_nonzero(entry: PrimEntry, name: str) -> bool:
 
 
 def _report_gravity(entry: PrimEntry, units: Units, report: Report) -> None:
-    # UsdPhysics takes a direction of zero as down, and a negative magnitude as the Earth's.
-    down = np.array([0.0, 0.0, -1.0])
-    direction = units.axes @ np.array(value_of(entry.prim, "physics:gravityDirection"), np.float64)
-    direction = direction / np.linalg.norm(direction) if direction.any() else down
-    magnitude = float(value_of(entry.prim, "physics:gravityMagnitude")) * units.meters_per_unit
-    gravity = direction * (magnitude if magnitude >= 0 else SCENE_GRAVITY_MPS2)
-    if np.linalg.norm(gravity - SCENE_GRAVITY_MPS2 * down) > _GRAVITY_GAP_MPS2:
+    gravity = read_gravity(entry.prim, units)
+    if np.linalg.norm(gravity - EARTH_GRAVITY) > _GRAVITY_GAP_MPS2:
         authored = ", ".join(f"{value + 0.0:.3g}" for value in gravity)
         message = f"its gravity of ({authored}) m/s^2 has no effect: an IMU feels {SCENE_GRAVITY_MPS2} m/s^2, downwards"
         report.add("warning", entry.path, message)
