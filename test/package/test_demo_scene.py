@@ -40,8 +40,9 @@ def test_the_lidar_sees_walls_glass_a_bright_sign_and_people(demo):
     labels = [unpack(int(material_id)) for material_id in np.unique(scan["MaterialId"])]
     assert {"brick", "clear_glass", "skin"} <= {base for base, _, _ in labels}
     # A pane that faces the lidar glints more brightly still.
+    panes = "clear_glass", "one_way_mirror"
     by_brightness = (unpack(int(material_id)) for material_id in scan["MaterialId"][np.argsort(-scan["Intensity"])])
-    assert "retroreflective" in next(flags for base, _, flags in by_brightness if base != "clear_glass")
+    assert "retroreflective" in next(flags for base, _, flags in by_brightness if base not in panes)
 
 
 def test_plot_draws_a_panel_for_each_kind_that_has_one(tmp_path, monkeypatch, capsys):

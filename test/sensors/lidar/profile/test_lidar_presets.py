@@ -57,8 +57,46 @@ def test_the_livox_style_pattern_fills_in_over_time():
     _, table = compiled("livox_mid360")
     cells = np.floor(np.degrees([table.azimuths_rad % (2 * np.pi), table.elevations_rad])).astype(int)
     cell_ids = cells[0] * 100 + cells[1]
-    covered = [len(np.unique(cell_ids[: table.scans[count - 1].stop])) / (360 * 59) for count in (1, 5, 20)]
+    # The fan reaches the rated limits only where it is upright, so whole turns are covered from -4 to 48 degrees.
+    cell_ids = np.where((cells[1] >= -4) & (cells[1] < 48), cell_ids, cell_ids[0])
+    covered = [len(np.unique(cell_ids[: table.scans[count - 1].stop])) / (360 * 52) for count in (1, 5, 20)]
     assert covered[0] < 0.7 < covered[1] < covered[2] and covered[2] > 0.98
+
+
+def test_the_mid360_circles_fast_and_nods_slowly():
+    _, table = compiled("livox_mid360")
+    scan = table.scans[0]
+    azimuths, elevations = np.degrees([table.azimuths_rad[scan], table.elevations_rad[scan]]).reshape(2, -1, 4)
+    turns = np.unwrap(azimuths[:, 0], period=360) / 360
+    assert (turns[-1] - turns[0]) / 0.1 == pytest.approx(-182.6, abs=0.2)
+    assert np.count_nonzero(np.diff(np.sign(np.diff(elevations.mean(1)[::50])))) == 2
+    # The four lines stand upright when they look sideways, and lie level when they look ahead.
+    lengths = np.ptp(elevations, axis=1)
+    sideways = np.abs(np.sin(np.radians(azimuths[:, 1])))
+    assert (lengths[sideways > 0.999].min(), lengths.max()) == pytest.approx((6, 8.3), abs=0.1)
+    assert lengths[sideways < 0.02].max() < 0.4
+
+
+@pytest.mark.parametrize(
+    ("name", "heading_deg"), [("velodyne_vlp16", 0), ("hesai_xt32", 90), ("ouster_os1_128", 175.8)]
+)
+def test_a_scan_starts_where_the_devices_does(name, heading_deg):
+    _, table = compiled(name)
+    assert (np.degrees(table.azimuths_rad[0]) - heading_deg + 180) % 360 == pytest.approx(180, abs=0.01)
+
+
+def test_the_vlp16s_head_turns_in_a_sequence_and_its_beams_start_at_their_own_heights():
+    _, table = compiled("velodyne_vlp16")
+    assert np.degrees(table.azimuths_rad[15] - table.azimuths_rad[0]) == pytest.approx(-3600 * 34.56e-6)
+    # These are the offsets of the first two lasers in the driver's calibration.
+    np.testing.assert_allclose(table.origins_m[:2], [(0, 0, 0.0112), (0, 0, -0.0007)], atol=5e-5)
+
+
+def test_the_os1s_beams_are_unevenly_spaced_and_start_off_the_axis():
+    _, table = compiled("ouster_os1_128")
+    spacings = -np.diff(np.degrees(table.elevations_rad[:128]))
+    assert (spacings.min(), spacings.max()) == pytest.approx((0.3, 0.35), abs=0.01)
+    np.testing.assert_allclose(table.origins_m[[0, 256 * 128]], [(-0.0167, 0, 0.0382), (0, 0.0167, 0.0382)], atol=5e-5)
 
 
 def points_of(name, build, device):
