@@ -110,10 +110,10 @@ class Physics(MotionSource):
             time_ns, node, pose = self._due_poses.pop(0)
             self.world.advance(time_ns)
             if self.simulates(node):
-                self.world.place(node, pose, time_ns)
+                self.world.place(node, pose, min(time_ns, self.world.time_ns))
         if self.world:
             self.world.advance(until_ns)
-        self._now_ns = until_ns
+            self._now_ns = min(until_ns, self.world.time_ns)
 
     def reset(self, time_ns: int) -> None:
         self._now_ns = time_ns

@@ -1,7 +1,7 @@
 """All simulated bodies, and the ticks that move them."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -37,6 +37,8 @@ class PhysicsWorld:
 
     def __init__(self, scene: Scene, motion: Motion, bases: Sequence[Body], loose: Sequence[RigidBody]) -> None:
         self.tick_ns = TICK_NS
+        self.gate: Callable[[], bool] | None = None
+        """Is asked before each tick, and holds the world back while it says no."""
         self._scene, self._motion = scene, motion
         surfaces = Surfaces(scene)
         below = nodes_below(scene.hierarchy, [motion.node(body.path) for body in (*bases, *loose)])
@@ -75,13 +77,16 @@ class PhysicsWorld:
         self._settle()
 
     def advance(self, until_ns: int) -> None:
-        """Runs on to the first tick at or after `until_ns`."""
+        """Runs on to the first tick at or after `until_ns`, or as far as the gate allows."""
         while self.time_ns < until_ns:
             self._find_movers()
             if self.time_ns % _MEASURING_NS < self.tick_ns:
                 self._keep_least_clearances(self.time_ns)
             end_ns = min(until_ns, self.time_ns + _MEASURING_NS - self.time_ns % _MEASURING_NS)
-            self._run(range(self.time_ns + self.tick_ns, end_ns + self.tick_ns, self.tick_ns)[:_BATCH_TICKS])
+            ticks_ns = range(self.time_ns + self.tick_ns, end_ns + self.tick_ns, self.tick_ns)[:_BATCH_TICKS]
+            self._run(ticks_ns)
+            if self.time_ns < ticks_ns[-1]:
+                return
 
     def skip_to(self, time_ns: int) -> None:
         """Leaves out the ticks up to `time_ns`, with every body where it is."""
@@ -161,6 +166,8 @@ class PhysicsWorld:
         movers = self._obstacles.movers
         forecast = Forecast(movers, self._motion, ticks_ns, self._scene.loop_ns) if movers else None
         for tick, tick_ns in enumerate(ticks_ns):
+            if self.gate and not self.gate():
+                break
             if self._is_outdated:
                 self._regroup()
             for island in self._islands:
