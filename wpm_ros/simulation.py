@@ -19,6 +19,7 @@ from wpm_ros.core.timing import MAX_TIME_NS, NS_PER_S, exact
 from wpm_ros.engine.controls import Controls
 from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.loading import load
+from wpm_ros.engine.scenario import Scenario
 from wpm_ros.engine.sensor import Job
 from wpm_ros.engine.step_size import check_step_size
 from wpm_ros.usd import SceneSource
@@ -34,7 +35,7 @@ class Simulation:
     what the rig or the scene says. With `physics`, UsdPhysics rigid bodies fall and can be pushed.
 
     `robot` is a URDF, xacro, SDF or USD file, which starts at `robot_pose`: x, y and z in metres, and yaw in radians.
-    Wherever a method takes a prim's path, it also takes the name of a rig's entry or of a robot.
+    Wherever a method takes a prim's path, it also takes the name of a rig's entry, a robot or a spawned object.
 
     Raises SceneError for a file that cannot be used at all or has no sensor. With `strict` it also does for whatever
     `wpm check` calls an error, and a capture that fails raises RuntimeError. Without it, each is a RuntimeWarning.
@@ -61,7 +62,7 @@ class Simulation:
             warnings.warn(f"{problem}; {_STRICT_ADVICE}", RuntimeWarning, stacklevel=2)
         self._strict = strict
         self._seconds = Fraction(0)
-        self._open: Controls | None = Controls(engine)
+        self._open: Scenario | None = Scenario(Controls(engine))
 
     @property
     def sensors(self) -> tuple[str, ...]:
@@ -94,11 +95,45 @@ class Simulation:
         except ConfigError as error:
             raise ConfigError(f"{path}: {error}") from None
 
+    def spawn(
+        self,
+        name: str,
+        source: str | os.PathLike[str],
+        position: ArrayLike,
+        xyzw: ArrayLike = (0, 0, 0, 1),
+        *,
+        size: ArrayLike | None = None,
+        material: str | None = None,
+        label: str | None = None,
+        dynamic: bool = False,
+    ) -> str:
+        """Adds an object to the world now, and returns its prim path.
+
+        `source` is `box`, `sphere` or `cylinder`, placed by its centre; `person`, placed by its feet; or any file
+        that can be a scene. `size` is a shape's whole extent in metres, or a person's height. `material` is a
+        non-visual label such as `steel paint`, and `label` a semantic class. With `dynamic`, physics moves it.
+
+        Raises SceneError for a file that cannot be used whole and otherwise ValueError, and then changes nothing.
+        """
+        part = self._scenario.parts.make(source, size, material, label)
+        return self._scenario.spawn(name, part, position, xyzw, dynamic=dynamic)
+
+    def remove(self, path: str) -> None:
+        """Takes a prim and all below it out of the world now. One that carries a sensor or a base is refused."""
+        self._scenario.remove(path)
+
+    def move_along(self, path: str, points: ArrayLike, speed: float) -> None:
+        """Sends a prim from where it is now through `points`, in straight lines at `speed` in m/s.
+
+        It stays at the last point. A person walks, and a person or a base turns to face the way that it goes.
+        """
+        self._scenario.move_along(path, points, speed)
+
     def set_pose(
         self,
         path: str,
         position: ArrayLike,
-        quaternion: ArrayLike,
+        quaternion: ArrayLike = (0, 0, 0, 1),
         *,
         time_ns: int | None = None,
         teleport: bool = False,
@@ -107,12 +142,13 @@ class Simulation:
         """Gives any prim a world pose (metres, xyzw), in place of its animation. It keeps its scale.
 
         The prim moves there during the next step, or reaches it at `time_ns`. With `teleport` it jumps
-        instead, with no velocity: at `time_ns`, or else at once. A solid base or a rigid body always jumps.
+        instead, with no velocity: at `time_ns`, or else at once. A solid base or a rigid body always jumps, and so
+        does a spawned object unless it is given a time.
 
         The quaternion turns the prim's own axes, and a sensor's prim usually looks along its -Z. With `axes="ros"`
         it turns the sensor's TF frame instead, which has +X forward and +Z up, as a rig's pose does.
         """
-        self._controls.set_pose(self._engine.path_of(path), position, quaternion, time_ns, teleport=teleport, axes=axes)
+        self._scenario.set_pose(path, position, quaternion, time_ns, teleport=teleport, axes=axes)
 
     def drive(self, path: str, linear_x: float, angular_z: float, linear_y: float = 0.0) -> None:
         """Commands a base, in m/s and rad/s along its own axes, until the next call.
@@ -180,9 +216,9 @@ class Simulation:
         return frames
 
     def reset(self, *, time: float | Fraction = 0, seed: int | None = None) -> None:
-        """Restarts at `time` seconds without reloading. Poses and commands are forgotten; updates stay."""
+        """Restarts at `time` seconds without reloading. Spawns, removals, poses and commands go; updates stay."""
         self._seconds = _seconds("time", time)
-        self._controls.release_bases()
+        self._scenario.reset()
         self._engine.reset(round(self._seconds * NS_PER_S), self._engine.seed if seed is None else seed)
 
     def close(self) -> None:
@@ -213,10 +249,14 @@ class Simulation:
             return None
 
     @property
-    def _controls(self) -> Controls:
+    def _scenario(self) -> Scenario:
         if self._open is None:
             raise RuntimeError("the simulation is closed")
         return self._open
+
+    @property
+    def _controls(self) -> Controls:
+        return self._scenario.controls
 
     @property
     def _engine(self) -> Engine:

@@ -1,5 +1,7 @@
 """Moving prims to the poses that a program gives them."""
 
+from collections.abc import Mapping
+
 from wpm_ros.bodies.source import MotionSource
 from wpm_ros.core.pose import Pose
 from wpm_ros.scene.motion import Motion
@@ -22,6 +24,11 @@ class GivenPoses(MotionSource):
             self.cancel(node)
         self._motion.hold(node, self._time_ns)
         self._motion.drive(node, self._time_ns if time_ns is None else time_ns, *pose, jump=jump)
+
+    @property
+    def next_poses(self) -> Mapping[int, Pose]:
+        """The poses that nodes are to reach during the next step."""
+        return self._next_poses
 
     def cancel(self, node: int) -> None:
         """Forgets the move that the node was to make during the next step."""

@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from wpm_ros.bodies import Body
 from wpm_ros.bodies.course import BaseCourse
@@ -43,14 +43,13 @@ class Controls:
     ) -> None:
         """Gives a prim a world pose. Raises KeyError or ValueError, and then changes nothing."""
         now_ns, node = self.engine.time_ns, self.engine.motion.node(path)
-        pose = _checked_pose(path, position, quaternion)
-        if time_ns is not None and not now_ns <= time_ns <= MAX_TIME_NS:
-            raise ValueError(f"{path}: time_ns should be from now ({now_ns}) to {MAX_TIME_NS}, not {time_ns}")
+        pose = self.check_pose(path, position, quaternion, time_ns, axes)
         if (to_node := self.engine.frame_axes(path, axes or "prim")) is not None:
             pose = pose @ Pose.from_matrix(rigid_transform((0, 0, 0), to_node.T))
         elif axes is None and path not in self._posed:
             self._warn_of_prim_axes(path, node, pose)
-        self._posed.add(path)
+        if node < self.engine.motion.nodes.loaded_count:
+            self._posed.add(path)
         if self.engine.physics.simulates(node):
             self.engine.physics.place(node, pose, None if time_ns is None else int(time_ns))
             return
@@ -58,6 +57,34 @@ class Controls:
             self.engine.sources.remove(base)
             self.engine.motion.stop_at(node, now_ns)
         self._given.move(node, pose, None if time_ns is None else int(time_ns), jump=teleport)
+
+    def check_pose(
+        self, path: str, position: ArrayLike, quaternion: ArrayLike, time_ns: int | None, axes: str | None
+    ) -> Pose:
+        """Returns the pose that `set_pose` was given, or raises ValueError for whatever it would refuse."""
+        now_ns, pose = self.engine.time_ns, checked_pose(path, position, quaternion)
+        if time_ns is not None and not now_ns <= time_ns <= MAX_TIME_NS:
+            raise ValueError(f"{path}: time_ns should be from now ({now_ns}) to {MAX_TIME_NS}, not {time_ns}")
+        self.engine.frame_axes(path, axes or "prim")
+        return pose
+
+    def latest_pose(self, node: int) -> Pose:
+        """Returns where a node is now, or where `set_pose` has just sent it."""
+        now = self.engine.motion.poses([node], self.engine.time_ns)[0, 0]
+        return self._given.next_poses.get(node) or Pose.from_matrix(now)
+
+    def take_over(self, node: int) -> None:
+        """Leaves a node at its `latest_pose` with nothing to move it, so that the caller can."""
+        if base := self._bases.pop(node, None):
+            self.engine.sources.remove(base)
+        self.engine.motion.stop_at(node, self.engine.time_ns)
+        if pose := self._given.next_poses.get(node):
+            self._given.move(node, pose, None, jump=True)
+
+    def cancel_moves(self, nodes: NDArray[np.int32]) -> None:
+        """Forgets the moves that these nodes were to make during the next step."""
+        for node in self._given.next_poses.keys() & nodes.tolist():
+            self._given.cancel(node)
 
     def drive(self, path: str, forward: float, left: float, yaw_rate: float) -> None:
         """Commands a base until the next call. Raises KeyError or ValueError, and then changes nothing."""
@@ -101,7 +128,7 @@ class Controls:
                 f"{'at the floor' if looks_down(aimed) else 'elsewhere'}. Pass axes='ros' for +X forward and +Z up, "
                 "as in a rig, or axes='prim' if you mean this",
                 RuntimeWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
 
     def _drivable(self, path: str) -> Body:
@@ -121,7 +148,8 @@ class Controls:
         return base
 
 
-def _checked_pose(path: str, position: ArrayLike, quaternion: ArrayLike) -> Pose:
+def checked_pose(path: str, position: ArrayLike, quaternion: ArrayLike) -> Pose:
+    """Returns the pose that a caller gave for `path`. Raises ValueError if it is not one."""
     position, quaternion = np.array(position, np.float64), np.array(quaternion, np.float64)
     if position.shape != (3,) or not (np.abs(position) <= MAX_POSITION_M).all():
         raise ValueError(f"{path}: the position should be three numbers within {MAX_POSITION_M:g} m, not {position}")

@@ -14,6 +14,7 @@ from wpm_ros.engine.loading import Loaded
 from wpm_ros.engine.robots import Robots
 from wpm_ros.engine.sensor import LOG_LEVELS, Job, Sensor
 from wpm_ros.scene.data import Problem
+from wpm_ros.scene.edits import spawned_path
 from wpm_ros.scene.motion import Motion
 from wpm_ros.sensors.base.model import Trace
 from wpm_ros.tracing.device import KernelCacheError
@@ -44,6 +45,8 @@ class Engine:
         self._tiles = {tile: found for found in loaded.sensors for tile in found.definition.tiles}
         self.motion = Motion(self.scene)
         self.world = World(self.scene, self.motion, device)
+        self.edits = self.world.edits
+        """What has been spawned and removed."""
         self.sources: list[MotionSource] = [
             TrajectoryFile(self.motion, self.motion.node(body.path), body.axes, body.trajectory)
             for body in self.bodies
@@ -88,8 +91,11 @@ class Engine:
         """Returns the path of the prim that has this name, or a path as it is. Raises KeyError for an unknown name."""
         if name.startswith("/"):
             return name
+        if spawned_path(name) in self.edits.spawned:
+            return spawned_path(name)
         if name not in self.names:
-            hint = suggest(name, self.names) or suggest(f"/{name}", self.scene.prims) or "; a path starts with /"
+            names = [*self.names, *(path.removeprefix(spawned_path("")) for path in list(self.edits.spawned))]
+            hint = suggest(name, names) or suggest(f"/{name}", self.scene.prims) or "; a path starts with /"
             raise KeyError(f"{self.scene.source} has no prim, robot or rig entry {name}{hint}")
         return self.names[name]
 
@@ -136,11 +142,12 @@ class Engine:
                 ) from error
 
     def reset(self, time_ns: int, seed: int) -> None:
-        """Restarts every source and every schedule at `time_ns`. Accepted edits stay."""
+        """Restarts every source and schedule at `time_ns`, in the world as loaded. Sensors keep their settings."""
         self.seed = seed
         self.time_ns = self._tidied_ns = self.started_ns = time_ns
         self.reached_ns: int | None = None
         """How far the captures have got: to the clock, or to the latest poses if those are behind it."""
+        self.edits.reset()
         self.motion.reset()
         self.robots.reset(seed)
         for source in self.sources:
@@ -226,4 +233,5 @@ class Engine:
         needed_ns = max(reached_ns, self.time_ns - _STALLED_HISTORY_NS) - self.longest_period_ns()
         if running_since_ns is not None:
             needed_ns = min(needed_ns, running_since_ns)
+        self.edits.forget_before(needed_ns)
         self.motion.forget_before(needed_ns - _HISTORY_NS)

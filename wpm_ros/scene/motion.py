@@ -1,24 +1,27 @@
 """Where every node of a scene is at any time: its animation, unless poses from outside drive it."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wpm_ros.core.rotations import Floats, quaternion_from_matrix, split_stretch, without_scale
 from wpm_ros.core.suggest import suggest
-from wpm_ros.scene.data import Scene
+from wpm_ros.scene.animations import Animations
+from wpm_ros.scene.data import Hierarchy, Scene
+from wpm_ros.scene.nodes import WORLD, NodeTable
+from wpm_ros.scene.playback import Playback, times_between
 from wpm_ros.scene.trajectory import Bundle, KeyTimes, Trajectory, evaluate
 
-WORLD = -1
-"""The anchor of whatever never moves."""
+__all__ = ["NEVER_NS", "WORLD", "Anchoring", "Motion"]
+
+NEVER_NS = 2**63 - 1
+"""The time of removal of a node that has not been removed."""
 
 _ALWAYS = -(2**62)
 _KEPT_KEYS = 8
-_MOST_SUGGESTIONS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,29 +53,49 @@ class Motion:
 
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
-        self._hierarchy = scene.hierarchy
-        self._levels = _levels(scene.hierarchy.parents)
-        self._lock = threading.RLock()
+        self.nodes = NodeTable(scene.hierarchy)
+        self.lock = threading.RLock()
+        """Hold this to read several things that have to agree."""
+        count = len(self.nodes.parents)
         self._drives: dict[int, _Drive] = {}
-        self._bundle_animations()
-        self.anchoring = self._find_anchors()
-        """The present anchoring. It is replaced, never changed, when a node is first driven."""
+        self._is_driven = np.zeros(count, bool)
+        self._authored = dict(scene.hierarchy.animations)
+        self._animations = Animations(count)
+        self._animations.set(WORLD, self._authored, Playback(0, scene.loop_ns))
+        self.removed_ns = np.full(count, NEVER_NS)
+        """When each node was removed."""
+        self.anchoring = Anchoring(np.full(count, WORLD, np.int32), np.zeros((count, 4, 4)))
+        """The present anchoring. Its arrays change in place, and it is then replaced, when a node is first driven."""
+        self.anchoring.offsets[WORLD] = np.eye(4)
+        self._anchor_from(WORLD)
         self.revision = 0
         """A number that grows whenever a pose is added or the poses are reset."""
+        self.epoch = 0
+        """A number that grows whenever nodes may have come to rest. Until then, more of them only start to move."""
 
     def node(self, path: str) -> int:
         """Returns the node of a prim. Raises KeyError, naming the nearest path, if there is no such prim."""
-        if path not in self._hierarchy.nodes:
-            raise KeyError(f"{self._scene.source} has no prim {path}{suggest(path, self._paths_as_deep_as(path))}")
-        return self._hierarchy.nodes[path]
+        with self.lock:
+            node = self.nodes.find(path)
+            if node is None:
+                hint = suggest(path, self.nodes.paths_as_deep_as(path))
+                raise KeyError(f"{self._scene.source} has no prim {path}{hint}")
+            if self.removed_ns[node] != NEVER_NS:
+                raise KeyError(f"{self._scene.source} has no prim {path}, since it was removed")
+        return node
+
+    def path(self, node: int) -> str:
+        """Returns the node's path, or for a point instance that of its instancer."""
+        with self.lock:
+            return self.nodes.path(node)
 
     def parent(self, node: int) -> int:
         """Returns the node's parent, or `WORLD`."""
-        return int(self._hierarchy.parents[node])
+        return int(self.nodes.parents[node])
 
     def matrices(self, nodes: Sequence[int] | NDArray[np.int32], times_ns: ArrayLike) -> Floats:
         """Returns the [nodes, times, 4, 4] transforms from node to world, scale included."""
-        with self._lock:
+        with self.lock:
             anchors, rows = np.unique(self.anchoring.anchors[nodes], return_inverse=True)
             moved = self._anchor_matrices(anchors, np.atleast_1d(np.asarray(times_ns, np.int64)))
             matrices: Floats = moved[rows] @ self.anchoring.offsets[nodes][:, None]
@@ -80,13 +103,13 @@ class Motion:
 
     def matrices_at(self, nodes: NDArray[np.int32], times_ns: NDArray[np.int64]) -> Floats:
         """Returns the [nodes, 4, 4] transforms from node to world, with each node at its own time."""
-        with self._lock:
+        with self.lock:
             anchors, offsets = self.anchoring.anchors, self.anchoring.offsets
             matrices, above = offsets[nodes], anchors[nodes]
             climbing = np.flatnonzero(above != WORLD)
             while len(climbing):
                 own, is_driven = self._own_matrices(above[climbing], times_ns[climbing])
-                parents = np.where(is_driven, WORLD, self._hierarchy.parents[above[climbing]])
+                parents = np.where(is_driven, WORLD, self.nodes.parents[above[climbing]])
                 matrices[climbing] = offsets[parents] @ own @ matrices[climbing]
                 above[climbing] = anchors[parents]
                 climbing = climbing[above[climbing] != WORLD]
@@ -113,7 +136,7 @@ class Motion:
         self, nodes: Sequence[int] | NDArray[np.int32], start_ns: int, end_ns: int
     ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Returns both `key_times` and `jump_times`, for the cost of one."""
-        with self._lock:
+        with self.lock:
             keys = self._keys_of(self._with_ancestors(self.anchoring.anchors[nodes]), start_ns, end_ns)
         return np.unique(keys.times_ns), np.unique(keys.times_ns[keys.is_jump])
 
@@ -124,8 +147,8 @@ class Motion:
 
         They are the window's ends, the keys of the node and of those above it, and the nanosecond before each jump.
         """
-        with self._lock:
-            anchors, parents = self.anchoring.anchors, self._hierarchy.parents
+        with self.lock:
+            anchors, parents = self.anchoring.anchors, self.nodes.parents
             sources = self._with_ancestors(anchors[nodes])
             keys = self._keys_of(sources, start_ns, end_ns)
         key_sources = np.concatenate([keys.owners, keys.owners[keys.is_jump]])
@@ -151,7 +174,7 @@ class Motion:
         The node moves there from the key before, or with `jump` keeps its course until then. Before its
         first pose it moves as authored.
         """
-        with self._lock:
+        with self.lock:
             keys = [(time_ns, position, rotation)]
             if jump:
                 keys.insert(0, (time_ns, *self.pose(node, time_ns)))
@@ -163,7 +186,7 @@ class Motion:
         With `in_parent` they are relative to the node's parent, and so ride on it. The node must have no scale.
         """
         first_ns, last_ns = int(added.times_ns[0]), int(added.times_ns[-1])
-        with self._lock:
+        with self.lock:
             self.revision += 1
             if node not in self._drives or self._drives[node].in_parent != in_parent:
                 self._start_drive(node, added, first_ns, in_parent=in_parent)
@@ -178,7 +201,7 @@ class Motion:
 
     def stop_at(self, node: int, time_ns: int) -> None:
         """Drops the node's poses after `time_ns`, so that it stays where it is then."""
-        with self._lock:
+        with self.lock:
             last_ns = self.last_pose_ns(node)
             if last_ns is not None and last_ns > time_ns:
                 self.drive(node, time_ns, *self.pose(node, time_ns))
@@ -191,27 +214,59 @@ class Motion:
 
         It does nothing if the node already has a pose at or after that time.
         """
-        with self._lock:
+        with self.lock:
             last_ns = self.last_pose_ns(node)
             if last_ns is None or last_ns < time_ns:
                 self.drive(node, time_ns, *self.pose(node, time_ns))
 
     def follow(self, node: int, trajectory: Trajectory) -> None:
         """Gives the node a whole world trajectory, which is kept for good."""
-        with self._lock:
+        with self.lock:
             self.revision += 1
             self._start_drive(node, trajectory, _ALWAYS)
 
     def place(self, node: int, matrix: Floats) -> None:
         """Fixes the node at a [4, 4] transform to its parent for good, in place of any motion of its own."""
-        with self._lock:
-            matrices = self._hierarchy.matrices.copy()
-            matrices[node] = matrix
-            animations = {other: keys for other, keys in self._hierarchy.animations.items() if other != node}
-            self._hierarchy = replace(self._hierarchy, matrices=matrices, animations=animations)
-            self._bundle_animations()
+        with self.lock:
+            self.nodes.matrices[node] = matrix
+            if self._authored.pop(node, None):
+                self._animations.set(WORLD, self._authored, Playback(0, self._scene.loop_ns))
             self._drives.pop(node, None)
-            self.anchoring = self._find_anchors()
+            self._is_driven[node] = False
+            self.epoch += 1
+            self._reanchor(node)
+
+    def add(self, root: int, path: str, matrix: Floats, part: Hierarchy, playback: Playback) -> None:
+        """Adds a hierarchy below a new root, which rests at a [4, 4] world pose. `root` starts a free run of nodes."""
+        with self.lock:
+            self.nodes.add(root, path, matrix, part)
+            self.removed_ns[root : root + 1 + len(part.parents)] = NEVER_NS
+            self.animate(root, part.animations, playback)
+            self._anchor_from(root)
+
+    def animate(self, root: int, animations: Mapping[int, Trajectory], playback: Playback) -> None:
+        """Replaces the animations of an added hierarchy by others of the same nodes, which it numbers from zero."""
+        with self.lock:
+            self._animations.set(root, {root + 1 + node: keys for node, keys in animations.items()}, playback)
+
+    def remove(self, nodes: NDArray[np.int32], time_ns: int) -> None:
+        """Marks nodes as removed from `time_ns` on. They keep their motion, for the captures that began earlier."""
+        with self.lock:
+            self.removed_ns[nodes] = np.minimum(self.removed_ns[nodes], time_ns)
+
+    def restore_removed(self) -> None:
+        """Brings back the loaded nodes that were removed."""
+        with self.lock:
+            self.removed_ns[: self.nodes.loaded_count] = NEVER_NS
+
+    def drop(self, root: int) -> None:
+        """Frees the nodes of an added hierarchy."""
+        with self.lock:
+            nodes = self.nodes.drop(root)
+            self._animations.set(root, {}, Playback())
+            for node in np.flatnonzero(self._is_driven[root : nodes.stop]).tolist():
+                del self._drives[root + node]
+            self._is_driven[root : nodes.stop] = False
 
     def is_driven(self, node: int) -> bool:
         """Says whether `drive` moves the node or one above it, so that its future is not known."""
@@ -219,7 +274,7 @@ class Motion:
 
     def known_until_ns(self, node: int) -> int | None:
         """Returns the time of the latest pose from `drive` that moves the node, or None if its future is known."""
-        anchors, parents = self.anchoring.anchors, self._hierarchy.parents
+        anchors, parents = self.anchoring.anchors, self.nodes.parents
         anchor = int(anchors[node])
         joint_ends_ns = []  # A joint at rest adds no keys, so joints count only where nothing else moves the node.
         while anchor != WORLD:
@@ -249,7 +304,7 @@ class Motion:
 
     def forget_before(self, time_ns: int) -> None:
         """Drops the poses that only earlier times need, so that memory stays flat."""
-        with self._lock:
+        with self.lock:
             for node, drive in self._drives.items():
                 old = drive.trajectory
                 first = int(old.times_ns.searchsorted(time_ns)) - _KEPT_KEYS
@@ -258,36 +313,34 @@ class Motion:
 
     def reset(self) -> None:
         """Forgets every pose that `drive` added."""
-        with self._lock:
+        with self.lock:
             self.revision += 1
-            kept = {node: drive for node, drive in self._drives.items() if drive.since_ns == _ALWAYS}
-            if len(kept) < len(self._drives):
-                self._drives = kept
-                self.anchoring = self._find_anchors()
-
-    def _paths_as_deep_as(self, path: str) -> list[str]:
-        """Returns some paths as deep as `path`, since comparing it with all of a large scene takes seconds."""
-        depth = f"/{path.strip('/')}".count("/")
-        return list(islice((other for other in self._hierarchy.nodes if other.count("/") == depth), _MOST_SUGGESTIONS))
+            self.epoch += 1
+            for node in [node for node, drive in self._drives.items() if drive.since_ns != _ALWAYS]:
+                del self._drives[node]
+                self._is_driven[node] = False
+                self._reanchor(node)
 
     def _start_drive(self, node: int, trajectory: Trajectory, since_ns: int, *, in_parent: bool = False) -> None:
         stretch = np.eye(4)
         stretch[:3, :3] = split_stretch(self.matrices([node], 0)[0, 0, :3, :3])[1]
         self._drives[node] = _Drive(trajectory, since_ns, stretch, in_parent)
-        self.anchoring = self._find_anchors()
+        self._is_driven[node] = True
+        self._reanchor(node)
 
-    def _find_anchors(self) -> Anchoring:
-        parents = self._hierarchy.parents
-        moving = np.zeros(len(parents), bool)
-        moving[[*self._hierarchy.animations, *self._drives]] = True
-        # The extra last row is the world, which a parent of -1 selects.
-        anchors = np.full(len(parents) + 1, WORLD, np.int32)
-        offsets = np.tile(np.eye(4), (len(parents) + 1, 1, 1))
-        for level in self._levels:
-            anchors[level] = np.where(moving[level], level, anchors[parents[level]])
-            fixed = level[~moving[level]]
-            offsets[fixed] = offsets[parents[fixed]] @ self._hierarchy.matrices[fixed]
-        return Anchoring(anchors, offsets)
+    def _reanchor(self, node: int) -> None:
+        self._anchor_from(node)
+        self.anchoring = replace(self.anchoring)
+
+    def _anchor_from(self, node: int) -> None:
+        """Works out the anchors and offsets of a node and of all below it."""
+        parents, anchors, offsets = self.nodes.parents, self.anchoring.anchors, self.anchoring.offsets
+        for level in self.nodes.levels_from(node):
+            moves = self._is_driven[level] | self._animations.has(level)
+            anchors[level] = np.where(moves, level, anchors[parents[level]])
+            fixed = level[~moves]
+            offsets[fixed] = offsets[parents[fixed]] @ self.nodes.matrices[fixed]
+            offsets[level[moves]] = np.eye(4)
 
     def _with_ancestors(self, anchors: NDArray[np.int32]) -> NDArray[np.int32]:
         """Returns the anchors and all those above them, sorted: the world first, and parents before children."""
@@ -300,7 +353,7 @@ class Motion:
 
     def _anchors_above(self, nodes: NDArray[np.int32]) -> NDArray[np.int32]:
         """Returns the anchors of the nodes' parents, leaving out the world."""
-        above = self.anchoring.anchors[self._hierarchy.parents[nodes]]
+        above = self.anchoring.anchors[self.nodes.parents[nodes]]
         return above[above != WORLD]
 
     def _anchor_matrices(self, anchors: NDArray[np.int32], times_ns: NDArray[np.int64]) -> Floats:
@@ -308,13 +361,9 @@ class Motion:
         if len(anchors) == 1 and anchors[0] == WORLD:
             return np.tile(np.eye(4), (1, len(times_ns), 1, 1))
         nodes = self._with_ancestors(anchors)
-        animation_rows, parents = self._animation_rows[nodes], self._hierarchy.parents[nodes]
-        matrices = np.repeat(self._hierarchy.matrices[nodes, None], len(times_ns), 1)
-        matrices[0] = np.eye(4)
-        animated = np.flatnonzero(animation_rows >= 0)
-        if len(animated):
-            stage_ns = times_ns % self._scene.loop_ns if self._scene.loop_ns else times_ns
-            matrices[animated] = self._animations.matrices(animation_rows[animated], stage_ns)
+        parents = self.nodes.parents[nodes]
+        matrices = np.repeat(self.nodes.matrices[nodes, None], len(times_ns), 1)
+        self._animations.write(matrices, nodes, times_ns)
         matrices[1:] = self.anchoring.offsets[parents[1:], None] @ matrices[1:]
 
         drives = self._drives_among(nodes)
@@ -342,13 +391,10 @@ class Motion:
         self, anchors: NDArray[np.int32], times_ns: NDArray[np.int64]
     ) -> tuple[Floats, NDArray[np.bool_]]:
         """Returns each anchor's transform at its own time, and whether that leads to the world or to its parent."""
-        matrices = self._hierarchy.matrices[anchors]
-        rows = self._animation_rows[anchors]
-        animated = np.flatnonzero(rows >= 0)
-        stage_ns = times_ns % self._scene.loop_ns if self._scene.loop_ns else times_ns
-        matrices[animated] = self._animations.matrices(rows[animated], stage_ns[animated, None])[:, 0]
+        matrices = self.nodes.matrices[anchors]
+        self._animations.write(matrices[:, None], anchors, times_ns[:, None])
 
-        is_driven = np.isin(anchors, list(self._drives))
+        is_driven = self._is_driven[anchors]
         if is_driven.any():
             driven, drive_rows = np.unique(anchors[is_driven], return_inverse=True)
             drives = [self._drives[node] for node in driven.tolist()]
@@ -364,58 +410,22 @@ class Motion:
 
     def _keys_of(self, sources: NDArray[np.int32], start_ns: int, end_ns: int) -> KeyTimes:
         """Returns the keys in (start, end] of the sorted `sources`' own motion. The owners are indices of `sources`."""
-        rows = self._animation_rows[sources]
+        authored = sources.copy()
         parts = [KeyTimes(np.empty(0, np.intp), np.empty(0, np.int64), np.empty(0, bool))]
         for place, drive in self._drives_among(sources).items():
-            times_ns = _between(drive.trajectory.times_ns, start_ns, end_ns)
+            times_ns = times_between(drive.trajectory.times_ns, start_ns, end_ns)
             is_jump = times_ns == drive.since_ns  # The first pose from outside may be anywhere.
             is_jump[1:] |= times_ns[1:] == times_ns[:-1]
             parts.append(KeyTimes(np.full(len(times_ns), place), times_ns, is_jump))
             if drive.since_ns <= start_ns:
-                rows[place] = -1
-
-        animated = np.flatnonzero(rows >= 0)
-        loops = _loops(self._scene.loop_ns, start_ns, end_ns) if len(animated) else []
-        for loop_start, *span_ns in loops:
-            keys = self._animations.keys_between(rows[animated], *span_ns)
-            parts.append(KeyTimes(animated[keys.owners], loop_start + keys.times_ns, keys.is_jump))
-            if self._scene.loop_ns and loop_start > start_ns:
-                parts.append(KeyTimes(animated, np.full(len(animated), loop_start), np.ones(len(animated), bool)))
+                authored[place] = WORLD
+        parts += self._animations.keys(authored, start_ns, end_ns)
         return KeyTimes(*(np.concatenate(column) for column in zip(*parts, strict=True)))
-
-    def _bundle_animations(self) -> None:
-        animations = self._hierarchy.animations
-        self._animations = Bundle(list(animations.values()))
-        # The extra last row is the world's.
-        self._animation_rows = np.full(len(self._hierarchy.parents) + 1, -1)
-        self._animation_rows[list(animations)] = np.arange(len(animations))
 
     def _drives_among(self, nodes: NDArray[np.int32]) -> dict[int, _Drive]:
         """Returns the drives of the sorted `nodes`, each under its node's index among them."""
         places = nodes.searchsorted(list(self._drives)).clip(max=len(nodes) - 1).tolist()
         return {at: drive for at, (node, drive) in zip(places, self._drives.items(), strict=True) if nodes[at] == node}
-
-
-def looped_times(times_ns: NDArray[np.int64], loop_ns: int | None, start_ns: int, end_ns: int) -> NDArray[np.int64]:
-    """Returns when in (start, end] a looping stage passes `times_ns`. A new loop's start comes twice, as a jump."""
-    parts = []
-    for loop_start, *span_ns in _loops(loop_ns, start_ns, end_ns):
-        if loop_ns and loop_start > start_ns:
-            parts.append(np.array([loop_start, loop_start]))
-        parts.append(loop_start + _between(times_ns, *span_ns))
-    return np.concatenate(parts)
-
-
-def _loops(loop_ns: int | None, start_ns: int, end_ns: int) -> list[tuple[int, int, int]]:
-    """Returns, for each loop that a window touches, its start and the window's part of it in stage time."""
-    if not loop_ns:
-        return [(0, start_ns, end_ns)]
-    starts_ns = range(start_ns - start_ns % loop_ns, end_ns + 1, loop_ns)
-    return [(first, max(start_ns - first, 0), min(end_ns - first, loop_ns - 1)) for first in starts_ns]
-
-
-def _between(times_ns: NDArray[np.int64], start_ns: int, end_ns: int) -> NDArray[np.int64]:
-    return times_ns[times_ns.searchsorted(start_ns, "right") : times_ns.searchsorted(end_ns, "right")]
 
 
 def _sorted_pairs(owners: NDArray[np.intp], times_ns: NDArray[np.int64]) -> tuple[NDArray[np.intp], NDArray[np.int64]]:

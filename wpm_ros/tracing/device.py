@@ -124,6 +124,17 @@ class Mirror:
         mirror.push()
         return mirror
 
+    def grown(self, kept: int, rows: int) -> "Mirror":
+        """A mirror of `rows` rows that starts with a copy of the first `kept`."""
+        grown = Mirror(self.array.device, self.array.dtype, (rows, *self.array.shape[1:]))
+        grown.write(0, self.host[:kept])
+        return grown
+
+    def write(self, start: int, rows: NDArray[Any]) -> None:
+        """Sets the rows from `start` on, and pushes them."""
+        self.host[start : start + len(rows)] = rows
+        self.push(start, start + len(rows))
+
     def push(self, start: int = 0, stop: int | None = None) -> None:
         """Starts to send rows to the device. Leave them unchanged on the host until the device has been waited for."""
         self._copy(self.array, self.host_array, start, stop)

@@ -1,7 +1,7 @@
 """A long-wave infrared camera: grey bodies between 8 and 14 µm, in air that absorbs nothing."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -69,7 +69,7 @@ class ThermalCamera(Imager[ThermalCameraConfig]):
         air_c = read_site(world.scene).temperature
         self._around = Surroundings()
         self._around.air, self._around.zenith = band_radiance([air_c, config.sky_temperature]).tolist()
-        self._heats = Mirror.of(world.device, Heat, _heats(world.scene.materials, air_c))
+        self._heats = world.tables.per_material(Heat, partial(_heats, air_c=air_c))
         self._radiances = Mirror(world.device, float, (self.pinhole.height, self.pinhole.width))
         if config.temperature_noise:
             self._noise = PixelNoise(world.device, self._film, 1)

@@ -85,6 +85,8 @@ class Tracer:
         """Poses the sensor and the scene for a window. Kernels count time from its start."""
         self._pose_table.update(start_ns, end_ns)
         self._view = self._world.view(start_ns, end_ns, self.origin)
+        if 0 < len(self._hidden.host) < self._world.tables.row_room:
+            self._hidden = self._hidden.grown(len(self._hidden.host), self._world.tables.row_room)
         if self._pose_table.needs_lift or self._view.moving_root:
             self._lift_clear_of_surfaces((end_ns - start_ns) / NS_PER_S)
 

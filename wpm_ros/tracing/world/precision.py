@@ -1,12 +1,11 @@
 """How closely motion is followed, how the memory for that is shared, and the warnings when it is not enough."""
 
 import logging
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wpm_ros.scene.data import Scene
+from wpm_ros.scene.motion import Motion
 
 TOLERANCE_M = 1e-4
 """Within a capture, no point of a moving prim is traced farther than this from where it really is."""
@@ -30,8 +29,8 @@ def common_limit(wanted: NDArray[np.integer], costs: NDArray[np.integer], least:
 class PrecisionWarnings:
     """These warnings say that a prim is not traced to `TOLERANCE_M`. Each prim is warned of once for each reason."""
 
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
+    def __init__(self, motion: Motion) -> None:
+        self._motion = motion
         self._warned: dict[str, set[int]] = {}
 
     def warn(self, nodes: NDArray[np.int32], reason: str) -> None:
@@ -41,17 +40,7 @@ class PrecisionWarnings:
         if not new:
             return
         warned.update(new)
-        names = ", ".join(dict.fromkeys(self._path(node) for node in new[:_MOST_NAMED]))
+        names = ", ".join(dict.fromkeys(self._motion.path(node) for node in new[:_MOST_NAMED]))
         if len(new) > _MOST_NAMED:
             names += f" and {len(new) - _MOST_NAMED:,} more"
         _log.warning("%s: readings may be more than %g mm off, since %s", names, TOLERANCE_M * 1e3, reason)
-
-    @cached_property
-    def _paths(self) -> dict[int, str]:
-        return {node: path for path, node in self._scene.hierarchy.nodes.items()}
-
-    def _path(self, node: int) -> str:
-        """Returns the node's path, or for a point instance that of its instancer."""
-        while node >= 0 and node not in self._paths:
-            node = int(self._scene.hierarchy.parents[node])
-        return self._paths.get(node, "/")

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from wpm_ros.core.errors import ConfigError, SceneError
 from wpm_ros.scene.data import Scene
+from wpm_ros.scene.edits import SceneEdits
 from wpm_ros.scene.motion import Motion
 from wpm_ros.tracing.device import allocating, device_lock
 from wpm_ros.tracing.device_choice import pick_device
@@ -29,8 +30,9 @@ class World:
     def __init__(self, scene: Scene, motion: Motion, device: str) -> None:
         self.scene, self.motion = scene, motion
         self.device = pick_device(device)
-        self.tables = SurfaceTables(scene, self.device)
-        self.warnings = PrecisionWarnings(scene)
+        self.edits = SceneEdits(scene, motion)
+        self.tables = SurfaceTables(scene, self.edits, self.device)
+        self.warnings = PrecisionWarnings(motion)
         threads = thread_count()
         self.worker_count = 1 if self.device.is_cuda else threads
         """The most workers that a phase has. `Batch.worker` is always less than this."""
@@ -50,10 +52,10 @@ class World:
     def view(self, start_ns: int, end_ns: int, origin: NDArray[np.float64]) -> SceneView:
         """Returns the scene during a window, relative to `origin`. The view is valid until the next call."""
         geometry = self.upload()
-        if self._placements is None or self._placements.anchoring is not self.motion.anchoring:
+        if self._placements is None or not self._placements.can_follow():
             self._placements = None  # This frees the old arrays before the new ones are allocated.
             with self._allocating_scene():
-                self._placements = Placements(self.scene, self.motion, geometry, self.device, self.warnings)
+                self._placements = Placements(self.scene, self.motion, self.edits, geometry, self.tables, self.warnings)
         self._placements.update(start_ns, end_ns)
         self._placements.move_origin(origin)
         return self._placements.view

@@ -25,7 +25,7 @@ class EncodingTable:
     def __init__(
         self, device: wp.Device, surfaces: SurfaceTables, config: LidarConfig, table: ScheduleTable, tiles: int
     ) -> None:
-        self._config = config
+        self._config, self._surfaces = config, surfaces
         self._transforms = Mirror(device, wp.transform, tiles)
         encodes = config.intensityMappingType in ("nonlinear", "nonlinearEncodingOnly")
         lookup = np.array(config.intensityMappingEncoding if encodes else ())
@@ -51,6 +51,8 @@ class EncodingTable:
     def update(self, start_poses: Floats, origins: Floats) -> None:
         """Sets the transforms into the output frame, from each tile's [4, 4] world pose at the scan's timestamp."""
         config = self._config
+        if self.encoding.classes is not self._surfaces.classes.array:  # Spawned objects have outgrown it.
+            self.encoding.classes = self._surfaces.classes.array
         from_sensor = np.eye(4)
         if config.outputFrameOfReference == "WORLD":
             from_sensor = start_poses

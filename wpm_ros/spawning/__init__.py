@@ -1,0 +1,1 @@
+"""What can be spawned, each as a small scene: shapes, a walking person, and files."""
