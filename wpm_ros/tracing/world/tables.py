@@ -103,7 +103,7 @@ class SurfaceTables:
 
     def _table(self, dtype: type, rows: NDArray[Any], rows_of: RowsOf) -> Mirror:
         table = Mirror(self._device, dtype, len(self._scene.materials) + MAX_ADDED_MATERIALS)
-        table.write(0, rows)
+        _extend(table, 0, rows)
         self._row_makers[table] = rows_of
         return table
 
@@ -111,5 +111,11 @@ class SurfaceTables:
         """Writes the materials' rows into every table. No capture reads those rows yet, so one may be running."""
         with device_lock(self._device), self._lock:
             for table, rows_of in list(self._row_makers.items()):
-                table.write(len(self._materials), rows_of(materials))
+                _extend(table, len(self._materials), rows_of(materials))
             self._materials += materials
+
+
+def _extend(table: Mirror, start: int, rows: NDArray[Any]) -> None:
+    """Writes a table's last rows. Its `host` shows only those in use, while its array keeps the spare ones."""
+    table.host = table.host_array.numpy()[: start + len(rows)]
+    table.write(start, rows)
