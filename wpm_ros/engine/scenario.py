@@ -124,8 +124,8 @@ class Scenario:
         is_carried = np.isin([engine.scene.hierarchy.nodes.get(each, -1) for each in equipment], nodes)
         if is_carried.any():
             raise ValueError(
-                f"{path} cannot be removed, since the sensor or body {equipment[is_carried.argmax()]} would go with it; "
-                "move it away with set_pose"
+                f"{path} cannot be removed, since the sensor or body {equipment[is_carried.argmax()]} would go "
+                "with it; move it away with set_pose"
             )
 
     def _route(self, path: str, node: int, points: ArrayLike, speed_mps: float) -> Trajectory:

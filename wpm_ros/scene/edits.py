@@ -52,7 +52,7 @@ class SceneEdits:
         """How many instance ids have been given out."""
         self.revision = 0
         """A number that grows with every change to any of the above."""
-        self.material_listener: Callable[[Sequence[Material]], None] = lambda materials: None
+        self.material_listener: Callable[[Sequence[Material]], None] = lambda _: None
         """Is given new materials before they are added, and may refuse them by raising."""
         self._material_rows: dict[Hashable, int] = {}
         self._instance_count = 0

@@ -33,7 +33,7 @@ def assembled(name: str, hierarchy: Hierarchy, pieces: Sequence[Piece]) -> Scene
         first_slots=rows,
         slot_materials=rows,
         classes=np.zeros_like(rows),
-        name_of=lambda row: "",
+        name_of=lambda _: "",
         owners=np.zeros_like(rows),
     )
     return Scene(
@@ -61,7 +61,9 @@ def with_label(part: Scene, label: str) -> Scene:
 def with_material(part: Scene, labels: str) -> Scene:
     """Returns the part made of one material, such as `steel` or `steel paint retroreflective`. It keeps its colours."""
     material_id = _material_id(labels)
-    return replace(part, materials=tuple(replace(each, material_id=material_id, settings={}) for each in part.materials))
+    return replace(
+        part, materials=tuple(replace(each, material_id=material_id, settings={}) for each in part.materials)
+    )
 
 
 def _material_id(labels: str) -> int:
