@@ -1,0 +1,1 @@
+"""Delivering a lidar's packets: over UDP, or to a pcap file. Nothing here loads until it is asked for."""

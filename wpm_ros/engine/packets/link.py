@@ -1,0 +1,57 @@
+"""A running lidar's connection to the network."""
+
+import atexit
+import logging
+from typing import Any
+
+from wpm_ros.core.errors import SceneError
+from wpm_ros.engine.packets.http_server import HttpServer
+from wpm_ros.engine.packets.ouster_api import OusterApi
+from wpm_ros.engine.packets.sender import Sender
+from wpm_ros.engine.packets.stream import Destination, PacketStream
+from wpm_ros.sensors.base.model import Capture
+from wpm_ros.sensors.lidar.model import Lidar
+
+_log = logging.getLogger("wpm_ros")
+
+
+class Link:
+    """A link sends one lidar's packets and, for an Ouster, serves its HTTP interface. It outlives edits."""
+
+    def __init__(self, model: Lidar) -> None:
+        """Opens the sockets. Raises SceneError if the HTTP port cannot be had."""
+        config, self._path = model.wpm_config, model.definition.path
+        self._stream = PacketStream(model)
+        self._sender = Sender(self._stream.destination)
+        self._server = None
+        if config.http_port:
+            api = OusterApi(self._metadata, self._sender, {config.udp_host, *config.http_destinations})
+            try:
+                self._server = HttpServer(config.http_host, config.http_port, api, self._path)
+            except OSError as error:
+                self._sender.close()
+                address = f"{config.http_host}:{config.http_port}"
+                raise SceneError(f"{self._path}: http_port: cannot listen on {address}: {error.strerror}") from None
+        # A script that never closes its simulation still sends its last scans.
+        atexit.register(self.close)
+        _log.info("%s sends %s packets to %s:%d", self._path, config.product, config.udp_host, config.udp_port)
+
+    def send(self, model: Lidar, capture: Capture, origin_ns: int) -> None:
+        """Queues the packets of the capture that `model` has just traced."""
+        if model is not self._stream.model:
+            self._stream = PacketStream(model)
+        datagrams = self._stream.datagrams(capture, origin_ns)
+        self._sender.add(datagrams, origin_ns + capture.start_ns, origin_ns + capture.end_ns)
+
+    def close(self) -> None:
+        """Sends what is queued, and closes the sockets."""
+        atexit.unregister(self.close)
+        if self._server:
+            self._server.close()
+        try:
+            self._sender.close()
+        except OSError as error:
+            _log.error("%s: %s", self._path, error)
+
+    def _metadata(self, destination: Destination) -> dict[str, Any]:
+        return self._stream.metadata(destination)

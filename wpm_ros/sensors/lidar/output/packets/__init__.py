@@ -1,0 +1,1 @@
+"""Encoding returns as the UDP packets of real lidars."""
