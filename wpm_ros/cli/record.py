@@ -14,6 +14,7 @@ from wpm_ros.core.errors import ConfigError, SceneError
 from wpm_ros.ros.transport.owner import stop_signals
 
 if TYPE_CHECKING:
+    from wpm_ros.engine.engine import Engine
     from wpm_ros.ros.recording.recorder import Recorder
 
 _LAST_STAMP_S = 2**31 - 1
@@ -25,7 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_scene_arguments(parser)
     parser.add_argument("--duration", type=seconds, required=True, metavar="S", help="seconds of the scene to record")
     parser.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="BAG", help="the folder to create, or one .mcap file"
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="BAG",
+        help="the folder to create, one .mcap file, or a .pcap file for the lidars' own packets",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace an existing bag, once the new one is whole")
     parser.add_argument("--sensors", nargs="+", default=[], metavar="NAME", help="node names or prims (default: all)")
@@ -38,10 +44,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from wpm_ros.core.timing import NS_PER_S, to_ns
-    from wpm_ros.ros.recording.bag import check_destination, new_bag
 
     if args.time_origin + args.duration > _LAST_STAMP_S:
         raise ConfigError(f"--time-origin plus --duration should be at most {_LAST_STAMP_S} s, as ROS stamps are")
+    if args.output.suffix.lower() == ".pcap":
+        return _record_packets(args)
+    from wpm_ros.ros.recording.bag import check_destination, new_bag
+
     check_destination(args.output, overwrite=args.overwrite)
     origin_ns, time_ns = to_ns(args.time_origin), 0
     recorder = _load(args, origin_ns)
@@ -69,17 +78,45 @@ def run(args: argparse.Namespace) -> int:
     return 128 + signals[0] if signals else int(recorder.failures > 0)
 
 
-def _load(args: argparse.Namespace, origin_ns: int) -> "Recorder":
-    from wpm_ros.core.suggest import suggest
+def _record_packets(args: argparse.Namespace) -> int:
+    from wpm_ros.cli.record_packets import record_packets
+
+    engine = _engine(args)
+    engine.report_problems(strict=args.strict)
+    engine.require_moving_bodies()
+    _warn_of_missing_inputs(engine)
+    with _deferred_signals() as signals:
+        return record_packets(args, engine, signals)
+
+
+def _engine(args: argparse.Namespace) -> "Engine":
     from wpm_ros.engine.engine import Engine
     from wpm_ros.engine.loading import load
-    from wpm_ros.ros.frames.frame_tree import FrameTree
-    from wpm_ros.ros.recording.recorder import Recorder
 
     engine = Engine(
         load(args.scene, args.rig, robot=args.robot, robot_pose=args.robot_pose), device=args.device, seed=args.seed
     )
     engine.require_sensors()
+    return engine
+
+
+def _warn_of_missing_inputs(engine: "Engine") -> None:
+    for body in engine.bodies:
+        if body.config.follow_frame or body.config.cmd_vel_topic:
+            _log.warning("%s: nothing feeds TF or cmd_vel in a recording; give it a trajectory to move it", body.path)
+    for robot in engine.robots.definitions:
+        if robot.followed_topic:
+            _log.warning(
+                "%s: nothing feeds %s in a recording, so its joints stay at zero", robot.path, robot.followed_topic
+            )
+
+
+def _load(args: argparse.Namespace, origin_ns: int) -> "Recorder":
+    from wpm_ros.core.suggest import suggest
+    from wpm_ros.ros.frames.frame_tree import FrameTree
+    from wpm_ros.ros.recording.recorder import Recorder
+
+    engine = _engine(args)
     tree = FrameTree(engine)
     engine.problems += tree.problems
     engine.report_problems(strict=args.strict)
@@ -91,14 +128,7 @@ def _load(args: argparse.Namespace, origin_ns: int) -> "Recorder":
     engine.select([paths[name] for name in args.sensors or paths])
     if not any(sensor.model for sensor in engine.sensors.values()):
         raise SceneError(f"{engine.scene.source}: no sensor to record has a valid configuration")
-    for body in engine.bodies:
-        if body.config.follow_frame or body.config.cmd_vel_topic:
-            _log.warning("%s: nothing feeds TF or cmd_vel in a recording; give it a trajectory to move it", body.path)
-    for robot in engine.robots.definitions:
-        if robot.followed_topic:
-            _log.warning(
-                "%s: nothing feeds %s in a recording, so its joints stay at zero", robot.path, robot.followed_topic
-            )
+    _warn_of_missing_inputs(engine)
     return Recorder(engine, tree, origin_ns, strict=args.strict)
 
 

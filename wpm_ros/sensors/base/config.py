@@ -1,6 +1,7 @@
 """The settings that every sensor has."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator
 
@@ -40,3 +41,6 @@ class SensorConfig(Config):
     def renamed_topics(self) -> dict[str, str]:
         """The new name of each topic in `topics`."""
         return {name: topic for name, _, topic in (rule.partition(":=") for rule in self.topics)}
+
+    def require_kept(self, stated: Mapping[str, Any]) -> None:
+        """Raises ConfigError if a file that this configuration names has replaced a value that the user `stated`."""

@@ -49,6 +49,10 @@ class Lidar(Model[BaseLidarConfig]):
         # Every consumer accepts the same configurations, so one that cannot be published is refused here.
         check_scan_ring(table, config.scan_ring)
         cloud_format(wpm_config, table, self.channels, tiles)
+        if wpm_config.udp_port or wpm_config.udp_imu_port or wpm_config.http_port:
+            from wpm_ros.sensors.lidar.output.packets.formats import check_ports
+
+            check_ports(wpm_config, len(table.rings), tiles)
 
         wave = Wave("electromagnetic", config.waveLengthNm * 1e-9, surfaces=wpm_config.surfaces)
         self._responses = world.tables.responses(

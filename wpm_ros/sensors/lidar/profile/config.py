@@ -19,6 +19,7 @@ from wpm_ros.sensors.lidar.profile.head import Head
 from wpm_ros.sensors.lidar.profile.limits import MAX_PATTERNS, MAX_TOF_BINS
 from wpm_ros.sensors.lidar.profile.point_layouts import PointLayoutName
 from wpm_ros.sensors.lidar.profile.schedule_table import ScheduleTable
+from wpm_ros.sensors.lidar.profile.vendor_config import VendorConfig
 
 DEFAULT_AZIMUTHS_DEG = tuple(-3.0 + 2 * (row // 32) for row in range(128))
 DEFAULT_ELEVATIONS_DEG = tuple(round(-15 + 25 * (row % 32) / 31, 2) for row in range(128))
@@ -144,7 +145,7 @@ class BaseLidarConfig(OmniConfig):
         """
 
 
-class LidarConfig(BaseLidarConfig):
+class LidarConfig(VendorConfig, BaseLidarConfig):
     """This is the configuration of a lidar that is written in the WPM schema."""
 
     usd_prefix: ClassVar[str] = "omni:sensor:LidarWpm:"
@@ -292,6 +293,9 @@ class LidarConfig(BaseLidarConfig):
     beam_focal_m: Float = setting(
         0.0, "Each beam starts lower by this times the tangent of its elevation. Rotary only.", unit="m", ge=0, le=10
     )
+    beam_heights_m: FloatArray = setting(
+        (), "How much higher each row's beam starts: empty, or one entry a row. Rotary only.", unit="m"
+    )
 
     ideal: Bool = setting(
         False,
@@ -378,6 +382,10 @@ class LidarConfig(BaseLidarConfig):
             yield f"maxReturns: should be at most {MAX_DIRECT_RETURNS} when returnProcessingMode is {mode}"
         if self.intensityMappingType in ("nonlinear", "nonlinearEncodingOnly") and not self.intensityMappingEncoding:
             yield f"intensityMappingEncoding: should not be empty with the mapping {self.intensityMappingType}"
+        if self.beam_heights_m and len(self.beam_heights_m) != sum(rows.row_counts([*self.firingPattern.values()])):
+            yield "beam_heights_m: should be empty, or have one entry for each row of the firing patterns"
+        if not all(abs(height_m) <= 10 for height_m in self.beam_heights_m):
+            yield "beam_heights_m: should be from -10 to 10"
         if not all(0 <= length <= 90 for length in self.fan_deg):
             yield "fan_deg: should be from 0 to 90"
         if self.cloud_stamp == "end" and self.point_layout in ("ouster", "autoware"):
@@ -418,6 +426,7 @@ class LidarConfig(BaseLidarConfig):
             radius_m=self.beam_radius_m,
             height_m=self.beam_height_m,
             focal_m=self.beam_focal_m,
+            row_heights_m=self.beam_heights_m,
         )
 
     def _checked_plan(self, tile_count: int) -> schedule.FiringPlan:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wpm_ros.core.rotations import Floats
+from wpm_ros.sensors.lidar.profile.rows import Indices
 
 _LEVEL_FAN_SHARE = 0.74
 """A level fan's width in azimuth over its length when upright, as in the Mid-360's pattern table."""
@@ -25,6 +26,8 @@ class Head:
     radius_m: float = 0.0
     height_m: float = 0.0
     focal_m: float = 0.0
+    row_heights_m: tuple[float, ...] = ()
+    """What each authored row adds to `height_m`, if any does."""
 
     def nod(self, seconds: Floats) -> Floats:
         """Returns how far the rows are raised at these times, from -1 to 1."""
@@ -39,12 +42,14 @@ class Head:
         headings = np.radians(headings_deg)
         return _LEVEL_FAN_SHARE * offsets_deg * np.cos(headings), offsets_deg * np.sin(headings)
 
-    def origins_m(self, headings_deg: Floats, elevations_deg: Floats) -> Floats | None:
+    def origins_m(self, headings_deg: Floats, elevations_deg: Floats, authored: Indices) -> Floats | None:
         """Returns the [rows, 3] points at which beams start, or None if all start at the origin."""
-        if not (self.radius_m or self.height_m or self.focal_m):
+        if not (self.radius_m or self.height_m or self.focal_m or self.row_heights_m):
             return None
         headings = np.radians(headings_deg)
         # Past 80 degrees the beam would leave through the lid, and the tangent has no bound.
         slopes = np.tan(np.radians(elevations_deg.clip(-80, 80)))
         heights_m = self.height_m - self.focal_m * slopes
+        if self.row_heights_m:
+            heights_m += np.array(self.row_heights_m)[authored]
         return np.stack([self.radius_m * np.cos(headings), self.radius_m * np.sin(headings), heights_m], 1)

@@ -155,7 +155,7 @@ def compile_wpm(plan: FiringPlan, head: Head, range_noise_m: float) -> ScheduleT
 
     azimuths_deg = headings_deg + patterns.azimuths_deg[kept]
     elevations_deg = patterns.elevations_deg[kept]
-    origins_m = head.origins_m(headings_deg, elevations_deg)
+    origins_m = head.origins_m(headings_deg, elevations_deg, kept)
     nods = head.nod(seconds) if head.nod_amplitude_deg else np.zeros(1)
     if head.nod_amplitude_deg:
         elevations_deg += head.nod_amplitude_deg * nods
