@@ -1,0 +1,40 @@
+"""Changing the weather of a running scene, together with the sensors whose settings follow it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from wpm_ros.core.errors import ConfigError
+from wpm_ros.engine.sensor import Sensor
+from wpm_ros.sensors.base.model import Model
+from wpm_ros.tracing.weather.config import WeatherConfig
+from wpm_ros.tracing.weather.environment import Environment
+
+
+@dataclass(frozen=True)
+class WeatherEdit:
+    """A weather edit is a validated weather, with a new model for each sensor whose settings it changes."""
+
+    weather: WeatherConfig
+    models: Mapping[Sensor, Model[Any]]
+
+
+def prepare_weather(environment: Environment, sensors: Iterable[Sensor], changes: Mapping[str, Any]) -> WeatherEdit:
+    """Validates `changes` over the latest weather, and changes nothing. Raises ConfigError."""
+    weather = WeatherConfig.from_flat({**environment.latest.stated(), **changes})
+    models = {}
+    for sensor in sensors:
+        try:
+            model = sensor.prepare_for(weather)
+        except ConfigError as error:
+            raise ConfigError(f"{sensor.path} cannot run in this weather: {error}") from None
+        if model:
+            models[sensor] = model
+    return WeatherEdit(weather, models)
+
+
+def commit_weather(environment: Environment, edit: WeatherEdit, time_ns: int) -> None:
+    """Puts a prepared weather in force from `time_ns`."""
+    environment.change(time_ns, edit.weather)
+    for sensor, model in edit.models.items():
+        sensor.commit(model)

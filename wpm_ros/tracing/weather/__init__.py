@@ -1,0 +1,1 @@
+"""The environment that every sensor shares, and what its air does to waves."""
