@@ -79,15 +79,19 @@ class Simulation:
         return self._engine.physics.contacts
 
     def config(self, path: str) -> Mapping[str, Any]:
-        """A sensor's attributes or a base's odometry errors, under the names that `update` takes. Arrays are tuples."""
+        """The values of a sensor, a base's odometry or the `weather`, as `update` names them. Arrays are tuples."""
+        if self._engine.is_weather(path):
+            return MappingProxyType(self._engine.world.environment.latest.flat())
         if odometer := self._edited_odometer(path):
             return MappingProxyType(odometer.errors.flat())
         return MappingProxyType(self._engine.sensor(path).values())
 
     def update(self, path: str, changes: Mapping[str, Any]) -> None:
-        """Applies all of `changes` to a sensor or to a base's odometry, or raises ConfigError and applies none."""
+        """Applies all of `changes` to a sensor, a base's odometry or the `weather`, or none, with ConfigError."""
         try:
-            if odometer := self._edited_odometer(path):
+            if self._engine.is_weather(path):
+                self._engine.update_weather(changes)
+            elif odometer := self._edited_odometer(path):
                 odometer.edit(changes)
             else:
                 sensor = self._engine.sensor(path)

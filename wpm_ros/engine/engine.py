@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
 
 from wpm_ros.bodies.physics.source import Physics
 from wpm_ros.bodies.source import MotionSource
@@ -13,11 +14,13 @@ from wpm_ros.core.timing import MAX_TIME_NS, NS_PER_S
 from wpm_ros.engine.loading import Loaded
 from wpm_ros.engine.robots import Robots
 from wpm_ros.engine.sensor import LOG_LEVELS, Job, Sensor
+from wpm_ros.engine.weather import commit_weather, prepare_weather
 from wpm_ros.scene.data import Problem
 from wpm_ros.scene.edits import spawned_path
 from wpm_ros.scene.motion import Motion
 from wpm_ros.sensors.base.model import Trace
 from wpm_ros.tracing.device import KernelCacheError
+from wpm_ros.tracing.weather.config import SPARE_NAME, WEATHER
 from wpm_ros.tracing.world.world import World
 
 _log = logging.getLogger("wpm_ros")
@@ -60,6 +63,7 @@ class Engine:
         self.sensors = {found.definition.path: Sensor(*found, self.world) for found in loaded.sensors}
         """The sensors by prim path, in stage order. Invalid ones are included."""
         self.problems = [*loaded.problems, *(item for sensor in self.sensors.values() for item in sensor.problems())]
+        self.problems += self.world.environment.problems
         self.reset(0, seed)
 
     def require_sensors(self) -> None:
@@ -106,6 +110,15 @@ class Engine:
             raise KeyError(f"{self.scene.source} has no sensor {path}{suggest(path, self.sensors)}")
         return self.sensors[path]
 
+    def is_weather(self, name: str) -> bool:
+        """Whether a name stands for the weather. A rig's own entry of that name comes first."""
+        return name in (WEATHER, SPARE_NAME) and name not in self.names
+
+    def update_weather(self, changes: Mapping[str, Any]) -> None:
+        """Applies all of `changes` to the weather from now on, or raises ConfigError and applies none."""
+        environment = self.world.environment
+        commit_weather(environment, prepare_weather(environment, self.sensors.values(), changes), self.time_ns)
+
     def frame_axes(self, path: str, axes: str) -> Floats | None:
         """The rotation to a prim's node from the frame that `axes` names, or None where they are the same.
 
@@ -149,6 +162,7 @@ class Engine:
         """How far the captures have got: to the clock, or to the latest poses if those are behind it."""
         self.edits.reset()
         self.motion.reset()
+        self.world.environment.reset(time_ns)
         self.robots.reset(seed)
         for source in self.sources:
             source.reset(time_ns)
@@ -235,3 +249,4 @@ class Engine:
             needed_ns = min(needed_ns, running_since_ns)
         self.edits.forget_before(needed_ns)
         self.motion.forget_before(needed_ns - _HISTORY_NS)
+        self.world.environment.forget_before(needed_ns - _HISTORY_NS)

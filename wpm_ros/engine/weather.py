@@ -25,10 +25,10 @@ def prepare_weather(environment: Environment, sensors: Iterable[Sensor], changes
     models = {}
     for sensor in sensors:
         try:
-            model = sensor.prepare_for(weather)
+            model = sensor.model
         except ConfigError as error:
             raise ConfigError(f"{sensor.path} cannot run in this weather: {error}") from None
-        if model:
+        if model and model is not sensor.model:
             models[sensor] = model
     return WeatherEdit(weather, models)
 

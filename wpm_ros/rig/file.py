@@ -20,6 +20,7 @@ from wpm_ros.core.rotations import Floats, matrix_from_rpy, rigid_transform
 from wpm_ros.core.suggest import fold, suggest
 from wpm_ros.core.yaml_text import YamlMapping, read_yaml
 from wpm_ros.scene.world_axes import WORLD_AXES
+from wpm_ros.tracing.weather.config import WeatherConfig
 
 MAX_ENTRIES = 4096
 MAX_OVERRIDES = 10_000
@@ -74,6 +75,8 @@ class Rig:
     sensors: Sequence[Entry] = ()
     world_axes: str = ""
     """Empty where the rig leaves that to the scene."""
+    weather: dict[str, Any] = field(default_factory=dict)
+    """The validated values under `weather`."""
 
 
 @contextmanager
@@ -94,13 +97,14 @@ def read_rig(path: Path) -> Rig:
     with blame(str(path), SceneError):
         if not isinstance(document, dict):
             raise ConfigError("a rig is a mapping with the lists `sensors` and, if needed, `bases` and `robots`")
-        _check_keys(document, (*_KEYS, "world_axes"))
+        _check_keys(document, (*_KEYS, "world_axes", "weather"))
         world_axes = fold(document.get("world_axes", ""))
         if world_axes not in ("", *WORLD_AXES):
             raise ConfigError(f"world_axes: should be {' or '.join(WORLD_AXES)}, not {world_axes[:40]!r}")
+        weather = _weather(document.get("weather") or {}, path.parent)
         items = {section: _items(section, document.get(section)) for section in _KEYS}
     robots, bases, sensors = ([_entry(path, section, item) for item in items[section]] for section in _KEYS)
-    return Rig(robots, bases, sensors, world_axes)
+    return Rig(robots, bases, sensors, world_axes, weather)
 
 
 def lone_robot(file: str | os.PathLike[str], pose: Sequence[float] | None) -> Entry:
@@ -148,6 +152,14 @@ def _typed(value: Any, usd_type: str, folder: Path, depth: int = 0) -> Any:
     with suppress(ValidationError):
         return (_BOOL if usd_type == "bool" else _NUMBER).validate_python(value)
     return value
+
+
+def _weather(settings: Any, folder: Path) -> dict[str, Any]:
+    with blame("weather"):
+        if not isinstance(settings, dict):
+            raise ConfigError("should be a mapping, such as {visibility_m: 80, rain_mm_h: 5}")
+        values = typed_values({str(name): value for name, value in settings.items()}, WeatherConfig, folder)
+        return WeatherConfig.from_flat(values).stated()
 
 
 def _check_keys(mapping: dict[Any, Any], keys: tuple[str, ...]) -> None:

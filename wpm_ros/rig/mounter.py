@@ -15,6 +15,7 @@ from wpm_ros.core.suggest import suggest
 from wpm_ros.rig.file import Entry, blame, typed_values
 from wpm_ros.rig.presets import find_preset, load_preset
 from wpm_ros.sensors.base.prim_reader import instance_schema
+from wpm_ros.tracing.weather.config import WeatherConfig
 from wpm_ros.usd.authoring.rig_layer import RigLayer
 
 _TF = "tf:"
@@ -77,6 +78,13 @@ class Mounter:
         # With `axes` stated, a lidar that the rig points down draws no warning.
         self.author(preset.sensor_path(root), config, {*values, "axes"})
         return preset.sensor_path(root)
+
+    def add_weather(self, values: Mapping[str, Any]) -> None:
+        """Authors the rig's weather, in place of what the scene says of the same attributes."""
+        config = WeatherConfig.from_flat(values)
+        for name in values:
+            for path in self.layer.prims_with(config.describe(name).usd_name) or [self.root]:
+                self.author(path, config, [name])
 
     def author(self, path: str, config: Config, names: Iterable[str]) -> None:
         """Writes these attributes of a config on a prim."""

@@ -63,13 +63,14 @@ def apply_rig(
             with blame(entry.label, SceneError):
                 names[entry.name] = add(entry)
             labels[names[entry.name]] = entry.label
+    mounter.add_weather(rig.weather)
     # Robots that share a file share its problems.
     return MountedRig(labels, rig.world_axes, names, tuple(dict.fromkeys(mounted.problems)))
 
 
 def _checked_rig(path: Path) -> Rig:
     rig = read_rig(path)
-    if not (rig.robots or rig.bases or rig.sensors or rig.world_axes):
+    if not (rig.robots or rig.bases or rig.sensors or rig.world_axes or rig.weather):
         raise SceneError(f"{path}: the rig lists no sensors")
     robots = {entry.name for entry in rig.robots}
     taken = set()

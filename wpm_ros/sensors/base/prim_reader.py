@@ -14,7 +14,15 @@ from wpm_ros.scene.data import PrimData, Problem
 from wpm_ros.scene.world_axes import WORLD_AXES_ATTRIBUTE
 from wpm_ros.sensors.base.scheduling import MODEL_NAME, SHARED_PREFIX, TICK_RATE, OmniConfig
 
-_READ_ELSEWHERE = (TICK_RATE, SHARED_PREFIX + "encryption:", "wpm:body:", "wpm:robot:", WORLD_AXES_ATTRIBUTE)
+_READ_ELSEWHERE = (
+    "wpm:weather:",
+    "wpm:cloud:",
+    TICK_RATE,
+    SHARED_PREFIX + "encryption:",
+    "wpm:body:",
+    "wpm:robot:",
+    WORLD_AXES_ATTRIBUTE,
+)
 
 
 def is_positive(value: Any) -> bool:

@@ -9,6 +9,8 @@ from wpm_ros.attributes.fields import Double, Double3, attribute
 
 WEATHER = "weather"
 """The weather's name in a rig, in `Simulation.update` and as a ROS node."""
+SPARE_NAME = "wpm_weather"
+"""Its name where a sensor or a base is called `weather`."""
 CLEAR_VISIBILITY_M = 100_000.0
 """From this visibility up, the air is perfectly clear."""
 

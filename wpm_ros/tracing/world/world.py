@@ -15,6 +15,7 @@ from wpm_ros.scene.motion import Motion
 from wpm_ros.tracing.device import allocating, device_lock
 from wpm_ros.tracing.device_choice import pick_device
 from wpm_ros.tracing.types import SceneView
+from wpm_ros.tracing.weather.environment import Environment
 from wpm_ros.tracing.world.geometry import Geometry
 from wpm_ros.tracing.world.placements import Placements
 from wpm_ros.tracing.world.precision import PrecisionWarnings
@@ -32,6 +33,7 @@ class World:
         self.device = pick_device(device)
         self.edits = SceneEdits(scene, motion)
         self.tables = SurfaceTables(scene, self.edits, self.device)
+        self.environment = Environment(scene)
         self.warnings = PrecisionWarnings(motion)
         threads = thread_count()
         self.worker_count = 1 if self.device.is_cuda else threads

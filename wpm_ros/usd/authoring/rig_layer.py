@@ -42,6 +42,11 @@ class RigLayer:
             frame_id = attribute.Get() if attribute else None
             yield str(prim.GetPath()), prim.GetName(), frame_id or ""
 
+    def prims_with(self, attribute: str) -> list[str]:
+        """Returns the paths of the prims that have an attribute of this name."""
+        prims = self._stage.Traverse(Usd.TraverseInstanceProxies())
+        return [str(prim.GetPath()) for prim in prims if prim.HasAttribute(attribute)]
+
     def world_matrix(self, path: str) -> Floats:
         """Returns a prim's [4, 4] transform to the world at time zero."""
         matrix, prim = np.eye(4), self._stage.GetPrimAtPath(path)
