@@ -23,6 +23,7 @@ _FAN_RAYS = wp.constant(4)
 _FAN_STEP = wp.constant(1.25)
 """The angle between a fan's rays, in standard deviations of the beam."""
 _FAN_DRAW = wp.constant(-1)
+_DEVIATION_PER_APERTURE = 0.1
 _LEAST_STEP_M = wp.constant(0.1)
 """A smaller step in range than this is not taken for an edge."""
 
@@ -36,7 +37,8 @@ class Edges:
     nearness: wp.array[float]
     """For each receiver, 1 over the range at which its beam's axis met a surface, or 0."""
     deviation_rad: float
-    """One standard deviation of the beam's horizontal profile."""
+    """One standard deviation of the beam's horizontal profile, which grows from `deviation_m` at the emitter."""
+    deviation_m: float
 
 
 @wp.func
@@ -87,7 +89,8 @@ def _emit_fans(
     weights /= wp.dot(weights, wp.vec4(1.0))
     for part in range(_FAN_RAYS):
         direction = wp.normalize(axis.direction + left * (offsets[part] * edges.deviation_rad))
-        emitted.rays[index * _FAN_RAYS + part] = Ray(axis.origin, direction, axis.near, axis.far, axis.time)
+        origin = axis.origin + left * (offsets[part] * edges.deviation_m)
+        emitted.rays[index * _FAN_RAYS + part] = Ray(origin, direction, axis.near, axis.far, axis.time)
         emitted.sensitivities[index * _FAN_RAYS + part] = aim.sensitivity * weights[part]
 
 
@@ -97,6 +100,7 @@ def allocate_edges(device: wp.Device, config: LidarConfig, table: ScheduleTable,
     edges.neighbours = Mirror.of(device, wp.vec2i, _ring_neighbours(table)).array
     edges.nearness = wp.zeros(tiles * len(table.rings), float, device=device)
     edges.deviation_rad = min(math.radians(config.beamDivergenceHorDeg), WIDEST_BEAM_RAD) / 2
+    edges.deviation_m = _DEVIATION_PER_APERTURE * min(config.effectiveApertureSizeM, 1.0)
     return edges
 
 
