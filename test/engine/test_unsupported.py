@@ -22,7 +22,6 @@ def warnings(body):
 REPORTED = {
     "a camera with a product": (camera(metadata="") + product(), "/C", "NexusCameraAPI"),
     "a product's size": (camera() + product(body="int2 resolution = (64, 48)"), "/P", "resolution has no effect"),
-    "a calibration": (camera('token omni:lensdistortion:model = "opencvPinhole"'), "/C", "omni:lensdistortion:model"),
     "a fisheye": (camera('token cameraProjectionType = "fisheyePolynomial"'), "/C", "cameraProjectionType"),
     "blur": (camera("float fStop = 2", "double shutter:close = 0.5"), "/C", "fStop, shutter:close"),
     "clipping planes": (camera("float4[] clippingPlanes = [(0, 0, 1, 0)]"), "/C", "clippingPlanes"),

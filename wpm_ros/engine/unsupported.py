@@ -29,7 +29,6 @@ _CAMERA_BASED = {
     "ultrasonic": ("a camera-based ultrasonic sensor", _ULTRASONIC_ADVICE),
 }
 _PLAIN_CAMERA: dict[str, tuple[object, ...]] = {
-    "omni:lensdistortion:model": ("", "pinhole"),
     "cameraProjectionType": ("", "pinhole"),
     "physicalDistortionModel": ("",),
     "fStop": (0,),
@@ -37,7 +36,6 @@ _PLAIN_CAMERA: dict[str, tuple[object, ...]] = {
     "shutter:open": (0,),
     "shutter:close": (0,),
     "clippingPlanes": ([],),
-    "stereoRole": ("mono",),
 }
 """Attributes that a camera does not follow, each with the values that ask for nothing."""
 _READ_ON_ANY_PRIM = ("wpm:body:", "wpm:robot:", "wpm:joint:", "wpm:frame_id", "wpm:free_mount", "wpm:world_axes")
@@ -70,7 +68,7 @@ def _camera_problems(scene: Scene, prim: PrimData) -> Iterator[Problem]:
         return  # It is only a tile of another kind of sensor.
     asked = [name for name, plain in _PLAIN_CAMERA.items() if prim.attributes.get(name, plain[0]) not in plain]
     if asked:
-        message = f"the camera is an ideal pinhole with an instant shutter, so it does not follow {', '.join(asked)}"
+        message = f"the camera does not follow {', '.join(asked)}: it has a sharp OpenCV lens and an instant shutter"
         yield Problem("warning", prim.path, message, prim.layer)
     size = (prim.attributes.get("nexus:width"), prim.attributes.get("nexus:height"))
     for product in scene.products:

@@ -223,6 +223,8 @@ class Scene:
     """In stage order: sensors of any vendor, cameras, physics scenes, and whatever carries a
     `Nexus` schema or an `omni:sensor:`, `nexus:` or `wpm:` property; and the ancestors of all these."""
     products: tuple[Product, ...]
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """The class of each prim that states one itself, by path. Such a prim is one object, with all that it labels."""
     default_prim: str = ""
     loop_ns: int | None = None
     """Animation repeats with this period from time zero, if the stage asks for that."""

@@ -104,6 +104,7 @@ def _read(stage: Usd.Stage, source_name: str, patterns: SensorPatterns, report: 
         class_names=tuple(table.classes),
         prims=prim_data,
         products=tuple(read_product(stage.GetPrimAtPath(site.path), report) for site in prims.products),
+        labels={path: entry.label.name for path, entry in zip(prims.paths, prims.entries, strict=True) if entry.label},
         default_prim=str(default_prim.GetPath()) if default_prim else "",
         loop_ns=_loop_ns(stage, time_codes, report),
         plugin_schemas={name: schema for name in applied if (schema := plugin_schema(name))},

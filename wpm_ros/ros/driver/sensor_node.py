@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,10 @@ class Tally:
     published: int = 0
     dropped: int = 0
     trace_s: float = 0.0
+
+
+def _has_subscribers(outlets: Mapping[str, Outlet], topic: str) -> bool:
+    return bool(outlets[topic].subscribers())
 
 
 class SensorNode(PartNode):
@@ -109,6 +114,7 @@ class SensorNode(PartNode):
         output = next((output for output in self._outputs if output.model is job.model), None)
         output = output or self._output_type(job.model, self._names)
         output.origin_ns = self.origin_ns
+        output.is_wanted = partial(_has_subscribers, self.outlets)
         frame = job.run(output.trace)
         return output.messages(frame) if frame else ()
 

@@ -92,5 +92,5 @@ def _intensity_colors(lidar: Any) -> dict[str, Any]:
 
 def _depth_range(camera: Any) -> dict[str, Any]:
     """Returns a fixed grey scale for a depth image. The automatic one fails on the sky, which is infinitely far."""
-    _, far_m = camera.pinhole.clipping_m
+    _, far_m = camera.optics.clipping_m
     return {"Normalize Range": False, "Min Value": 0, "Max Value": min(float(far_m), _WHITE_DEPTH_M)}

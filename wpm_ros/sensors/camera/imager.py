@@ -1,4 +1,4 @@
-"""What the colour and the thermal camera share: a pinhole with a global shutter."""
+"""What the colour and the thermal camera share: a lens with a global shutter."""
 
 import math
 from abc import abstractmethod
@@ -13,8 +13,10 @@ from wpm_ros.sensors.base.housing import View
 from wpm_ros.sensors.base.model import Capture, Definition, Model
 from wpm_ros.sensors.camera.config import ImagerConfig
 from wpm_ros.sensors.camera.kernels import BLOCK, Film, emit
-from wpm_ros.sensors.camera.optics import Pinhole, read_pinhole
+from wpm_ros.sensors.camera.lens_rays import LensRays
+from wpm_ros.sensors.camera.optics import Optics, read_optics
 from wpm_ros.sensors.camera.pixel_noise import PixelNoise
+from wpm_ros.sensors.camera.stereo import own_matrices
 from wpm_ros.tracing.device import Mirror
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.pipeline.tracer import Phase
@@ -27,7 +29,7 @@ ConfigT = TypeVar("ConfigT", bound=ImagerConfig)
 class Imager(Model[ConfigT]):
     """The base of both cameras, which casts a ray through each pixel and leaves the shading to a subclass.
 
-    A frame's param `camera_matrix` holds the intrinsics, for the optical frame.
+    A frame's params hold the calibration for the optical frame, under the names of a ROS camera_info file.
     """
 
     binning: ClassVar[int] = 1
@@ -39,46 +41,61 @@ class Imager(Model[ConfigT]):
         scene = world.scene
         prim = scene.prims[definition.path]
         size = config.width // self.binning, config.height // self.binning
-        self.pinhole = read_pinhole(prim, scene.meters_per_unit, size, config.horizontal_fov, self.warnings)
-        self._film = _film(self.pinhole)
+        self.optics = read_optics(prim, scene.meters_per_unit, config, size, self.warnings)
+        self.lens = self.optics.lens
+        self.rectification, self.projection = own_matrices(self.lens)
+        self._film = _film(self.optics)
         self._noise: PixelNoise | None = None
-        view = View(aims=self.pinhole.sample_directions(), start_m=self.pinhole.clipping_m[0], responses=responses)
+        self._lens_rays = None if self.lens.is_ideal else LensRays(world.device, self.lens, self._film)
+        if self._lens_rays and not self.lens.is_fisheye and (blind := self._lens_rays.is_blind.mean()):
+            self.warnings.append(f"the distortion folds back inside the image, so {blind:.1%} of it sees nothing")
+        view = View(aims=self.optics.sample_directions(), start_m=self.optics.clipping_m[0], responses=responses)
         self._tracer = self.make_tracer(config.ignore_prims, view)
-        blocks = math.ceil(self.pinhole.width / BLOCK) * math.ceil(self.pinhole.height / BLOCK)
+        blocks = math.ceil(self.lens.width / BLOCK) * math.ceil(self.lens.height / BLOCK)
         self._phase = Phase(blocks * BLOCK**2, self._record)
 
     @abstractmethod
     def record_shading(self, batch: Batch, rays: wp.array[Ray], hits: wp.array[Hit]) -> None:
         """Records the launches that turn the first hits into the images."""
 
-    @abstractmethod
-    def channels(self) -> dict[str, NDArray[Any]]:
-        """Returns copies of the images, with their noise."""
-
     def timing(self) -> Timing:
         return Timing(self.config.rate_hz, instant=True)
 
-    def trace(self, capture: Capture) -> Frame:
+    def _begin(self, capture: Capture) -> None:
+        """Poses the camera and the scene for a capture."""
         self._tracer.prepare(capture.end_ns, capture.end_ns)
         if self._noise:
             self._noise.set_key(capture.random_key)
-        self._tracer.run(self._phase)
-        params, channels = {"camera_matrix": self.pinhole.matrix}, self.channels()
+
+    def _frame(self, capture: Capture, channels: dict[str, NDArray[Any]]) -> Frame:
+        params = {
+            "camera_matrix": self.lens.matrix,
+            "distortion_model": self.lens.model,
+            "distortion_coefficients": self.lens.distortion,
+            "rectification_matrix": self.rectification.tolist(),
+            "projection_matrix": self.projection.tolist(),
+        }
         return Frame(self.definition.path, capture.index, capture.start_ns, capture.end_ns, params, channels)
 
-    def _record(self, batch: Batch) -> None:
+    def _record_first_hits(self, batch: Batch) -> tuple[wp.array[Ray], wp.array[Hit]]:
         rays, hits = batch.array(Ray), batch.array(Hit)
-        batch.launch("emit", emit, batch.first, batch.count, batch.poses, self._film, rays)
+        if self._lens_rays:
+            self._lens_rays.record(batch, rays)
+        else:
+            batch.launch("emit", emit, batch.first, batch.count, batch.poses, self._film, rays)
         batch.intersect(rays, hits)
-        self.record_shading(batch, rays, hits)
+        return rays, hits
+
+    def _record(self, batch: Batch) -> None:
+        self.record_shading(batch, *self._record_first_hits(batch))
         if self._noise:
             self._noise.record(batch)
 
 
-def _film(pinhole: Pinhole) -> Film:
+def _film(optics: Optics) -> Film:
     film = Film()
-    film.width, film.height = pinhole.width, pinhole.height
-    film.center = wp.vec2(*pinhole.center)
-    film.pixel_angle = 1 / pinhole.focal_length
-    film.near, film.far = pinhole.clipping_m
+    film.width, film.height = optics.lens.width, optics.lens.height
+    film.center = wp.vec2(*optics.lens.center)
+    film.pixel_angle = 1 / optics.lens.focal_lengths[0]
+    film.near, film.far = optics.clipping_m
     return film

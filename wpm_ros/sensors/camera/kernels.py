@@ -59,6 +59,17 @@ class Light:
 
 
 @wp.struct
+class Patch:
+    """The matt surface at which a pixel's ray ends, for the lamps to light."""
+
+    position: wp.vec3
+    """Lifted clear of the surface."""
+    normal: wp.vec3
+    color: wp.vec3
+    """The surface's colour, times its share of the pixel."""
+
+
+@wp.struct
 class Heat:
     """How one material appears to the thermal camera."""
 
@@ -77,7 +88,7 @@ class Surroundings:
 
 
 @wp.func
-def _pixel(film: Film, item: int) -> tuple[int, int]:
+def pixel_of(film: Film, item: int) -> tuple[int, int]:
     """Returns an item's row and column, which lie outside the image where a block overhangs it."""
     blocks_across = (film.width + 3) >> 2
     block = item >> 4
@@ -109,7 +120,7 @@ def emit(first: wp.array[int], count: wp.array[int], poses: SensorPoses, film: F
     index = wp.tid()
     if index >= count[0]:
         return
-    row, column = _pixel(film, first[0] + index)
+    row, column = pixel_of(film, first[0] + index)
     sight = _sight(film, row, column)
     length = wp.length(sight)
     pose = sensor_pose(poses, 0, 0.0)
@@ -136,7 +147,7 @@ def measure_depth(
     lights[index] = Light(wp.vec3(), wp.vec3(), 1.0)
     sun_rays[index] = Ray(wp.vec3(), wp.vec3(0.0, 0.0, 1.0), 0.0, 0.0, 0.0)
     sun_shares[index] = 1.0
-    row, column = _pixel(film, first[0] + index)
+    row, column = pixel_of(film, first[0] + index)
     if row < film.height and column < film.width:
         depth = hits[index].distance / wp.length(_sight(film, row, column))
         depths[row, column] = wp.where(hits[index].placement == MISS, wp.inf, depth)
@@ -155,7 +166,7 @@ def draw_noise(
     index = wp.tid()
     if index >= count[0]:
         return
-    row, column = _pixel(film, first[0] + index)
+    row, column = pixel_of(film, first[0] + index)
     if row < film.height and column < film.width:
         pixel_key = noise.mix(key[0], row * film.width + column)
         for component in range(deviates.shape[2]):
@@ -177,12 +188,17 @@ def shade(
     sun: wp.vec3,
     may_go_on: bool,
     hits: wp.array[Hit],
+    paints: wp.array[wp.vec3],
     rays: wp.array[Ray],
     lights: wp.array[Light],
     sun_rays: wp.array[Ray],
+    patches: wp.array[Patch],
     next_count: wp.array[int],
 ) -> None:
-    """Ends each ray at the sky or a matt surface, or sends it on through a pane or off a mirror."""
+    """Ends each ray at the sky or a matt surface, or sends it on through a pane or off a mirror.
+
+    `paints` is empty in a scene without textures, and `patches` in one without lamps.
+    """
     index = wp.tid()
     if index >= count[0]:
         return
@@ -201,6 +217,8 @@ def shade(
 
     surface = surface_at(view, ray, hit)
     look = looks[surface.material]
+    if paints.shape[0] > 0 and paints[index][0] >= 0.0:
+        look.color = paints[index]
     normal = shading_normal(view, ray, hit, surface)
     facing, sunward = -wp.dot(normal, ray.direction), wp.dot(normal, sun)
     # Light from around the sun and from behind the camera keeps shapes readable in shadow and indoors.
@@ -220,6 +238,9 @@ def shade(
         next_count[0] = count[0]
     else:
         light.color += wp.cw_mul(look.color, ambient) * weight
+        if patches.shape[0] > 0:
+            above = departure(surface, surface.normal) + surface.normal * (1.0e-5 * hit.distance)
+            patches[index] = Patch(above, normal, look.color * weight)
         if sunward > 0.0 and sun[2] > 0.0:
             light.sunlit = wp.cw_mul(look.color, _SUNLIGHT) * (weight * sunward)
             # A facet that faces away although its smooth normal does not would shade itself in steps.
@@ -243,7 +264,7 @@ def develop(
     index = wp.tid()
     if index >= count[0]:
         return
-    row, column = _pixel(film, first[0] + index)
+    row, column = pixel_of(film, first[0] + index)
     if row < film.height and column < film.width:
         color = (lights[index].color + lights[index].sunlit * sun_shares[index]) * float(GAMMA_STEPS - 1)
         for channel in range(3):
@@ -317,7 +338,7 @@ def gather_radiance(
     index = wp.tid()
     if index >= count[0]:
         return
-    row, column = _pixel(film, first[0] + index)
+    row, column = pixel_of(film, first[0] + index)
     if row < film.height and column < film.width:
         radiance = parts[index][0]
         share = parts[index][1]

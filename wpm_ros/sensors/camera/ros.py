@@ -2,23 +2,32 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar
+from importlib import import_module
+from types import ModuleType
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sensor_msgs.msg import CameraInfo, Image
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 
 from wpm_ros.core.constants import ZERO_CELSIUS_K
+from wpm_ros.core.errors import ConfigError
 from wpm_ros.core.frame import Frame
 from wpm_ros.core.rotations import rigid_transform
 from wpm_ros.core.topic_names import in_namespace
-from wpm_ros.sensors.base.ros.messages import fill
+from wpm_ros.sensors.base.model import Capture
+from wpm_ros.sensors.base.ros.messages import fill, point_cloud
 from wpm_ros.sensors.base.ros.output import Messages, Output, StaticFrame, Topic
+from wpm_ros.sensors.camera.color import Camera
 from wpm_ros.sensors.camera.imager import Imager
 from wpm_ros.sensors.camera.optics import SENSOR_FROM_OPTICAL
 
+ImagerT = TypeVar("ImagerT", bound=Imager[Any])
 
-class _ImagerOutput(Output[Imager[Any]]):
+_MASKS = ("instance", "class")
+
+
+class _ImagerOutput(Output[ImagerT]):
     """The topics and the optical frame that both cameras have."""
 
     on_demand = True
@@ -38,14 +47,14 @@ class _ImagerOutput(Output[Imager[Any]]):
         return [StaticFrame(self.names.frames[0], self._optical_frame, rigid_transform((0, 0, 0), SENSOR_FROM_OPTICAL))]
 
     def messages(self, frame: Frame) -> Messages:
-        pinhole = self.model.pinhole
+        model, lens = self.model, self.model.lens
         common = {
             "header": self.header(frame.start_ns, self._optical_frame),
-            "width": pinhole.width,
-            "height": pinhole.height,
+            "width": lens.width,
+            "height": lens.height,
         }
-        matrices = {"k": np.ravel(pinhole.matrix), "r": np.eye(3).ravel(), "p": (pinhole.matrix @ np.eye(3, 4)).ravel()}
-        yield "camera_info", CameraInfo(distortion_model="plumb_bob", d=[0.0] * 5, **common, **matrices)
+        matrices = {"k": np.ravel(lens.matrix), "r": model.rectification.ravel(), "p": model.projection.ravel()}
+        yield "camera_info", CameraInfo(distortion_model=lens.model, d=lens.distortion, **common, **matrices)
         for topic, pixels in self.images(frame).items():
             image = Image(encoding=self.encodings[topic], step=pixels[0].nbytes, **common)
             fill(image.data, pixels.view(np.uint8))
@@ -57,16 +66,51 @@ class _ImagerOutput(Output[Imager[Any]]):
         return in_namespace(self.names.namespace, chosen).lstrip("/") or f"{self.names.frames[0]}_optical"
 
 
-class CameraOutput(_ImagerOutput):
+class CameraOutput(_ImagerOutput[Camera]):
     """The topics of a colour and depth camera."""
 
-    encodings: ClassVar = {"image": "rgb8", "depth": "32FC1"}
+    encodings: ClassVar = {"image": "rgb8", "depth": "32FC1", "instance": "32SC1", "class": "32SC1"}
+
+    def topics(self) -> Mapping[str, Topic]:
+        extras = self.model.config.extras
+        topics = {name: topic for name, topic in super().topics().items() if name not in _MASKS or name in extras}
+        if "points" in extras:
+            topics["points"] = Topic(PointCloud2)
+        if "boxes" in extras:
+            topics["boxes"] = _ros_boxes().BOXES_TOPIC
+        return topics
+
+    def trace(self, capture: Capture) -> Frame:
+        return self.model.trace_some(capture, [name for name in self.model.config.extras if self.is_wanted(name)])
 
     def images(self, frame: Frame) -> dict[str, NDArray[Any]]:
-        return {"image": frame["image"], "depth": frame["depth"]}
+        return {name: frame[name] for name in self.encodings if name in frame}
+
+    def messages(self, frame: Frame) -> Messages:
+        yield from super().messages(frame)
+        header = self.header(frame.start_ns, self._optical_frame)
+        if "points" in frame:
+            yield "points", point_cloud(header, _colored_points(frame), is_dense=False)
+        if "boxes" in frame:
+            yield "boxes", _ros_boxes().detections(header, frame, self.model.world.scene.class_names)
 
 
-class ThermalCameraOutput(_ImagerOutput):
+def _colored_points(frame: Frame) -> NDArray[np.void]:
+    """Returns the organised cloud, with each colour packed as rviz2 and PCL read it."""
+    words = np.zeros((*frame["depth"].shape, 4), np.float32)
+    words[..., :3] = frame["points"]
+    words.view(np.uint8)[..., 12:15] = frame["image"][..., ::-1]
+    return words.view([(name, np.float32) for name in ("x", "y", "z", "rgb")])[..., 0]
+
+
+def _ros_boxes() -> ModuleType:
+    try:
+        return import_module(f"{__package__}.ros_boxes")
+    except ImportError as error:
+        raise ConfigError(f"extras: boxes need the ROS package vision_msgs ({error})") from None
+
+
+class ThermalCameraOutput(_ImagerOutput[Imager[Any]]):
     """The topics of a thermal camera."""
 
     encodings: ClassVar = {"image": "mono16", "radiance": "32FC1"}

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 import warp as wp
@@ -10,10 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from wpm_ros.core.constants import FIRST_RADIATION_W_M2_SR, SECOND_RADIATION_M_K, ZERO_CELSIUS_K
 from wpm_ros.core.errors import ConfigError
+from wpm_ros.core.frame import Frame
 from wpm_ros.core.rotations import Floats
 from wpm_ros.scene import material_ids
 from wpm_ros.scene.data import Material
-from wpm_ros.sensors.base.model import Definition
+from wpm_ros.sensors.base.model import Capture, Definition
 from wpm_ros.sensors.camera.config import ThermalCameraConfig
 from wpm_ros.sensors.camera.imager import Imager
 from wpm_ros.sensors.camera.kernels import Heat, Surroundings, gather_radiance, radiate
@@ -70,7 +70,7 @@ class ThermalCamera(Imager[ThermalCameraConfig]):
         self._around = Surroundings()
         self._around.air, self._around.zenith = band_radiance([air_c, config.sky_temperature]).tolist()
         self._heats = world.tables.per_material(Heat, partial(_heats, air_c=air_c))
-        self._radiances = Mirror(world.device, float, (self.pinhole.height, self.pinhole.width))
+        self._radiances = Mirror(world.device, float, (self.lens.height, self.lens.width))
         if config.temperature_noise:
             self._noise = PixelNoise(world.device, self._film, 1)
 
@@ -82,14 +82,19 @@ class ThermalCamera(Imager[ThermalCameraConfig]):
         pixels = batch.first, batch.count, batch.view, self._film
         batch.launch("pack", gather_radiance, *pixels, *work, self._radiances.array)
 
-    def channels(self) -> dict[str, NDArray[Any]]:
+    def trace(self, capture: Capture) -> Frame:
+        self._begin(capture)
+        self._tracer.run(self._phase)
         radiances = self._radiances.pull()
+        if self._lens_rays:
+            radiances[self._lens_rays.is_blind] = self._around.air  # These pixels see the inside of the camera.
         table_celsius, table_radiances = _planck_table()
         temperatures = np.interp(radiances, table_radiances, table_celsius)
         if self._noise:
             temperatures += self.config.temperature_noise * self._noise.deviates()[..., 0]
             radiances = band_radiance(temperatures)
-        return {"radiance": radiances.astype(np.float32), "temperature": temperatures.astype(np.float32)}
+        channels = {"radiance": radiances.astype(np.float32), "temperature": temperatures.astype(np.float32)}
+        return self._frame(capture, channels)
 
 
 def band_radiance(celsius: ArrayLike) -> Floats:

@@ -11,7 +11,7 @@ from wpm_ros.core.errors import SceneError
 from wpm_ros.scene.world_axes import WORLD_AXES_ATTRIBUTE
 from wpm_ros.usd.stage.report import captured_diagnostics, defining_layer, reason
 
-_PLAIN_FILES = ("wpm:body:trajectory", "wpm:material_table")
+_PLAIN_FILES = ("wpm:body:trajectory", "wpm:material_table", "wpm:calibration")
 """These attributes name files that are not read through USD, and so cannot be read from inside a USDZ."""
 
 

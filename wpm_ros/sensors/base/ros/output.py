@@ -1,7 +1,7 @@
 """How one kind of sensor appears in ROS. An `Output` needs no node, so the driver and the recorder share it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -72,6 +72,8 @@ class Output(ABC, Generic[ModelT]):
         self.names = names
         self.origin_ns = origin_ns
         """The ROS time of the scene's time zero."""
+        self.is_wanted: Callable[[str], bool] = lambda _topic: True
+        """Whether anybody reads a topic. An output may ask before it makes a costly message."""
 
     @abstractmethod
     def topics(self) -> Mapping[str, Topic]:
