@@ -81,7 +81,7 @@ class Controller:
         sine = math.hypot(*turn)
         tilt_rates = scaled(turn, _TILT_GAIN * math.atan2(sine, -lift[2]) / sine) if sine else ZERO
         yaw_rates = unrotate(state.rotation, (0.0, 0.0, min(max(yaw_rate, -_MAX_YAW_RATE), _MAX_YAW_RATE)))
-        roll, pitch, yaw = subtract(add(tilt_rates, yaw_rates), unrotate(state.rotation, state.spin))
+        roll, pitch, yaw = subtract(add(tilt_rates, yaw_rates), state.rates)
         torque = self._mass.inertia @ (_TILT_RATE_GAIN * roll, _TILT_RATE_GAIN * pitch, _YAW_RATE_GAIN * yaw)
         return self._mix(thrust, torque.tolist())
 

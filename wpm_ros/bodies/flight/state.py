@@ -17,14 +17,14 @@ class Mass(NamedTuple):
 
 
 class State(NamedTuple):
-    """The motion of an airframe at one tick, in the world's axes."""
+    """The motion of an airframe at one tick."""
 
     time_ns: int
     position: Vector
-    """Where the airframe's origin is."""
+    """Where the airframe's origin is in the world."""
     rotation: tuple[float, ...]
     """The xyzw quaternion that takes forward, right and down to the world."""
     velocity: Vector
-    """The velocity of the centre of mass."""
-    spin: Vector
-    """The angular velocity, in rad/s."""
+    """The velocity of the centre of mass, in the world's axes."""
+    rates: Vector
+    """The angular velocity in rad/s, about forward, right and down."""

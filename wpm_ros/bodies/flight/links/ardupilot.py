@@ -32,7 +32,6 @@ class ArduPilotLink(Link):
         self._heard_s = 0.0
         self._imu = ZERO, ZERO
         self._reply = b""
-        self._is_answered = False
 
     def offer(self, readings: Readings) -> None:
         self._imu = force, rates = readings.imu or self._imu
@@ -44,18 +43,18 @@ class ArduPilotLink(Link):
             "quaternion": readings.attitude,
         }
         self._reply = f"\n{json.dumps(state, separators=(',', ':'))}\n".encode()
-        if self._is_answered:
+        if self.is_answered:
             self._send()
-        self._is_answered = False
+        self.is_answered = False
 
     def wait(self, timeout_s: float) -> bool:
         deadline_s = time.monotonic() + timeout_s
-        while not self._is_answered:
+        while not self.is_answered:
             if select.select([self._socket], [], [], max(deadline_s - time.monotonic(), 0))[0]:
                 self._receive()
             if time.monotonic() >= deadline_s:
                 break
-        return self._is_answered
+        return self.is_answered
 
     def waiting_for(self) -> str:
         if self._sender is None:
@@ -94,7 +93,7 @@ class ArduPilotLink(Link):
             self.warn("restart", "ArduPilot has restarted; the vehicle stays where it is")
         self._frame_count = frame_count
         self._set_controls([(pulse - _SHORTEST_PULSE_US) / _PULSE_RANGE_US for pulse in pulses_us])
-        self._is_answered = True
+        self.is_answered = True
 
     def _adopt(self, sender: tuple[str, int]) -> bool:
         """Makes a new sender the autopilot, unless the present one is alive."""

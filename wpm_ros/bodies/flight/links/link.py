@@ -67,6 +67,8 @@ class Link(ABC):
         """The channels that drive a rotor."""
         self.controls = [0.0] * MAX_CHANNELS
         """The latest value from 0 to 1 on each channel."""
+        self.is_answered = False
+        """Whether the next tick may go ahead."""
         is_stream = self.socket_kind == socket.SOCK_STREAM
         self.place = f"{'TCP' if is_stream else 'UDP'} {address}:{port}"
         self._warnings: dict[str, tuple[float, str]] = {}

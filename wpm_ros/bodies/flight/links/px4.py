@@ -32,18 +32,17 @@ class Px4Link(Link):
         self._reader = ControlsReader()
         self._tick = b""
         """This tick's messages, which a PX4 that connects is sent first."""
-        self._is_answered = False
         self._has_booted = False
         self._connected_s = self._sent_s = 0.0
 
     def offer(self, readings: Readings) -> None:
         self._tick = self._messages.encode(self._stamp(readings) // 1000, readings)
-        self._is_answered = False
+        self.is_answered = False
         self._send()
 
     def wait(self, timeout_s: float) -> bool:
         deadline_s = time.monotonic() + timeout_s
-        while not self._is_answered:
+        while not self.is_answered:
             is_booting = self._client is not None and not self._has_booted
             until_s = min(deadline_s, self._boot_tick_end_s()) if is_booting else deadline_s
             sockets = [self._client, self._socket] if self._client else [self._socket]
@@ -56,7 +55,7 @@ class Px4Link(Link):
                 self._go_on_unanswered()
             if time.monotonic() >= deadline_s:
                 break
-        return self._is_answered
+        return self.is_answered
 
     def waiting_for(self) -> str:
         if self._client is None:
@@ -68,15 +67,17 @@ class Px4Link(Link):
 
     def restart(self, time_ns: int) -> None:
         super().restart(time_ns)
-        self._messages.was_reset = self._client is not None
-        if self._client:
+        self._messages.was_reset = self._client is not None and bool(self._tick)
+        if self._client is None:
+            self._tick = b""
+        elif self._tick:
             self.warn("reset", "the vehicle is back at its start, and PX4 still holds its old estimate; restart PX4")
 
     def hang_up(self) -> None:
         """Closes the connection without a word."""
         if self._client:
             self._client.close()
-        self._client = None
+        self._client, self.is_answered = None, False
 
     def close(self) -> None:
         self.hang_up()
@@ -92,7 +93,7 @@ class Px4Link(Link):
             return
         if silent_s > _BOOT_WARNING_S:
             self.warn("boot", "PX4 is connected but has sent no controls yet, so time runs with the motors off")
-        self._is_answered = True
+        self.is_answered = True
 
     def _accept(self) -> None:
         try:
@@ -111,6 +112,8 @@ class Px4Link(Link):
         self._client, self._reader, self._has_booted = client, ControlsReader(), False
         self._connected_s = time.monotonic()
         self._send()
+        # Before the first tick there are no readings to answer.
+        self.is_answered = not self._tick
 
     def _send(self) -> None:
         if self._client is None:
@@ -139,7 +142,7 @@ class Px4Link(Link):
             if not self._has_booted:
                 self.note("PX4 has answered, and now runs in lockstep")
             self._set_controls(answers[-1])
-            self._is_answered = self._has_booted = True
+            self.is_answered = self._has_booted = True
 
     def _drop(self, reason: str) -> None:
         self.hang_up()

@@ -35,6 +35,8 @@ class Px4Process:
         program = build / "bin" / "px4"
         if not program.is_file():
             raise SceneError(f"px4_folder: there is no {program}; run `make px4_sitl_default` in PX4's source tree")
+        if instance < 0:
+            raise SceneError("autopilot_port: PX4 can only be started for ports from 4560 up")
         self._command = [str(program), "-d", "-i", str(instance), str(build / "etc")]
         self._environment = {
             "PX4_SYS_AUTOSTART": self._autostart_number(build, airframe),
