@@ -12,8 +12,8 @@ _FIRST_ANSWER_S = 0.5
 """How long the first readings wait for an answer, so that an autopilot that needs no time to boot misses no tick."""
 _BOOT_TICK_S = 0.004
 """PX4 boots on the simulated clock and answers nothing meanwhile, so time then runs at about its real pace."""
-_BOOT_WARNING_S = 5.0
-_BOOT_LIMIT_S = 30.0
+_BOOT_WARNING_TICKS = 1250
+_BOOT_LIMIT_TICKS = 7500
 _RECEIVE_BYTES = 65536
 
 
@@ -33,6 +33,7 @@ class Px4Link(Link):
         self._tick = b""
         """This tick's messages, which a PX4 that connects is sent first."""
         self._has_booted = False
+        self._boot_ticks = 0
         self._connected_s = self._sent_s = 0.0
 
     def offer(self, readings: Readings) -> None:
@@ -87,11 +88,11 @@ class Px4Link(Link):
         return max(self._connected_s + _FIRST_ANSWER_S, self._sent_s + _BOOT_TICK_S)
 
     def _go_on_unanswered(self) -> None:
-        silent_s = time.monotonic() - self._connected_s
-        if silent_s > _BOOT_LIMIT_S:
-            self._drop(f"the client sent no controls in its first {_BOOT_LIMIT_S:g} s, and was disconnected")
+        self._boot_ticks += 1
+        if self._boot_ticks > _BOOT_LIMIT_TICKS:
+            self._drop(f"the client sent no controls in its first {_BOOT_LIMIT_TICKS} ticks, and was disconnected")
             return
-        if silent_s > _BOOT_WARNING_S:
+        if self._boot_ticks > _BOOT_WARNING_TICKS:
             self.warn("boot", "PX4 is connected but has sent no controls yet, so time runs with the motors off")
         self.is_answered = True
 
@@ -110,7 +111,7 @@ class Px4Link(Link):
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.note(f"PX4 {'reconnected' if self._connected_s else 'connected'} from {host}:{port}")
         self._client, self._reader, self._has_booted = client, ControlsReader(), False
-        self._connected_s = time.monotonic()
+        self._connected_s, self._boot_ticks = time.monotonic(), 0
         self._send()
         # Before the first tick there are no readings to answer.
         self.is_answered = not self._tick
