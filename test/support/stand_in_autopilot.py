@@ -9,8 +9,9 @@ import socket
 import sys
 
 import numpy as np
-from multirotors import FIELD_NED_GAUSS, GRAVITY, QUAD
 from pymavlink.dialects.v20 import common
+
+from multirotors import FIELD_NED_GAUSS, GRAVITY, QUAD
 
 SIDE, HEIGHT = 3.0, 2.0
 CORNERS = [(0, 0, -HEIGHT), (SIDE, 0, -HEIGHT), (SIDE, SIDE, -HEIGHT), (0, SIDE, -HEIGHT), (0, 0, -HEIGHT)]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wpm_ros import usd
 from wpm_ros.bodies import Body, read_bodies
@@ -20,6 +20,10 @@ from wpm_ros.sensors.base.kind import FoundSensor
 from wpm_ros.sensors.discovery import find_sensors
 from wpm_ros.sensors.kinds import SCHEMAS, SENSOR_PATTERNS
 from wpm_ros.sensors.vehicle.rules import check_vehicles
+from wpm_ros.sensors.vehicle.schemas import PROPELLER
+
+if TYPE_CHECKING:
+    from wpm_ros.bodies.flight.reader import VehicleDefinition
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +39,7 @@ class Loaded:
     rig: MountedRig
     robots: tuple[Robot, ...]
     has_dynamics: bool
+    vehicles: tuple["VehicleDefinition", ...]
 
 
 def assemble(
@@ -80,11 +85,18 @@ def load(
     sensors = find_sensors(scene, problems)
     scene = split_housings(scene, sensors)
     problems += unsupported_problems(scene, {tile for sensor in sensors for tile in sensor.definition.tiles})
-    check_vehicles(scene, SCHEMAS, problems)
+    check_vehicles(scene, SCHEMAS, problems, physics=physics)
     body_problems: list[Problem] = []
     robots = read_robots(scene, problems)
     bodies = robot_bodies(read_bodies(scene, body_problems, sensors), robots)
+    vehicles: tuple[VehicleDefinition, ...] = ()
+    if physics and any(PROPELLER.name in prim.schemas for prim in scene.prims.values()):
+        from wpm_ros.engine.flight.loading import load_vehicles
+
+        scene, vehicles = load_vehicles(scene, bodies, problems)
     problems += link_frame_problems(scene, sensors, bodies, robots)
     problems += [*body_problems, *aim_problems(scene, sensors, bodies), *solidity_problems(scene, bodies)]
     body_errors = tuple(problem for problem in body_problems if problem.severity == "error")
-    return Loaded(scene, tuple(sensors), tuple(bodies), tuple(problems), body_errors, mounted, tuple(robots), physics)
+    return Loaded(
+        scene, tuple(sensors), tuple(bodies), tuple(problems), body_errors, mounted, tuple(robots), physics, vehicles
+    )

@@ -205,6 +205,10 @@ class Sensor:
             self._time_ns, self._started = until_ns, True
         return jobs
 
+    def whole_capture(self, index: int) -> Capture | None:
+        """The capture of this number under the accepted configuration, whether or not it is due."""
+        return self._capture(self.timing, index, self.timing.start_ns(index + 1))
+
     def _build(self, config: SensorConfig) -> Model[Any]:
         """A new model. On a GPU it has traced once, so that memory runs out now and not in a later capture."""
         on_gpu = self._world.device.is_cuda and self.kind.model_type.uses_device

@@ -82,7 +82,7 @@ def test_a_sound_drone_runs_and_is_told_that_it_will_not_fly():
     engine = Engine(load(drone()))
     (note,) = engine.problems
     assert (note.severity, note.prim) == ("note", "/Drone")
-    assert "flight is not simulated yet" in note.message
+    assert "flies only with physics on" in note.message
     assert list(engine.sensors) == [IMU, GPS]
 
 
@@ -211,4 +211,4 @@ def test_a_projects_own_schemas_state_exactly_one_role(tmp_path):
     assert "NoneAPI states no role" in report
     assert "TwoAPI should have exactly one role" in report
     assert "nexus:gain" not in report
-    assert "flight is not simulated yet" in report
+    assert "flies only with physics on" in report

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from wpm_ros.bodies.physics.source import Physics
 from wpm_ros.bodies.source import MotionSource
 from wpm_ros.core.errors import SceneError
 from wpm_ros.core.frame import Frame
-from wpm_ros.core.timing import MAX_TIME_NS
+from wpm_ros.core.timing import MAX_TIME_NS, NS_PER_S
 from wpm_ros.engine.flight.autopilot import Autopilot
 from wpm_ros.engine.flight.instruments import IMU, Instruments
 from wpm_ros.engine.sensor import Sensor
@@ -42,9 +42,8 @@ class Fleet(MotionSource):
         self, definitions: Sequence[VehicleDefinition], scene: Scene, motion: Motion, physics: Physics
     ) -> None:
         self._scene, self._motion, self._physics = scene, motion, physics
-        self.wind_at: Callable[[int], Vector] = lambda _: ZERO
         self.vehicles = {
-            item.root: Vehicle(item, physics.body(item.airframe), scene, motion, lambda at_ns: self.wind_at(at_ns))
+            item.root: Vehicle(item, physics.body(item.airframe), scene, motion, self._wind_at)
             for item in definitions
         }
         """The vehicles by the paths of their roots."""
@@ -116,9 +115,12 @@ class Fleet(MotionSource):
         return [text for autopilot in self._autopilots.values() for text in autopilot.link.complaints()]
 
     def advance(self, until_ns: int) -> None:
-        del until_ns
-        is_held = self._waiting_since_s is not None
-        self.known_until_ns = self._physics.world.time_ns if is_held else MAX_TIME_NS
+        """Raises TimeoutError if ticks block and one has given up. No capture is lost: the next step has them."""
+        reached_ns = self._physics.world.time_ns
+        self.known_until_ns = reached_ns if reached_ns < until_ns else MAX_TIME_NS
+        if reached_ns < until_ns and self._timeout_s is not None:
+            advice = "to fly without an autopilot, set autopilot to 'none'"
+            raise TimeoutError(f"stopped at {reached_ns / NS_PER_S:.3f} s: {self.waiting_for()}; {advice}")
 
     def reset(self, time_ns: int) -> None:
         del time_ns
@@ -132,6 +134,9 @@ class Fleet(MotionSource):
         """Closes the links, and stops the autopilots that were started here."""
         while self._autopilots:
             self._autopilots.popitem()[1].close()
+
+    def _wind_at(self, _: int) -> Vector:
+        return ZERO
 
     def _may_tick(self) -> bool:
         """Sends each autopilot its readings, and says whether all have answered."""

@@ -10,6 +10,7 @@ from wpm_ros.bodies.flight.masses import pose_in_airframe
 from wpm_ros.bodies.flight.state import State
 from wpm_ros.bodies.flight.vectors import ZERO, Vector, add, cross, rotate, scaled, subtract, unrotate
 from wpm_ros.bodies.flight.vehicle import Vehicle
+from wpm_ros.core.frame import Frame
 from wpm_ros.core.pose import Pose
 from wpm_ros.core.rotations import quaternion_from_matrix, quaternion_product
 from wpm_ros.core.timing import NS_PER_S
@@ -48,8 +49,8 @@ class _Instrument:
         self._index: int | None = None
         self._sampled_ns, self._velocity = state.time_ns, self._velocity_at(state)
 
-    def read(self, state: State) -> Mapping[str, Any] | None:
-        """Returns the channels of a new sample, if there is one."""
+    def read(self, state: State) -> Frame | None:
+        """Returns a new sample, if there is one."""
         index = self.sensor.timing.index_at(state.time_ns) - 1
         if index == self._index:
             return None
@@ -63,7 +64,8 @@ class _Instrument:
         columns = [(*rotate(rotation, axis), 0.0) for axis in ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))]
         columns.append((*add(state.position, rotate(state.rotation, self._mount.position)), 1.0))
         motion = Kinematics(np.array(columns).T[None], np.array([velocity]), np.array([force]), np.array([rates]))
-        return self.sensor.read(max(index, 0), motion)
+        frame: Frame = self.model.read(self.sensor.whole_capture(max(index, 0)), motion)
+        return frame
 
     def _velocity_at(self, state: State) -> Vector:
         return add(state.velocity, rotate(state.rotation, cross(state.rates, self._lever)))
@@ -98,11 +100,11 @@ class Instruments:
             state.rates,
         )
 
-    def _fix(self, sample: Mapping[str, Any]) -> Fix:
+    def _fix(self, sample: Frame) -> Fix:
         config = self._instruments[GPS].model.config
         east, north, up = _vector(sample["velocity"])
         altitude = float(sample["altitude"]) - config.geoid_height
-        fix_type = int(sample.get("fix_type", config.fixType))
+        fix_type = config.fixType
         return Fix(fix_type, float(sample["latitude"]), float(sample["longitude"]), altitude, (north, east, -up))
 
 

@@ -26,13 +26,19 @@ _PARAMETERS = {name: item["description"] for name, item in _SETTINGS.items() if 
 _TEXT = [name for name, item in _SETTINGS.items() if item["is_text"]]
 
 
-def describe(*, scene: Path | None = None, process_per_sensor: bool = False) -> LaunchDescription:
-    """The driver and, with `rviz:=true`, rviz2. `scene` is the default of the argument of that name."""
+def describe(
+    *, scene: Path | None = None, process_per_sensor: bool = False, defaults: Mapping[str, str] | None = None
+) -> LaunchDescription:
+    """The driver and, with `rviz:=true`, rviz2. `scene` and `defaults` give the defaults of the arguments."""
+    defaults = defaults or {}
     optional = {"params_file": "A ROS parameter file.", "namespace": "Namespace of every node.", **_PARAMETERS}
     return LaunchDescription(
         [
             DeclareLaunchArgument("scene", default_value=scene and str(scene), description="The USD file."),
-            *(DeclareLaunchArgument(name, default_value="", description=doc) for name, doc in optional.items()),
+            *(
+                DeclareLaunchArgument(name, default_value=defaults.get(name, ""), description=doc)
+                for name, doc in optional.items()
+            ),
             DeclareLaunchArgument("rviz", default_value="false", choices=["true", "false"], description="Open rviz2."),
             OpaqueFunction(function=_actions, args=[process_per_sensor]),
         ]

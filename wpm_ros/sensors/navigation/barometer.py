@@ -9,7 +9,7 @@ from wpm_ros.core.constants import STANDARD_GRAVITY_MPS2
 from wpm_ros.core.rotations import Floats
 from wpm_ros.sensors.base.model import Definition
 from wpm_ros.sensors.navigation.config import BarometerConfig
-from wpm_ros.sensors.navigation.kinematics import Times
+from wpm_ros.sensors.navigation.kinematics import Kinematics
 from wpm_ros.sensors.navigation.sampled import SampledSensor
 from wpm_ros.sensors.vehicle.site import read_site
 from wpm_ros.tracing.world.world import World
@@ -43,8 +43,8 @@ class Barometer(SampledSensor[BarometerConfig]):
         self._kelvin_to_reading = site.temperature - standard_atmosphere(np.array([self._origin_altitude]))[1]
         self.sigma = config.noise * PASCAL_PER_HECTOPASCAL
 
-    def truths(self, times_ns: Times) -> Floats:
-        shares, kelvins = standard_atmosphere(self._origin_altitude + self.poses(times_ns)[0, :, 2, 3])
+    def truths_of(self, state: Kinematics) -> Floats:
+        shares, kelvins = standard_atmosphere(self._origin_altitude + state.poses[:, 2, 3])
         return np.column_stack([self._sea_level_pa * shares, kelvins + self._kelvin_to_reading])
 
     def channels(self, truth: Floats, deviates: list[float]) -> dict[str, NDArray[Any]]:

@@ -10,7 +10,7 @@ from pymap3d import rcurve
 from wpm_ros.core.rotations import Floats
 from wpm_ros.sensors.base.model import Definition
 from wpm_ros.sensors.navigation.config import GpsConfig
-from wpm_ros.sensors.navigation.kinematics import Differentiator, Times
+from wpm_ros.sensors.navigation.kinematics import Differentiator, Kinematics
 from wpm_ros.sensors.navigation.sampled import SampledSensor
 from wpm_ros.sensors.vehicle.site import enu_from_world, read_site, required_origin
 from wpm_ros.tracing.world.world import World
@@ -33,9 +33,8 @@ class Gps(SampledSensor[GpsConfig]):
         self._enu_from_world = enu_from_world(world.scene)
         self.differentiator = Differentiator(world.motion, self.nodes[0], self.axes, config.smoothing, config.rate_hz)
 
-    def truths(self, times_ns: Times) -> Floats:
+    def truths_of(self, state: Kinematics) -> Floats:
         """Returns the fix, the velocity, and the noise of latitude and longitude in degrees."""
-        state = self.differentiator.at(times_ns)
         east, north, up = self._enu_from_world @ state.poses[:, :3, 3].T
         fixes = np.column_stack(pymap3d.enu2geodetic(east, north, up, *self._origin))
         latitudes = np.ascontiguousarray(fixes[:, 0])

@@ -12,7 +12,7 @@ from wpm_ros.sensors.base.kind import Search
 from wpm_ros.sensors.base.model import Definition
 from wpm_ros.sensors.base.prim_reader import read_values
 from wpm_ros.sensors.navigation.config import ImuConfig
-from wpm_ros.sensors.navigation.kinematics import Differentiator, Times
+from wpm_ros.sensors.navigation.kinematics import Differentiator, Kinematics
 from wpm_ros.sensors.navigation.sampled import SampledSensor
 from wpm_ros.sensors.vehicle.discovery import schema_sensors
 from wpm_ros.sensors.vehicle.site import enu_from_world
@@ -37,8 +37,7 @@ class Imu(SampledSensor[ImuConfig]):
         self._enu_from_world = enu_from_world(world.scene)
         self._sigmas = np.repeat([config.accNoise, config.gyroNoise], 3)
 
-    def truths(self, times_ns: Times) -> Floats:
-        state = self.differentiator.at(times_ns)
+    def truths_of(self, state: Kinematics) -> Floats:
         orientations = quaternion_from_matrix(self._enu_from_world @ state.poses[:, :3, :3])
         return np.hstack([state.specific_forces, state.angular_velocities, orientations])
 

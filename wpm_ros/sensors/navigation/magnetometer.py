@@ -10,7 +10,7 @@ from wpm_ros.core.errors import ConfigError
 from wpm_ros.core.rotations import Floats, unrotate
 from wpm_ros.sensors.base.model import Definition
 from wpm_ros.sensors.navigation.config import MagnetometerConfig
-from wpm_ros.sensors.navigation.kinematics import Times
+from wpm_ros.sensors.navigation.kinematics import Kinematics
 from wpm_ros.sensors.navigation.sampled import SampledSensor
 from wpm_ros.sensors.vehicle.site import read_site, required_origin, world_from_nwu
 from wpm_ros.tracing.world.world import World
@@ -33,8 +33,8 @@ class Magnetometer(SampledSensor[MagnetometerConfig]):
         self._field = world_from_nwu(world.scene) @ field_nwu
         self.sigmas = np.multiply(config.noise, TESLA_PER_GAUSS)
 
-    def truths(self, times_ns: Times) -> Floats:
-        fields = unrotate(self.poses(times_ns)[0, :, :3, :3], self._field)
+    def truths_of(self, state: Kinematics) -> Floats:
+        fields = unrotate(state.poses[:, :3, :3], self._field)
         return fields + np.multiply(self.config.offset, TESLA_PER_GAUSS)
 
     def channels(self, truth: Floats, deviates: list[float]) -> dict[str, NDArray[Any]]:

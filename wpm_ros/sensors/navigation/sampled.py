@@ -13,7 +13,7 @@ from wpm_ros.core.rotations import Floats
 from wpm_ros.core.timing import NS_PER_S, Timing
 from wpm_ros.scene.motion import Anchoring
 from wpm_ros.sensors.base.model import Capture, Model
-from wpm_ros.sensors.navigation.kinematics import Differentiator, Times
+from wpm_ros.sensors.navigation.kinematics import Differentiator, Kinematics, Times
 from wpm_ros.sensors.vehicle.configs import MountedConfig
 
 ConfigT = TypeVar("ConfigT", bound=MountedConfig)
@@ -50,12 +50,23 @@ class SampledSensor(Model[ConfigT]):
     _batch: _Batch | None = None
 
     @abstractmethod
-    def truths(self, times_ns: Times) -> Floats:
-        """Returns the [times, values] noise-free readings. A row depends on its own time alone."""
+    def truths_of(self, state: Kinematics) -> Floats:
+        """Returns the [times, values] noise-free readings. A row depends on its own row of `state` alone."""
 
     @abstractmethod
     def channels(self, truth: Floats, deviates: list[float]) -> dict[str, NDArray[Any]]:
         """Adds noise to one row of `truths`, and returns it as new arrays in SI units."""
+
+    def truths(self, times_ns: Times) -> Floats:
+        """Returns the noise-free readings at some times. A sensor with no differentiator is given only poses."""
+        if self.differentiator:
+            return self.truths_of(self.differentiator.at(times_ns))
+        unknown = np.full((len(times_ns), 3), np.nan)
+        return self.truths_of(Kinematics(self.poses(times_ns)[0], unknown, unknown, unknown))
+
+    def read(self, capture: Capture, state: Kinematics) -> Frame:
+        """Returns a sample for one row of motion that the caller knows, as an autopilot needs it within a tick."""
+        return self._frame(capture, self.truths_of(state)[0])
 
     def timing(self) -> Timing:
         smoother = self.differentiator
@@ -71,9 +82,11 @@ class SampledSensor(Model[ConfigT]):
             and (batch.revision == motion.revision or capture.end_ns <= batch.settled_ns)
         ):
             batch = self._batch = self._compute_from(capture)
-        deviates = sample_normals(capture.random_key, capture.index, self.noise_count)
         # Rounding can leave a zero of either sign, depending on where the batch began.
-        channels = self.channels(batch.rows[capture.index - batch.first_index] + 0.0, deviates)
+        return self._frame(capture, batch.rows[capture.index - batch.first_index] + 0.0)
+
+    def _frame(self, capture: Capture, truth: Floats) -> Frame:
+        channels = self.channels(truth, sample_normals(capture.random_key, capture.index, self.noise_count))
         return Frame(self.definition.path, capture.index, capture.start_ns, capture.end_ns, {}, channels)
 
     def _compute_from(self, capture: Capture) -> _Batch:

@@ -21,7 +21,7 @@ Faults = Iterator[tuple[str, str]]
 """Pairs of a prim path and what is wrong there."""
 
 
-def check_vehicles(scene: Scene, known: Mapping[str, Schema], problems: list[Problem]) -> None:
+def check_vehicles(scene: Scene, known: Mapping[str, Schema], problems: list[Problem], *, physics: bool) -> None:
     """Adds every broken rule. A sensor's values, and its need of a geodetic origin, are checked by its model."""
     applied = AppliedSchemas(scene, known)
     faultless = []
@@ -39,8 +39,8 @@ def check_vehicles(scene: Scene, known: Mapping[str, Schema], problems: list[Pro
         problems += [Problem("error", path, fault, scene.prims[path].layer) for path, fault in rule()]
 
     flying = {rules.vehicles.root_of(prim.path): prim for prim in faultless if _FLIGHT.intersection(prim.schemas)}
-    message = "flight is not simulated yet: the propeller, ESC and PX4 schemas are only validated"
-    problems += [Problem("note", root, message, prim.layer) for root, prim in flying.items()]
+    message = "this vehicle flies only with physics on; without it, its propeller, ESC and PX4 schemas are only checked"
+    problems += [Problem("note", root, message, prim.layer) for root, prim in flying.items() if not physics]
 
 
 class _Rules:

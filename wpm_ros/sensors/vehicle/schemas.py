@@ -17,14 +17,14 @@ LIDAR = Schema(
 )
 PROPELLER = Schema(
     "NexusPropellerAPI",
-    "A rotor's aerodynamics, on the rigid body that a revolute joint turns. Validated, but not simulated.",
+    "A rotor's aerodynamics, on the rigid body that a revolute joint turns. It acts with `physics` on.",
     "Xformable",
     "force",
     configs.PropellerAttributes,
 )
 ESC = Schema(
     "NexusEscAPI",
-    "A rotor's speed controller, on the same body as its propeller. Validated, but not simulated.",
+    "A rotor's speed controller, on the same body as its propeller. It acts with `physics` on.",
     "Xformable",
     "command",
     configs.EscAttributes,
@@ -37,7 +37,7 @@ PX4_INPUTS = {
 }
 PX4 = Schema(
     "NexusPx4API_1",
-    "The PX4 autopilot as a vehicle's controller. Validated, but not simulated.",
+    "The PX4 autopilot as a vehicle's controller. With `physics` on, time waits for PX4 to connect.",
     "Scope",
     "controller",
     relationships={
@@ -47,7 +47,7 @@ PX4 = Schema(
 )
 PX4_SITL = Schema(
     "NexusPx4SitlAPI",
-    "The PX4 process that would fly a vehicle, alone on a Scope under the vehicle's root. Validated, but not started.",
+    "The PX4 process that flies a vehicle, alone on a Scope under the vehicle's root. `px4_folder` starts it.",
     "Scope",
     config_type=configs.Px4SitlAttributes,
 )

@@ -20,7 +20,9 @@ from wpm_ros.usd.stage.values import Color, is_transformable, mean_color, value_
 
 SENSOR_PREFIXES = ("omni:sensor:", "nexus:", "wpm:")
 
-_TYPE_WITH_SETTINGS = re.compile(r"Omni(?!Graph)|(Camera|PhysicsScene|PhysicsRevoluteJoint)$", re.IGNORECASE)
+_TYPE_WITH_SETTINGS = re.compile(
+    r"Omni(?!Graph)|(Camera|PhysicsScene|PhysicsRevoluteJoint|NewtonActuator)$", re.IGNORECASE
+)
 # Not PrimIsDefined, since a point instancer's prototypes often sit under an `over` or a class.
 _CHILDREN = Usd.TraverseInstanceProxies(Usd.PrimIsActive & Usd.PrimHasDefiningSpecifier)
 _ACTIVE = Usd.TraverseInstanceProxies(Usd.PrimIsActive)
