@@ -43,8 +43,7 @@ class Fleet(MotionSource):
     ) -> None:
         self._scene, self._motion, self._physics = scene, motion, physics
         self.vehicles = {
-            item.root: Vehicle(item, physics.body(item.airframe), scene, motion, self._wind_at)
-            for item in definitions
+            item.root: Vehicle(item, physics.body(item.airframe), scene, motion, self._wind_at) for item in definitions
         }
         """The vehicles by the paths of their roots."""
         self._autopilots: dict[Vehicle, Autopilot] = {}
