@@ -97,11 +97,22 @@ def _next_echo(receiver: Receiver, arrivals: Arrivals, rays: wp.vec2i, beyond_m:
 
 
 @wp.func
+def _seen_arrival(arrivals: Arrivals, ray: int) -> Arrival:
+    """Returns a ray's first arrival with any light in it, which passes over clean glass. Its signal is 0 if none."""
+    seen = Arrival()
+    for number in range(arrivals.counts[ray]):
+        if seen.signal == 0.0:
+            seen = arrivals.items[number, ray]
+    return seen
+
+
+@wp.func
 def _daylight(optics: Optics, receiver: Receiver, arrivals: Arrivals, ray: int) -> float:
-    """Returns the mean counts of daylight from a ray's first surface, or from the sky. Nothing casts a shadow."""
-    if arrivals.counts[ray] == 0:
-        return receiver.daylight_counts * _SKY_ALBEDO
-    surface = arrivals.items[0, ray]
+    """Returns the mean counts of daylight along one ray of a beam, from a surface or the sky. There are no shadows."""
+    surface = _seen_arrival(arrivals, ray)
+    if surface.signal == 0.0:
+        # A surface's signal already holds the ray's share of the beam.
+        return receiver.daylight_counts * _SKY_ALBEDO / float(optics.beam.shape[0])
     albedo = wp.min(surface.signal / wp.max(optics.gain * falloff(optics, surface.range), 1.0e-30), 1.0)
     return receiver.daylight_counts * albedo * (0.6 + 0.4 * surface.normal[2])
 
@@ -246,16 +257,13 @@ def _receive(
     key = firing_key(firings, place[0], place[1])
     rays = wp.vec2i(thread << optics.beam_shift, (thread + 1) << optics.beam_shift)
     if nearness.shape[0] > 0:
-        nearness[index] = 0.0
-        if arrivals.counts[rays[0]] > 0:
-            nearness[index] = 1.0 / wp.max(arrivals.items[0, rays[0]].range, 1.0e-3)
+        seen = _seen_arrival(arrivals, rays[0])
+        nearness[index] = wp.where(seen.signal > 0.0, 1.0 / wp.max(seen.range, 1.0e-3), 0.0)
 
     daylight = float(0.0)
     if receiver.daylight_counts > 0.0:
-        # Each ray's signal holds its share of the beam, but the sky's brightness does not.
         for ray in range(rays[0], rays[1]):
-            share = wp.where(arrivals.counts[ray] == 0, 1.0 / float(rays[1] - rays[0]), 1.0)
-            daylight += share * _daylight(optics, receiver, arrivals, ray)
+            daylight += _daylight(optics, receiver, arrivals, ray)
         noise = wp.sqrt(optics.noise_variance * daylight) * normal(optics.quantiles, key, _AMBIENT_DRAW)
         returns.ambient[index] = daylight + noise
     _receive_firing(optics, receiver, arrivals, rays, key, daylight, returns, index)
@@ -287,7 +295,7 @@ def record_reception(
 ) -> None:
     """Records the stage that fills `returns` for the selected firings.
 
-    `nearness` gets, for each receiver, 1 over the range of its first arrival, or 0 if it has none.
+    `nearness` gets, for each receiver, 1 over the range of the first surface that it sees, or 0.
     """
     inputs = selection, firings, optics, receiver, arrivals
     batch.launch("detect", _receive, *inputs, returns, nearness, count=selection.count)
