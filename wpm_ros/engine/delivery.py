@@ -104,7 +104,9 @@ class Delivery:
             arrival_ns = max(arrival_ns, self._late[-1].time_ns if self._late else 0)
             self._late.append(_Arrival(job.sensor, job.model, capture, held, arrival_ns))
         offset_ns = round(config.stamp_offset * NS_PER_S)
-        return _FaultyJob(job.sensor, job.model, capture, offset_ns, self._last_live_ns if config.frozen else None, held)
+        return _FaultyJob(
+            job.sensor, job.model, capture, offset_ns, self._last_live_ns if config.frozen else None, held
+        )
 
 
 def _is_made(capture: Capture, config: SensorConfig) -> bool:

@@ -11,6 +11,7 @@ from wpm_ros.core.errors import SceneError
 from wpm_ros.core.rotations import Floats
 from wpm_ros.core.suggest import suggest
 from wpm_ros.core.timing import MAX_TIME_NS, NS_PER_S
+from wpm_ros.engine.delivery import Delivery
 from wpm_ros.engine.loading import Loaded
 from wpm_ros.engine.robots import Robots
 from wpm_ros.engine.sensor import LOG_LEVELS, Job, Sensor
@@ -168,6 +169,7 @@ class Engine:
             source.reset(time_ns)
         for sensor in self.sensors.values():
             sensor.reset(time_ns, seed)
+        self._deliveries = {sensor: Delivery(sensor) for sensor in self.sensors.values()}
 
     def advance(
         self,
@@ -195,8 +197,10 @@ class Engine:
             return []
         self.reached_ns += step_ns
         most = keep(step_ns) if keep else None
-        jobs = [job for sensor in self.sensors.values() for job in sensor.due(self.reached_ns, keep=most)]
-        return sorted(jobs, key=lambda job: job.capture.end_ns)
+        jobs = []
+        for sensor in self.sensors.values():
+            jobs += self._deliveries[sensor].pass_on(sensor.due(self.reached_ns, keep=most), self.reached_ns)
+        return sorted(jobs, key=lambda job: job.arrival_ns)
 
     def known_span_ns(self) -> tuple[int, int] | None:
         """The times from which and until which every pose is known, or None while some source has given none."""
@@ -217,7 +221,7 @@ class Engine:
         return round(NS_PER_S / min((sensor.timing.rate for sensor in self.sensors.values()), default=10))
 
     def close(self) -> None:
-        self.sensors = {}
+        self.sensors, self._deliveries = {}, {}
         self.world.close()
 
     def _require_whole_rig(self) -> None:

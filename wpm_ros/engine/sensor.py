@@ -1,6 +1,5 @@
 """A running sensor of any kind: its accepted configuration, its edits, and which captures are due."""
 
-import hashlib
 import logging
 import threading
 from collections.abc import Iterator, Mapping
@@ -11,6 +10,7 @@ from typing import Any
 from wpm_ros.attributes.config import INSTANCE
 from wpm_ros.core.errors import CaptureError, ConfigError
 from wpm_ros.core.frame import Frame
+from wpm_ros.core.noise import named_key
 from wpm_ros.core.timing import Timing
 from wpm_ros.engine.failures import Failures
 from wpm_ros.scene.data import Problem
@@ -34,8 +34,26 @@ class Job:
     model: Model[Any] | None
     capture: Capture
 
+    @property
+    def arrival_ns(self) -> int:
+        """When its frame reaches the reader."""
+        return self.capture.end_ns
+
+    @property
+    def delivers(self) -> bool:
+        """Whether `run` is to give a frame. That of a sensor with latency comes from a later job."""
+        return True
+
     def run(self, trace: Trace | None = None) -> Frame | None:
         """The capture's frame, by `trace` or else by the model's own. It raises whatever tracing does."""
+        self.sensor.latest = None  # Its buffers may then serve this capture.
+        frame = self.make_frame(trace)
+        if frame and self.model:
+            self.sensor.latest = self.model, frame
+        return frame
+
+    def make_frame(self, trace: Trace | None) -> Frame | None:
+        """The same as `run`, for a frame that the sensor is not to remember."""
         if self.model is None:
             return self.sensor.kind.model_type.unconfigured_frame(self.sensor.definition, self.capture)
         trace = trace or self.model.trace
@@ -94,6 +112,8 @@ class Sensor:
         self.failures = Failures(self.path)
         self.dropped = 0
         """How many captures `due` has skipped since the last reset."""
+        self.latest: tuple[Model[Any], Frame] | None = None
+        """The last frame that was traced, with its model. A frozen sensor repeats it."""
         self._world = world
         self._lock = threading.Lock()
         self._schedules: list[_Schedule]
@@ -110,7 +130,7 @@ class Sensor:
             return [Problem("error", self.path, self.error, layer)]
         model = self.model
         return [
-            *(Problem("note", self.path, text, layer) for text in model.notes),
+            *(Problem("note", self.path, text, layer) for text in (*model.notes, model.config.outage) if text),
             *(Problem("warning", self.path, text, layer) for text in (*model.warnings, model.impairment) if text),
             *(Problem("error", self.path, text, layer) for text in model.errors),
         ]
@@ -147,7 +167,7 @@ class Sensor:
         timing = model.timing()
         period = timing.start_ns(0), timing.start_ns(1)
         start_ns = period[1] if timing.instant else period[0]
-        return Job(self, model, Capture(0, start_ns, period[1], *period, random_key=0)).run(trace)
+        return Job(self, model, Capture(0, start_ns, period[1], *period, random_key=0)).make_frame(trace)
 
     def commit(self, model: Model[Any], *, starting: bool = False) -> None:
         """Makes a prepared configuration the accepted one, from the time that `due` last reached.
@@ -178,6 +198,7 @@ class Sensor:
     def reset(self, time_ns: int, seed: int) -> None:
         with self._lock:
             self._time_ns, self._seed, self._started, self.dropped = time_ns, seed, False, 0
+            self._key, self.latest = named_key(seed, self.path), None
             self._schedules = [self._new_schedule()]
 
     @property
@@ -255,8 +276,7 @@ class Sensor:
             start_ns = end_ns
             if end_ns < period[1]:
                 moment = f"{index} {end_ns}"
-        digest = hashlib.blake2b(f"{self._seed} {self.path} {moment}".encode(), digest_size=4).digest()
-        return Capture(index, start_ns, end_ns, *period, int.from_bytes(digest, "little"))
+        return Capture(index, start_ns, end_ns, *period, named_key(self._seed, self.path, moment), self._key)
 
 
 def _changed(model: Model[Any], values: Mapping[str, Any]) -> list[str]:

@@ -6,14 +6,14 @@ import numpy as np
 import pymap3d
 import pytest
 
-from mounts import BODY, ORIGIN, SENSOR, body_stage, exact_imu, mount, series
+from mounts import ORIGIN, SENSOR, body_stage, exact_imu, mount, series
 from wpm_ros import Simulation
 from wpm_ros.core.drift import drift
 from wpm_ros.sensors.navigation.config import GpsConfig
 
 
-def gps_stage(**values):
-    stage = body_stage(geodeticOrigin=ORIGIN)
+def gps_stage(position=(0, 0, 0), **values):
+    stage = body_stage(position, geodeticOrigin=ORIGIN)
     mount(stage, GpsConfig, **values)
     return stage
 
@@ -59,13 +59,12 @@ def test_a_gps_error_wanders_by_axis():
 
 @pytest.mark.parametrize(("x", "open_share"), [(0, 0.0), (100, 0.5), (200, 1.0)])
 def test_a_gps_loses_its_fix_under_a_roof(device, x, open_share):
-    stage = gps_stage(rate=10)
+    stage = gps_stage((x, 0, 0), rate=10)
     roof = stage.DefinePrim("/World/Roof", "Mesh")
     roof.GetAttribute("points").Set([(-100, -100, 3), (100, -100, 3), (100, 100, 3), (-100, 100, 3)])
     roof.GetAttribute("faceVertexCounts").Set([4])
     roof.GetAttribute("faceVertexIndices").Set([0, 1, 2, 3])
     with Simulation(stage, device=device, strict=True) as sim:
-        sim.set_pose(BODY, (x, 0, 0), (0, 0, 0, 1), teleport=True)
         for needed in (0.0, 0.45, 0.55, 1.0):
             sim.update(SENSOR, {"min_open_sky": needed})
             (frame,) = sim.step(0.1)

@@ -86,8 +86,8 @@ class Diagnostics:
         elif dropped:
             level, message = DiagnosticStatus.WARN, f"dropped {dropped} captures, since tracing cannot keep up"
             self._remind(node.get_name(), f"{node.get_name()} {message}")
-        elif model.impairment:
-            level, message = DiagnosticStatus.WARN, model.impairment
+        elif model.config.outage or model.impairment:
+            level, message = DiagnosticStatus.WARN, model.config.outage or model.impairment
         return DiagnosticStatus(
             level=level,
             name=node.get_fully_qualified_name(),

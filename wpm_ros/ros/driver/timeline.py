@@ -143,7 +143,8 @@ class Timeline:
             by_sensor[job.sensor].append(job)
         for node in self._nodes:
             if node.sensor in by_sensor and node.wanted():
-                queue = self._queues[node.sensor.kind.model_type.uses_device]
+                models = (job.model or job.sensor.kind.model_type for job in by_sensor[node.sensor])
+                queue = self._queues[any(model.uses_device for model in models)]
                 queue.add(node, by_sensor[node.sensor], None if lossless else self._settings().max_lag)
 
     def _captures_to_keep(self, step_ns: int) -> int:

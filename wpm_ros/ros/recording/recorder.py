@@ -116,7 +116,7 @@ class Recorder:
                 self.failures += 1
                 continue
             for name, message in output.messages(frame) if frame else ():
-                yield job.capture.end_ns, output.full_topic(name), message
+                yield job.arrival_ns, output.full_topic(name), message
 
 
 def _steps(duration_ns: int, step_ns: int) -> Iterator[int]:

@@ -49,7 +49,8 @@ class AcousticOutput(Output[AcousticModel]):
 
     def _signal_ways(self, frame: Frame) -> SignalWays:
         params = frame.params
-        start_pose, end_pose = map(pose_from_matrix, self.model.poses([frame.start_ns, frame.end_ns])[0])
+        times_ns = np.subtract([frame.start_ns, frame.end_ns], params.get("stampOffsetNs", 0))
+        start_pose, end_pose = map(pose_from_matrix, self.model.poses(times_ns)[0])
         message = SignalWays(
             header=self.header(frame.start_ns),
             capture_index=params["frameId"],

@@ -42,7 +42,9 @@ class Capture:
     period_start_ns: int
     period_end_ns: int
     random_key: int
-    """32 bits from the seed, the prim path and `index`: the only source of randomness that a model may use."""
+    """32 bits from the seed, the prim path and `index`. A model may use no randomness but its two keys."""
+    sensor_key: int = 0
+    """32 bits from the seed and the prim path alone, for errors that last longer than a capture."""
 
 
 Trace = Callable[[Capture], Frame]
@@ -57,7 +59,7 @@ class Model(ABC, Generic[ConfigT]):
     reaches a later frame.
     """
 
-    uses_device: ClassVar[bool] = True
+    uses_device: bool = True
     """Whether `trace` casts rays or runs kernels. One that does not may run beside another sensor's."""
     edit_drops_capture: ClassVar[bool] = False
     """Whether an edit drops the capture in progress, which otherwise finishes on the old configuration."""

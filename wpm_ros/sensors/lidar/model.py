@@ -10,6 +10,7 @@ from wpm_ros.core.rotations import Floats, quaternion_from_matrix
 from wpm_ros.core.timing import Timing
 from wpm_ros.sensors.base.housing import View, sample_rows
 from wpm_ros.sensors.base.model import Capture, Definition, Model
+from wpm_ros.sensors.lidar.blocking import Blocking, blocked_receivers
 from wpm_ros.sensors.lidar.output.channel_encoder import ChannelEncoder
 from wpm_ros.sensors.lidar.output.channels import LABEL_CHANNELS, select_channels
 from wpm_ros.sensors.lidar.output.cloud_format import cloud_format
@@ -78,6 +79,8 @@ class Lidar(Model[BaseLidarConfig]):
             returns=returns,
             starts=wp.empty_like(returns.counts),
         )
+        blocked = blocked_receivers(table.azimuths_rad, config.blocked_sectors, tiles)
+        self._blocking = Blocking(device, blocked, returns.counts) if len(blocked) else None
         self._channel_encoder = ChannelEncoder(self.detected, wpm_config, self.channels)
         self._phases = [Phase(tiles * self._firings.most, self._record, self._chunk_firings())]
         if wpm_config.has_snr_detector:
@@ -116,6 +119,8 @@ class Lidar(Model[BaseLidarConfig]):
             self.detected.returns.counts.zero_()
         for phase in self._phases:
             self.tracer.run_tiles(phase, firings)
+        if self._blocking:
+            self.tracer.run(self._blocking.phase)
 
         poses = self.tracer.end_poses
         self._encoding.update(poses[:, 0], self.tracer.origins)

@@ -35,6 +35,11 @@ class ImuConfig(SmoothedConfig):
 
     accNoise: Float = attribute(0.02, "Gaussian noise (1 sigma) in one accelerometer sample.", unit="m/s^2", ge=0)
     gyroNoise: Float = attribute(0.02, "Gaussian noise (1 sigma) in one gyroscope sample.", unit="rad/s", ge=0)
+    accel_bias: Float3 = setting((0.0, 0.0, 0.0), "Added to every accelerometer sample, by axis.", unit="m/s^2")
+    gyro_bias: Float3 = setting((0.0, 0.0, 0.0), "Added to every gyroscope sample, by axis.", unit="rad/s")
+    accel_bias_drift: Float = setting(0.0, "How far each accelerometer bias wanders (1 sigma).", unit="m/s^2", ge=0)
+    gyro_bias_drift: Float = setting(0.0, "How far each gyroscope bias wanders (1 sigma).", unit="rad/s", ge=0)
+    correlation_time: Double = setting(300.0, "How slowly the biases wander.", unit="s", ge=0.1, le=1e6)
 
 
 class MagnetometerConfig(LocatedConfig):
@@ -73,6 +78,13 @@ class GpsConfig(LocatedConfig, SmoothedConfig):
     )
     position_noise: Annotated[Float3, AfterValidator(_not_negative)] = setting(
         (0.0, 0.0, 0.0), "Gaussian noise (1 sigma) in one fix: east, north and up.", unit="m"
+    )
+    position_drift: Annotated[Float3, AfterValidator(_not_negative)] = setting(
+        (0.0, 0.0, 0.0), "An error that wanders from fix to fix (1 sigma): east, north and up.", unit="m"
+    )
+    correlation_time: Double = setting(60.0, "How slowly that error wanders.", unit="s", ge=0.1, le=1e6)
+    min_open_sky: Float = setting(
+        0.0, "The share of the sky that it must see to have a fix. With 0 it has one anywhere.", ge=0, le=1
     )
     velocity_noise: Float = setting(0.0, "Gaussian noise (1 sigma) in each velocity component.", unit="m/s", ge=0)
     geoid_height: Double = setting(

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wpm_ros.core.drift import drift
+from wpm_ros.core.frame import Frame
 from wpm_ros.core.rotations import Floats, quaternion_from_matrix
 from wpm_ros.scene.data import PrimData, Problem
 from wpm_ros.sensors.base.kind import Search
-from wpm_ros.sensors.base.model import Definition
+from wpm_ros.sensors.base.model import Capture, Definition
 from wpm_ros.sensors.base.prim_reader import read_values
 from wpm_ros.sensors.navigation.config import ImuConfig
 from wpm_ros.sensors.navigation.kinematics import Differentiator, Kinematics
@@ -36,6 +38,20 @@ class Imu(SampledSensor[ImuConfig]):
         self.differentiator = Differentiator(world.motion, self.nodes[0], self.axes, config.smoothing, config.rate_hz)
         self._enu_from_world = enu_from_world(world.scene)
         self._sigmas = np.repeat([config.accNoise, config.gyroNoise], 3)
+        self._biases = np.array([*config.accel_bias, *config.gyro_bias])
+        self._drift_sigmas = np.repeat([config.accel_bias_drift, config.gyro_bias_drift], 3)
+        self._is_biased, self._drifts = bool(self._biases.any()), bool(self._drift_sigmas.any())
+
+    def _frame(self, capture: Capture, truth: Floats) -> Frame:
+        frame, biases = super()._frame(capture, truth), self._biases
+        if self._drifts:
+            biases = biases + self._drift_sigmas * drift(
+                capture.sensor_key, capture.end_ns, self.config.correlation_time
+            )
+        if self._drifts or self._is_biased:
+            frame["linear_acceleration"][:] += biases[:3]
+            frame["angular_velocity"][:] += biases[3:]
+        return frame
 
     def truths_of(self, state: Kinematics) -> Floats:
         orientations = quaternion_from_matrix(self._enu_from_world @ state.poses[:, :3, :3])

@@ -105,6 +105,11 @@ class GpsOutput(Output[Gps]):
         return [StaticFrame(self.names.world, self._enu_frame, rigid_transform((0, 0, 0), world_from_enu))]
 
     def messages(self, frame: Frame) -> Messages:
+        if np.isnan(frame["latitude"]):
+            status = _Status(status=_Status.STATUS_NO_FIX, service=_Status.SERVICE_GPS)
+            place = dict.fromkeys(("latitude", "longitude", "altitude"), np.nan)
+            yield "fix", msg.NavSatFix(header=self.header(frame.start_ns), status=status, **place)
+            return
         status = _Status(status=_STATUS_BY_FIX_TYPE[self.model.config.fixType], service=_Status.SERVICE_GPS)
         fix = msg.NavSatFix(
             header=self.header(frame.start_ns),
@@ -123,4 +128,4 @@ class GpsOutput(Output[Gps]):
 
     @cached_property
     def _covariance(self) -> Floats:
-        return _covariance(self.model.config.position_noise, 1e-3)
+        return _covariance(np.hypot(self.model.config.position_noise, self.model.config.position_drift), 1e-3)

@@ -20,7 +20,8 @@ _POINT_FIELD_TYPES = {
 
 
 def time_message(time_ns: int) -> Time:
-    sec, nanosec = divmod(int(time_ns), NS_PER_S)
+    # A negative `stamp_offset` can lead before time zero, and rclcpp throws on such a stamp.
+    sec, nanosec = divmod(max(int(time_ns), 0), NS_PER_S)
     return Time(sec=sec, nanosec=nanosec)
 
 

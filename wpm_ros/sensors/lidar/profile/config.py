@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from annotated_types import Len
-from pydantic import model_validator
+from pydantic import AfterValidator, model_validator
 
 from wpm_ros.attributes.config import Group
 from wpm_ros.attributes.fields import Bool, Float, FloatArray, Int, String, UInt, UIntArray, attribute, setting
@@ -84,6 +84,12 @@ class FiringPattern(Group):
         return self
 
 
+def _in_pairs(azimuths: tuple[float, ...]) -> tuple[float, ...]:
+    if len(azimuths) % 2:
+        raise ValueError(f"should be pairs of azimuths, not {len(azimuths)} numbers")
+    return azimuths
+
+
 class BaseLidarConfig(OmniConfig):
     """This is what the WPM and Core schemas share: our own settings, and attributes with one meaning in both."""
 
@@ -119,6 +125,12 @@ class BaseLidarConfig(OmniConfig):
     point_layout: PointLayoutName = setting(
         "default",
         "The fields of the cloud on `~/points`. Only `labels` affects frames in Python, which gain the label channels.",
+        presentation=True,
+    )
+    blocked_sectors: Annotated[FloatArray, AfterValidator(_in_pairs)] = setting(
+        (),
+        "Pairs of azimuths between which nothing is seen, each counterclockwise from the first. Left is positive.",
+        unit="deg",
         presentation=True,
     )
     scan_ring: Int = setting(
