@@ -33,7 +33,7 @@ _BASE_KEYS = tuple(key for key in BodyConfig.declarations() if key != "frame_id"
 _KEYS = {
     "robots": ("name", "file", *_POSE_KEYS, "args", *ROBOT_KEYS, *_BASE_KEYS),
     "bases": ("name", "prim", "parent", *_POSE_KEYS, *_BASE_KEYS),
-    "sensors": ("name", "preset", "parent", *_POSE_KEYS, "overrides"),
+    "sensors": ("name", "preset", "parent", *_POSE_KEYS, "calibration", "overrides"),
 }
 _SYNONYMS = {
     **dict.fromkeys(("position", "translation", "pose", "origin"), "xyz"),
@@ -196,7 +196,11 @@ def _entry(path: Path, section: str, item: YamlMapping) -> Entry:
             overrides = item.get("overrides") or {}
             if not isinstance(overrides, dict):
                 raise ConfigError("overrides: should be a mapping, such as {farRangeM: 50}")
-            settings = _flat(overrides)
+            if "calibration" in item and "calibration" in overrides:
+                raise ConfigError("calibration: is given twice")
+            if "calibration" in item and not _text(item, "calibration"):
+                raise ConfigError("calibration: should name a file")
+            settings = _flat(overrides) | {key: _text(item, key) for key in item.keys() & {"calibration"}}
         else:
             if not name:
                 raise ConfigError("name: is missing")

@@ -71,6 +71,7 @@ class Mounter:
         with blame("overrides" if entry.settings else f"preset: {preset.file}"):
             values = {"name": entry.name, **(defaults or {}), **typed_values(entry.settings, config_type, self.folder)}
             config = config_type.from_flat({**preset.sensor.values, **values})
+            config.require_kept(values)
         self.sensors[entry.name] = parent, matrix = self._mount(entry)
         root = self.layer.add_reference(
             parent, entry.name, str(preset.file), matrix @ preset.to_sensor_frame(config.axes)
