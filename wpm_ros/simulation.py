@@ -60,6 +60,7 @@ class Simulation:
         engine.report_problems(strict=strict)
         for problem in engine.errors():
             warnings.warn(f"{problem}; {_STRICT_ADVICE}", RuntimeWarning, stacklevel=2)
+        engine.connect()
         self._strict = strict
         self._seconds = Fraction(0)
         self._open: Scenario | None = Scenario(Controls(engine))
@@ -245,7 +246,9 @@ class Simulation:
     def _run(self, job: Job, *, on_device: bool) -> Frame | None:
         """The job's frame, if it has one. Unless strict, a failure stops no other sensor."""
         try:
-            return job.run(job.model.trace_on_device if on_device and job.model else None)
+            frame = job.run(job.model.trace_on_device if on_device and job.model else None)
+            job.send_packets()
+            return frame
         except Exception as error:
             job.report_failure(error, strict=self._strict)
             message = f"{job.sensor.path}: captures fail with {type(error).__name__}, and are missing from the step"

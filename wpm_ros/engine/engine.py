@@ -220,7 +220,18 @@ class Engine:
         """The period of the slowest sensor."""
         return round(NS_PER_S / min((sensor.timing.rate for sensor in self.sensors.values()), default=10))
 
+    def connect(self) -> None:
+        """Opens the sockets of the lidars that have ports. Raises SceneError, and closes all, if one cannot."""
+        try:
+            for sensor in self.sensors.values():
+                sensor.connect()
+        except SceneError:
+            self.close()
+            raise
+
     def close(self) -> None:
+        for sensor in self.sensors.values():
+            sensor.disconnect()
         self.sensors, self._deliveries = {}, {}
         self.world.close()
 

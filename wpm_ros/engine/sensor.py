@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from wpm_ros.attributes.config import INSTANCE
 from wpm_ros.core.errors import CaptureError, ConfigError
@@ -19,6 +19,9 @@ from wpm_ros.sensors.base.kind import SensorKind
 from wpm_ros.sensors.base.model import Capture, Definition, Model, Trace
 from wpm_ros.tracing.device import KernelCacheError, allocating, loading_kernels
 from wpm_ros.tracing.world.world import World
+
+if TYPE_CHECKING:
+    from wpm_ros.engine.packets.link import Link
 
 _log = logging.getLogger("wpm_ros")
 
@@ -61,6 +64,11 @@ class Job:
             return trace(self.capture)
         with allocating(self.model.world.device), loading_kernels():
             return trace(self.capture)
+
+    def send_packets(self, origin_ns: int = 0) -> None:
+        """Sends the capture that has just been run, if its sensor has a port. `origin_ns` is the stamp of time zero."""
+        if self.model and (link := self.sensor.connect()):
+            link.send(cast(Any, self.model), self.capture, origin_ns)
 
     def report_failure(self, error: Exception, *, strict: bool) -> None:
         """Counts and logs an error from `run`. Raises with `strict`, and for a broken kernel cache."""
@@ -115,6 +123,7 @@ class Sensor:
         self.latest: tuple[Model[Any], Frame] | None = None
         """The last frame that was traced, with its model. A frozen sensor repeats it."""
         self._world = world
+        self._link: Link | None = None
         self._lock = threading.Lock()
         self._schedules: list[_Schedule]
         try:
@@ -150,6 +159,7 @@ class Sensor:
         """
         current = self.model.config.flat() if self.model else self.definition.values
         config = self.config_type.from_flat({**current, **changes})
+        config.require_kept(changes)
         if self.model:
             changed = _changed(self.model, config.flat())
             if not changed:
@@ -194,6 +204,21 @@ class Sensor:
         for problem in self.problems():
             if not starting and problem not in known_problems:
                 _log.log(LOG_LEVELS[problem.severity], "%s: %s", self.path, problem.message)
+
+    def connect(self) -> "Link | None":
+        """Returns the link of a lidar that has a `udp_port`, and opens it the first time. Raises SceneError."""
+        has_port = self.model is not None and hasattr(self.model.config, "udp_port") and self.model.config.udp_port > 0
+        if has_port and self._link is None:
+            from wpm_ros.engine.packets.link import Link
+
+            self._link = Link(cast(Any, self.model))
+        return self._link
+
+    def disconnect(self) -> None:
+        """Sends the packets that are still waiting, and closes the link."""
+        if self._link:
+            self._link.close()
+            self._link = None
 
     def reset(self, time_ns: int, seed: int) -> None:
         with self._lock:

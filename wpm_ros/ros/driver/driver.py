@@ -86,6 +86,7 @@ class Driver:
         scenery = Scenery(node, engine, tree, self._bodies.tf) if settings.primary else None
         _log.info("preparing the sensors; the first run on a machine compiles their kernels, which can take a minute")
         engine.warm_up({sensor.sensor.path: sensor.output.trace for sensor in self._sensors if sensor.output})
+        engine.connect()
         self._publish_frames()
         self._timeline = Timeline(engine, self._sensors, self._bodies, scenery, lambda: node.settings)
         self._cleanup.callback(self._timeline.close)

@@ -101,6 +101,7 @@ class SensorNode(PartNode):
                 return
             for topic, message in messages:
                 self._outlet(topic, type(message), 10).publish(message, lossless=lossless)
+            job.send_packets(self.origin_ns)
             self.tally.trace_s += trace_s
             self.tally.published += bool(job.model)
         except Exception as error:
