@@ -59,6 +59,8 @@ def unsplit(scene):
 def test_two_processes_give_the_same_bytes_and_one_owns_the_clock(wpm_driver, scene, unsplit):
     primary = wpm_driver(scene, sensors=["/World/Robot/Front"], seed=5)
     wpm_driver(scene, beside=primary, ros_args=["-r", "__node:=wpm_rear"], **SECONDARY)
+    # The other process follows the base through TF, where these errors must not mislead it.
+    primary.set("robot", {"odom_scale_error": 0.1, "odom_yaw_noise": 0.05})
     assert drive_split(primary) == unsplit
     assert [primary.node.count_publishers(topic) for topic in ("/clock", "/odom", "/rear/points")] == [1, 1, 1]
     static = primary.subscribe("/tf_static")

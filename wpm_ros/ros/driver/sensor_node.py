@@ -103,7 +103,7 @@ class SensorNode(PartNode):
                 self._outlet(topic, type(message), 10).publish(message, lossless=lossless)
             job.send_packets(self.origin_ns)
             self.tally.trace_s += trace_s
-            self.tally.published += bool(job.model)
+            self.tally.published += bool(job.model and job.delivers)
         except Exception as error:
             if not cancelled():
                 self.sensor.failures.add(job.capture.index, error)
