@@ -22,6 +22,7 @@ from wpm_ros.engine.loading import load
 from wpm_ros.engine.scenario import Scenario
 from wpm_ros.engine.sensor import Job
 from wpm_ros.engine.step_size import check_step_size
+from wpm_ros.sensors.vehicle.flight_config import AutopilotSettings
 from wpm_ros.usd import SceneSource
 
 _STRICT_ADVICE = "strict=True makes this an exception"
@@ -36,6 +37,10 @@ class Simulation:
 
     `robot` is a URDF, xacro, SDF or USD file, which starts at `robot_pose`: x, y and z in metres, and yaw in radians.
     Wherever a method takes a prim's path, it also takes the name of a rig's entry, a robot or a spawned object.
+
+    With `physics`, multirotors fly. `autopilot` says which autopilot flies them: `auto` is PX4 for those that have
+    `NexusPx4API_1`. It is awaited at `autopilot_address`, from `autopilot_port` up, and a step raises TimeoutError
+    once it has waited `autopilot_timeout` seconds. PX4 is started from `px4_folder`, if that is given.
 
     Raises SceneError for a file that cannot be used at all or has no sensor. With `strict` it also does for whatever
     `wpm check` calls an error, and a capture that fails raises RuntimeError. Without it, each is a RuntimeWarning.
@@ -53,13 +58,28 @@ class Simulation:
         strict: bool = False,
         world_axes: Literal["nwu", "enu"] | None = None,
         physics: bool = False,
+        autopilot: Literal["auto", "px4", "ardupilot", "none"] = "auto",
+        autopilot_address: str = "127.0.0.1",
+        autopilot_port: int = 0,
+        autopilot_timeout: float = 30.0,
+        px4_folder: str | os.PathLike[str] | None = None,
     ) -> None:
+        link = AutopilotSettings.from_flat(
+            {
+                "autopilot": autopilot,
+                "autopilot_address": autopilot_address,
+                "autopilot_port": autopilot_port,
+                "autopilot_timeout": autopilot_timeout,
+                "px4_folder": os.fspath(px4_folder or ""),
+            }
+        )
         loaded = load(scene, rig, robot=robot, robot_pose=robot_pose, world_axes=world_axes, physics=physics)
         engine = Engine(loaded, device=device, seed=seed)
         engine.require_sensors()
         engine.report_problems(strict=strict)
         for problem in engine.errors():
             warnings.warn(f"{problem}; {_STRICT_ADVICE}", RuntimeWarning, stacklevel=2)
+        engine.connect_autopilots(link, blocks=True)
         engine.connect()
         self._strict = strict
         self._seconds = Fraction(0)
@@ -80,18 +100,22 @@ class Simulation:
         return self._engine.physics.contacts
 
     def config(self, path: str) -> Mapping[str, Any]:
-        """The values of a sensor, a base's odometry or the `weather`, as `update` names them. Arrays are tuples."""
+        """The values of a sensor, a vehicle, a base's odometry or the `weather`, as `update` names them."""
         if self._engine.is_weather(path):
             return MappingProxyType(self._engine.world.environment.latest.flat())
+        if vehicle := self._engine.vehicle(path):
+            return MappingProxyType(vehicle.config.flat())
         if odometer := self._edited_odometer(path):
             return MappingProxyType(odometer.errors.flat())
         return MappingProxyType(self._engine.sensor(path).values())
 
     def update(self, path: str, changes: Mapping[str, Any]) -> None:
-        """Applies all of `changes` to a sensor, a base's odometry or the `weather`, or none, with ConfigError."""
+        """Applies all of `changes` to whatever `config` takes, or raises ConfigError and applies none."""
         try:
             if self._engine.is_weather(path):
                 self._engine.update_weather(changes)
+            elif vehicle := self._engine.vehicle(path):
+                vehicle.edit(changes)
             elif odometer := self._edited_odometer(path):
                 odometer.edit(changes)
             else:
@@ -161,6 +185,23 @@ class Simulation:
         It moves as the driver's does on `cmd_vel`, within its limits of acceleration, but with no time-out.
         """
         self._controls.drive(self._engine.path_of(path), linear_x, linear_y, angular_z)
+
+    def set_controls(self, path: str, values: ArrayLike) -> None:
+        """Gives each of a vehicle's channels a control from 0 to 1, which is held until the next command."""
+        self._engine.fleet().command(self._engine.path_of(path), lambda pilot: pilot.hold(values))
+
+    def fly(self, path: str, velocity: ArrayLike, yaw_rate: float = 0.0) -> None:
+        """Has the built-in controller fly a vehicle forward, left and up in m/s, and turn left in rad/s."""
+        fleet = self._engine.fleet()
+        fleet.command(self._engine.path_of(path), lambda pilot: pilot.fly(velocity, yaw_rate, times_out=False))
+
+    def fly_to(self, path: str, position: ArrayLike, yaw: float | None = None) -> None:
+        """Has the built-in controller fly a vehicle straight to a world position. With no `yaw` it does not turn."""
+        self._engine.fleet().command(self._engine.path_of(path), lambda pilot: pilot.fly_to(position, yaw))
+
+    def rotors(self, path: str) -> Frame:
+        """A vehicle's rotors now: the channels `control` and `speed` in rad/s, in the order of `params["names"]`."""
+        return self._engine.fleet().rotor_frame(self._engine.path_of(path))
 
     def pose(
         self, path: str, *, axes: Literal["prim", "ros"] = "prim"

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wpm_ros.bodies.physics.source import Physics
 from wpm_ros.bodies.source import MotionSource
@@ -20,9 +20,14 @@ from wpm_ros.scene.data import Problem
 from wpm_ros.scene.edits import spawned_path
 from wpm_ros.scene.motion import Motion
 from wpm_ros.sensors.base.model import Trace
+from wpm_ros.sensors.vehicle.flight_config import AutopilotSettings
 from wpm_ros.tracing.device import KernelCacheError
 from wpm_ros.tracing.weather.config import SPARE_NAME, WEATHER
 from wpm_ros.tracing.world.world import World
+
+if TYPE_CHECKING:
+    from wpm_ros.bodies.flight.vehicle import Vehicle
+    from wpm_ros.engine.flight.fleet import Fleet
 
 _log = logging.getLogger("wpm_ros")
 
@@ -61,6 +66,8 @@ class Engine:
         self.sources += [robot.articulation for robot in self.robots.running.values()]
         self.physics = Physics(self.scene, self.motion, self.bodies, has_dynamics=loaded.has_dynamics)
         self.sources.append(self.physics)
+        self.flight = self._new_fleet() if loaded.vehicles else None
+        """The vehicles, if physics is on and there are any."""
         self.sensors = {found.definition.path: Sensor(*found, self.world) for found in loaded.sensors}
         """The sensors by prim path, in stage order. Invalid ones are included."""
         self.problems = [*loaded.problems, *(item for sensor in self.sensors.values() for item in sensor.problems())]
@@ -120,6 +127,24 @@ class Engine:
         environment = self.world.environment
         commit_weather(environment, prepare_weather(environment, self.sensors.values(), changes), self.time_ns)
 
+    def fleet(self) -> "Fleet":
+        """The vehicles. Raises KeyError if there are none."""
+        if self.flight is None:
+            raise KeyError(f"{self.scene.source} has no vehicle that flies; one needs rotors, and physics has to be on")
+        return self.flight
+
+    def vehicle(self, name: str) -> "Vehicle | None":
+        """The vehicle that a path or a name stands for, if any."""
+        return self.flight.owning(self.path_of(name)) if self.flight else None
+
+    def connect_autopilots(self, settings: AutopilotSettings, *, blocks: bool) -> None:
+        """Opens the vehicles' links, as `Fleet.connect` does. Raises SceneError if one is asked for and none flies."""
+        if self.flight:
+            self.flight.connect(settings, self.sensors, blocks=blocks)
+            self.reset(self.time_ns, self.seed)
+        elif settings.autopilot in ("px4", "ardupilot") or settings.px4_folder:
+            raise self._refusal("an autopilot needs a vehicle that flies, and physics has to be on", self.errors())
+
     def frame_axes(self, path: str, axes: str) -> Floats | None:
         """The rotation to a prim's node from the frame that `axes` names, or None where they are the same.
 
@@ -165,6 +190,8 @@ class Engine:
         self.motion.reset()
         self.world.environment.reset(time_ns)
         self.robots.reset(seed)
+        if self.flight:
+            self.flight.seed = seed
         for source in self.sources:
             source.reset(time_ns)
         for sensor in self.sensors.values():
@@ -233,7 +260,19 @@ class Engine:
         for sensor in self.sensors.values():
             sensor.disconnect()
         self.sensors, self._deliveries = {}, {}
+        if self.flight:
+            self.flight.close()
         self.world.close()
+
+    def _new_fleet(self) -> "Fleet":
+        from wpm_ros.engine.flight.fleet import Fleet
+
+        fleet = Fleet(self._loaded.vehicles, self.world, self.physics)
+        self.sources.append(fleet)
+        # A vehicle's root stays behind, so its name stands for the airframe.
+        owners = {name: fleet.owning(path) for name, path in self.names.items()}
+        self.names |= {name: vehicle.definition.airframe for name, vehicle in owners.items() if vehicle}
+        return fleet
 
     def _require_whole_rig(self) -> None:
         usable = {body.path for body in self.bodies} | self._tiles.keys()

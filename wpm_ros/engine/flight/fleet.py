@@ -2,26 +2,29 @@
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import cast
 
 import numpy as np
 
 from wpm_ros.bodies.flight.pilot import Pilot
 from wpm_ros.bodies.flight.reader import VehicleDefinition
-from wpm_ros.bodies.flight.vectors import ZERO, Vector
+from wpm_ros.bodies.flight.vectors import ZERO, Vector, add
 from wpm_ros.bodies.flight.vehicle import Vehicle
+from wpm_ros.bodies.flight.wind import gust
 from wpm_ros.bodies.physics.source import Physics
+from wpm_ros.bodies.physics.world import PhysicsWorld
 from wpm_ros.bodies.source import MotionSource
 from wpm_ros.core.errors import SceneError
 from wpm_ros.core.frame import Frame
+from wpm_ros.core.noise import named_key
 from wpm_ros.core.timing import MAX_TIME_NS, NS_PER_S
 from wpm_ros.engine.flight.autopilot import Autopilot
 from wpm_ros.engine.flight.instruments import IMU, Instruments
 from wpm_ros.engine.sensor import Sensor
-from wpm_ros.scene.data import Scene
-from wpm_ros.scene.motion import Motion
 from wpm_ros.sensors.vehicle.flight_config import AutopilotSettings
 from wpm_ros.sensors.vehicle.schemas import PX4_INPUTS
+from wpm_ros.tracing.world.world import World
 
 _log = logging.getLogger("wpm_ros")
 
@@ -38,10 +41,14 @@ class Fleet(MotionSource):
 
     order = 2
 
-    def __init__(
-        self, definitions: Sequence[VehicleDefinition], scene: Scene, motion: Motion, physics: Physics
-    ) -> None:
-        self._scene, self._motion, self._physics = scene, motion, physics
+    def __init__(self, definitions: Sequence[VehicleDefinition], world: World, physics: Physics) -> None:
+        self._scene, self._motion = scene, motion = world.scene, world.motion
+        self._environment = world.environment
+        self._physics, self._world = physics, cast(PhysicsWorld, physics.world)
+        self.seed = 0
+        """The seed of the gusts from the next reset on."""
+        physics.use_tick(TICK_NS)
+        physics.reset(0)
         self.vehicles = {
             item.root: Vehicle(item, physics.body(item.airframe), scene, motion, self._wind_at) for item in definitions
         }
@@ -50,7 +57,6 @@ class Fleet(MotionSource):
         self._timeout_s: float | None = None
         self._waiting_since_s: float | None = None
         self._has_warned = False
-        physics.use_tick(TICK_NS)
 
     def connect(self, settings: AutopilotSettings, sensors: Mapping[str, Sensor], *, blocks: bool) -> None:
         """Opens the links to the autopilots that the settings ask for. It has to be followed by a reset.
@@ -75,7 +81,7 @@ class Fleet(MotionSource):
             raise
         if settings.autopilot == "ardupilot":
             self._physics.use_tick(_ARDUPILOT_TICK_NS)
-        self._physics.world.gate = self._may_tick
+        self._world.gate = self._may_tick
 
     def owning(self, path: str) -> Vehicle | None:
         """Returns the vehicle that a path stands for: its airframe, or a prim above that and above no other."""
@@ -94,6 +100,13 @@ class Fleet(MotionSource):
         if autopilot := self._autopilots.get(vehicle):
             raise ValueError(f"{autopilot.link.autopilot} flies it; to command it yourself, set autopilot to 'none'")
         return vehicle.pilot
+
+    def command(self, path: str, give: Callable[[Pilot], None]) -> None:
+        """Has `give` command a vehicle's pilot. Its ValueError comes to name the vehicle."""
+        try:
+            give(self.pilot(path))
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
 
     def rotor_frame(self, path: str) -> Frame:
         """Returns a vehicle's rotors at the latest tick."""
@@ -115,7 +128,7 @@ class Fleet(MotionSource):
 
     def advance(self, until_ns: int) -> None:
         """Raises TimeoutError if ticks block and one has given up. No capture is lost: the next step has them."""
-        reached_ns = self._physics.world.time_ns
+        reached_ns = self._world.time_ns
         self.known_until_ns = reached_ns if reached_ns < until_ns else MAX_TIME_NS
         if reached_ns < until_ns and self._timeout_s is not None:
             advice = "to fly without an autopilot, set autopilot to 'none'"
@@ -123,6 +136,7 @@ class Fleet(MotionSource):
 
     def reset(self, time_ns: int) -> None:
         del time_ns
+        self._gust_key = named_key(self.seed, "wind")
         self.known_until_ns, self._waiting_since_s = MAX_TIME_NS, None
         for vehicle in self.vehicles.values():
             vehicle.reset()
@@ -134,8 +148,12 @@ class Fleet(MotionSource):
         while self._autopilots:
             self._autopilots.popitem()[1].close()
 
-    def _wind_at(self, _: int) -> Vector:
-        return ZERO
+    def _wind_at(self, time_ns: int) -> Vector:
+        weather = self._environment.at(time_ns)
+        gusting = (
+            gust(self._gust_key, time_ns, weather.wind_gust, weather.wind_gust_time) if weather.wind_gust else ZERO
+        )
+        return add(weather.wind, gusting)
 
     def _may_tick(self) -> bool:
         """Sends each autopilot its readings, and says whether all have answered."""
