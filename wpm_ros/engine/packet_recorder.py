@@ -70,11 +70,13 @@ class PacketRecorder:
         stream = self.streams[job.sensor.path]
         try:
             job.run(lambda capture: stream.model.frame(capture, stream.model.trace_returns(capture), {}))
-            return stream.datagrams(job.capture, self._origin_ns)
+            datagrams = job.packets(lambda offset_ns: stream.datagrams(job.capture, self._origin_ns, offset_ns))
         except Exception as error:
             job.report_failure(error, strict=self._strict)
             self.failures += 1
             return []
+        latency_ns = job.arrival_ns - job.capture.end_ns
+        return [datagram._replace(time_ns=datagram.time_ns + latency_ns) for datagram in datagrams]
 
     def _require_own_ports(self) -> None:
         owners: dict[int, str] = {}

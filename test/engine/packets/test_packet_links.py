@@ -133,3 +133,15 @@ def test_the_server_has_one_address_and_holds_its_port_until_it_closes(ouster, t
         start(tmp_path, "ouster_os1_64", **ouster.settings)
     ouster.sim.close()
     start(tmp_path, "ouster_os1_64", **ouster.settings).close()
+
+
+def test_a_frozen_lidar_repeats_its_ranges_with_new_stamps(tmp_path):
+    with rooms.listener() as udp:
+        with start(tmp_path, "velodyne_vlp16", udp_port=udp.getsockname()[1], ideal=False) as sim:
+            sim.step(0.1)
+            live = [udp.recv(2000) for _ in range(75)]
+            sim.update("top", {"frozen": True})
+            sim.step(0.1)
+        frozen = [udp.recv(2000) for _ in range(75)]
+    assert [payload[:1200] for payload in frozen] == [payload[:1200] for payload in live]
+    assert int.from_bytes(frozen[0][1200:1204], "little") == 100_000

@@ -134,3 +134,11 @@ def test_a_lidar_that_a_decoder_would_misread_is_refused(tmp_path, capsys, prese
     rig = rooms.rig(tmp_path / "rig.yaml", preset, **settings)
     assert rooms.record(rooms.room(tmp_path), rig, tmp_path / "scan.pcap") == 1
     assert message in capsys.readouterr().err and not (tmp_path / "scan.pcap").exists()
+
+
+def test_latency_delays_the_packets_and_a_stamp_offset_moves_their_stamps(tmp_path):
+    plain = recorded(tmp_path, "velodyne_vlp16")
+    faulty = recorded(tmp_path, "velodyne_vlp16", "--overwrite", latency=0.03, stamp_offset=0.5)
+    for (time_us, _, payload), (late_us, _, late) in zip(plain[:75], faulty, strict=True):
+        assert late_us - time_us == 30_000 and late[:1200] == payload[:1200]
+        assert int.from_bytes(late[1200:1204], "little") - int.from_bytes(payload[1200:1204], "little") == 500_000

@@ -8,7 +8,7 @@ from wpm_ros.core.errors import SceneError
 from wpm_ros.engine.packets.http_server import HttpServer
 from wpm_ros.engine.packets.ouster_api import OusterApi
 from wpm_ros.engine.packets.sender import Sender
-from wpm_ros.engine.packets.stream import Destination, PacketStream
+from wpm_ros.engine.packets.stream import Datagram, Destination, PacketStream
 from wpm_ros.sensors.base.model import Capture
 from wpm_ros.sensors.lidar.model import Lidar
 
@@ -36,11 +36,14 @@ class Link:
         atexit.register(self.close)
         _log.info("%s sends %s packets to %s:%d", self._path, config.product, config.udp_host, config.udp_port)
 
-    def send(self, model: Lidar, capture: Capture, origin_ns: int) -> None:
-        """Queues the packets of the capture that `model` has just traced."""
+    def datagrams(self, model: Lidar, capture: Capture, origin_ns: int, offset_ns: int) -> list[Datagram]:
+        """Returns the last returns of `model` as the packets of a capture."""
         if model is not self._stream.model:
             self._stream = PacketStream(model)
-        datagrams = self._stream.datagrams(capture, origin_ns)
+        return self._stream.datagrams(capture, origin_ns, offset_ns)
+
+    def send(self, datagrams: list[Datagram], capture: Capture, origin_ns: int) -> None:
+        """Queues the packets of a capture."""
         self._sender.add(datagrams, origin_ns + capture.start_ns, origin_ns + capture.end_ns)
 
     def close(self) -> None:

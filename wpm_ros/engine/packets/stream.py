@@ -62,13 +62,18 @@ class PacketStream:
         """Returns an Ouster's metadata. Other lidars have none."""
         return ouster_metadata(self.ouster, *destination) if self.ouster else {}
 
-    def datagrams(self, capture: Capture, origin_ns: int) -> list[Datagram]:
-        """Returns the packets of the capture that the model has just traced. `origin_ns` is the stamp of time zero."""
+    def datagrams(self, capture: Capture, origin_ns: int, offset_ns: int) -> list[Datagram]:
+        """Returns the model's last returns as the packets of `capture`.
+
+        `origin_ns` is the stamp of time zero. `offset_ns` is added to the stamps, and not to the times of sending.
+        """
+        origin_ns += offset_ns
         with allocating(self.model.world.device):
             sequences = self._reader.read(origin_ns + capture.start_ns)
         datagrams = _datagrams(self._format.packets(sequences, capture.index), is_imu=False)
         if self.ouster:
             datagrams += self._imu_datagrams(self.ouster, capture, origin_ns)
+        datagrams = [datagram._replace(time_ns=datagram.time_ns - offset_ns) for datagram in datagrams]
         return sorted(datagrams, key=lambda datagram: datagram.time_ns)
 
     def _imu_datagrams(self, ouster: OusterFormat, capture: Capture, origin_ns: int) -> list[Datagram]:

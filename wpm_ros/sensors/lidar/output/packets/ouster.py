@@ -84,7 +84,7 @@ class OusterFormat:
         columns = np.zeros(len(offsets), self._column)
         columns["number"] = numbers
         fired = columns[skipped : skipped + self.sweep.count]
-        fired["time_ns"] = sequences.times_ns
+        fired["time_ns"] = sequences.times_ns.clip(0)
         fired["status"] = 1
         self._fill(fired["pixels"], sequences)
 
@@ -122,7 +122,7 @@ class OusterFormat:
 def imu_packets(times_ns: NDArray[np.int64], specific_forces: Floats, angular_velocities: Floats) -> Packets:
     """Returns one packet for each sample, from [samples, 3] readings in m/s^2 and rad/s."""
     packets = np.zeros(len(times_ns), _IMU_PACKET)
-    packets["times_ns"] = times_ns[:, None]
+    packets["times_ns"] = times_ns[:, None].clip(0)
     packets["acceleration_g"] = specific_forces / _STANDARD_GRAVITY_MPS2
     packets["rotation_dps"] = np.degrees(angular_velocities)
     return Packets(times_ns, packets)

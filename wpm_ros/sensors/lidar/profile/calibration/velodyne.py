@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from wpm_ros.core.errors import ConfigError
-from wpm_ros.core.yaml_text import parse_yaml
+from wpm_ros.core.yaml_text import invisible_cause, parse_yaml
 from wpm_ros.sensors.lidar.profile.calibration.reading import PATTERN, Record, read_text, require_numbering, validated
 from wpm_ros.sensors.lidar.profile.products import PRODUCTS
 
@@ -40,7 +40,12 @@ class _File(Record):
 
 def read_velodyne(path: Path) -> tuple[str, dict[str, Any]]:
     """Returns the product that the file describes, and the attributes that it sets."""
-    file = validated(_File, parse_yaml(read_text(path).encode(), str(path), as_text=True, unique_keys=True), path)
+    content = read_text(path).encode()
+    document = parse_yaml(content, str(path), as_text=True, unique_keys=True)
+    try:
+        file = validated(_File, document, path)
+    except ConfigError as error:
+        raise ConfigError(f"{error}{invisible_cause(content)}") from None
     lasers = sorted(file.lasers, key=lambda laser: laser.laser_id)
     if file.num_lasers not in (None, len(lasers)):
         raise ConfigError(f"{path}: num_lasers: is {file.num_lasers}, but {len(lasers)} lasers are listed")
