@@ -1,6 +1,7 @@
 """The faults between a sensor and its reader: captures that are missing, late, wrongly stamped or repeated."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,6 +26,7 @@ class _FaultyJob(Job):
     """While the sensor is frozen, the end of the earliest capture that it may repeat."""
     held: list[Frame] | None
     """Where a late frame waits for its `_Arrival`."""
+    held_packets: list[Any]
 
     @property
     def delivers(self) -> bool:
@@ -38,6 +40,13 @@ class _FaultyJob(Job):
             self.held.append(frame)
             return None
         return frame
+
+    def packets(self, encode: Callable[[int], list[Any]]) -> list[Any]:
+        packets = encode(self.offset_ns)
+        if self.held is None:
+            return packets
+        self.held_packets.extend(packets)
+        return []
 
     def _repeated(self) -> Frame | None:
         """Returns the frame that a frozen sensor repeats, at this capture's time, if there is one that will do."""
@@ -57,6 +66,7 @@ class _Arrival(Job):
     """The handing over of a frame that was held back. It has none if its capture failed or was never made."""
 
     held: list[Frame]
+    held_packets: list[Any]
     time_ns: int
 
     @property
@@ -65,6 +75,9 @@ class _Arrival(Job):
 
     def run(self, trace: Trace | None = None) -> Frame | None:
         return self.held.pop() if self.held else None
+
+    def packets(self, encode: Callable[[int], list[Any]]) -> list[Any]:
+        return self.held_packets
 
 
 class Delivery:
@@ -99,14 +112,14 @@ class Delivery:
         latency_s = config.latency + config.latency_jitter * _uniform(capture, "latency")
         arrival_ns = capture.end_ns + round(latency_s * NS_PER_S)
         held: list[Frame] | None = None
+        held_packets: list[Any] = []
         if self._late or arrival_ns > capture.end_ns:
             held = []
             arrival_ns = max(arrival_ns, self._late[-1].time_ns if self._late else 0)
-            self._late.append(_Arrival(job.sensor, job.model, capture, held, arrival_ns))
+            self._late.append(_Arrival(job.sensor, job.model, capture, held, held_packets, arrival_ns))
         offset_ns = round(config.stamp_offset * NS_PER_S)
-        return _FaultyJob(
-            job.sensor, job.model, capture, offset_ns, self._last_live_ns if config.frozen else None, held
-        )
+        frozen_since_ns = self._last_live_ns if config.frozen else None
+        return _FaultyJob(job.sensor, job.model, capture, offset_ns, frozen_since_ns, held, held_packets)
 
 
 def _is_made(capture: Capture, config: SensorConfig) -> bool:

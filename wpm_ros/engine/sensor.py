@@ -2,9 +2,10 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 from wpm_ros.attributes.config import INSTANCE
@@ -50,6 +51,7 @@ class Job:
     def run(self, trace: Trace | None = None) -> Frame | None:
         """The capture's frame, by `trace` or else by the model's own. It raises whatever tracing does."""
         self.sensor.latest = None  # Its buffers may then serve this capture.
+        self.sensor.traced = self.model
         frame = self.make_frame(trace)
         if frame and self.model:
             self.sensor.latest = self.model, frame
@@ -65,10 +67,16 @@ class Job:
         with allocating(self.model.world.device), loading_kernels():
             return trace(self.capture)
 
+    def packets(self, encode: Callable[[int], list[Any]]) -> list[Any]:
+        """Returns the packets that are due after `run`. `encode` makes the capture's, given its stamps' offset."""
+        return encode(0)
+
     def send_packets(self, origin_ns: int = 0) -> None:
-        """Sends the capture that has just been run, if its sensor has a port. `origin_ns` is the stamp of time zero."""
+        """Sends those packets, if the sensor has a port. `origin_ns` is the stamp of time zero."""
         if self.model and (link := self.sensor.connect()):
-            link.send(cast(Any, self.model), self.capture, origin_ns)
+            encode = partial(link.datagrams, cast(Any, self.sensor.traced), self.capture, origin_ns)
+            if datagrams := self.packets(encode):
+                link.send(datagrams, self.capture, origin_ns)
 
     def report_failure(self, error: Exception, *, strict: bool) -> None:
         """Counts and logs an error from `run`. Raises with `strict`, and for a broken kernel cache."""
@@ -122,6 +130,8 @@ class Sensor:
         """How many captures `due` has skipped since the last reset."""
         self.latest: tuple[Model[Any], Frame] | None = None
         """The last frame that was traced, with its model. A frozen sensor repeats it."""
+        self.traced: Model[Any] | None = None
+        """The model whose buffers hold that frame's returns, which an edit does not change."""
         self._world = world
         self._link: Link | None = None
         self._lock = threading.Lock()
