@@ -9,7 +9,7 @@ LOCK := requirements/lock.txt
 PYTEST := -m pytest --numprocesses 2 --dist loadfile
 # An editable install follows the Python sources, and copies or compiles these.
 BUILD_INPUTS := CMakeLists.txt package.xml pyproject.toml setup.py scripts/driver msg srv \
-	$(wildcard msg/* srv/* launch/*.py compat/*.cmake compat/tf2_msgs/*)
+	$(wildcard msg/* srv/* launch/*.py compat/*.cmake compat/*/* compat/*/*/*)
 
 # $(call install,VENV,LOCK FILE) WHAT...
 install = $(1)/bin/uv pip install --quiet --python $(1)/bin/python --constraints $(2) --build-constraints $(2)

@@ -49,7 +49,8 @@ class InstallAmentPackages(Command):
         with tempfile.TemporaryDirectory() as folder:
             prefix = Path(folder)
             build_ament_package(ROOT, prefix)
-            build_ament_package(ROOT / "compat" / "tf2_msgs", prefix)
+            for manifest in sorted(ROOT.glob("compat/*/package.xml")):
+                build_ament_package(manifest.parent, prefix)
             # Under its own name it would hide the sources of an editable install.
             (prefix / SITE_PACKAGES / "wpm_ros").rename(prefix / SITE_PACKAGES / "wpm_ros_generated")
             for file in prefix.rglob("*"):

@@ -1,0 +1,2 @@
+string uri
+string resource_string

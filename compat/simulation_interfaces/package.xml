@@ -1,0 +1,19 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>simulation_interfaces</name>
+  <version>0.0.0</version>
+  <description>Those types of Jazzy's simulation_interfaces 1.5.1 that the driver serves. Built by pip only; their type hashes are the standard ones.</description>
+  <maintainer email="none@example.invalid">The wpm_ros project</maintainer>
+  <license>Apache-2.0</license>
+
+  <buildtool_depend>ament_cmake</buildtool_depend>
+  <buildtool_depend>rosidl_default_generators</buildtool_depend>
+  <depend>geometry_msgs</depend>
+  <depend>std_msgs</depend>
+  <exec_depend>rosidl_default_runtime</exec_depend>
+  <member_of_group>rosidl_interface_packages</member_of_group>
+
+  <export>
+    <build_type>ament_cmake</build_type>
+  </export>
+</package>
