@@ -246,7 +246,9 @@ class Simulation:
         return self._engine.world.tables.label_names()
 
     def step(self, seconds: float | Fraction, *, on_device: bool = False) -> list[Frame]:
-        """Advances the clock, and returns the captures that end in the step, in time order.
+        """Advances the clock, and returns the captures that arrive in the step, in that order.
+
+        A capture arrives as it ends, unless its sensor has a `latency`.
 
         With `on_device`, a lidar's point channels stay on the tracing device, as arrays that support DLPack.
         """

@@ -113,7 +113,9 @@ def test_links_are_left_to_the_node_that_describes_them_while_it_runs(driver):
     node.destroy_publisher(description)
     driver.wait_for(lambda: ("mast", "laser") in links(fixed[-1:]), "the driver to take over")
     assert children() >= LINKS
-    assert "another node" not in driver.log
+    send_tf(driver, "mast", "laser", 0, (0.22, 0, 0), topic="/tf_static")
+    driver.wait_for(lambda: "another node places laser" in driver.log, "a note on the link that differs")
+    assert not [line for line in driver.log.splitlines() if "[WARN]" in line and "another node" in line]
 
 
 def test_the_list_and_a_bag_have_the_same_names(tmp_path):

@@ -67,7 +67,7 @@ class FrameTree:
         links = (joint.child for robot in self._robots for joint in robot.joints)
         self.jointed = {link for link in links if self._motion.node(link) not in self._moving}
         """The links that only their joints move. Their TF comes from the joints' positions."""
-        self._borrowed = self._named_links("frame_id")
+        self._borrowed = self._named_links()
         """The link of each sensor that publishes in a link's frame, and so has none of its own."""
 
         axes = {path: body.axes for path, body in self._bodies.items()}
@@ -115,17 +115,6 @@ class FrameTree:
     def extra_frames(self, extras: Iterable[StaticFrame]) -> list[StaticFrame]:
         """The sensors' further frames, each once, less those that are a robot's links."""
         return list({frame.child: frame for frame in extras if frame.child not in self._link_names}.values())
-
-    def places_a_sensor(self, frame: PrimFrame) -> bool:
-        """Whether the TF of some sensor's data passes through a frame."""
-        stamped = self._borrowed | self._named_links("optical_frame_id")
-        for path in self._sensors:
-            above: PrimFrame | None = self.frames[stamped.get(path, path)]
-            while above and above is not frame:
-                above = above.parent
-            if above:
-                return True
-        return False
 
     def rest_link(self, frame: PrimFrame) -> Floats:
         """The [4, 4] transform from a frame to its parent, as it is authored."""
@@ -184,11 +173,11 @@ class FrameTree:
                 carriers[moving_paths[moving]] = None
         return list(carriers)
 
-    def _named_links(self, setting: str) -> dict[str, str]:
-        """The path of the link that each sensor names in a setting, for the sensors that name one."""
+    def _named_links(self) -> dict[str, str]:
+        """The path of the link that each sensor names as its frame, for the sensors that name one."""
         links = {}
         for path, sensor in self._sensors.items() if self._robots else ():
-            link = named_link(self._robots, self._bodies.values(), path, str(sensor.values().get(setting, "")))
+            link = named_link(self._robots, self._bodies.values(), path, str(sensor.values()["frame_id"]))
             if link and path not in self._bodies:
                 links[path] = link.path
         return links

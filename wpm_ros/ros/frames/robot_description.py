@@ -71,9 +71,7 @@ class Description:
             in_namespace(namespace, link) for link, moves in self._their_links.items() if hears_joints or not moves
         }
         # A base's own link stays ours, so that another parent for it is still reported.
-        return theirs & {
-            link.name for link in self._messages.links if not (link.body and link.body.config.cmd_vel_topic)
-        }
+        return theirs - {link.name for link in self._messages.links if link.body and link.body.config.cmd_vel_topic}
 
     def _other_nodes(self, endpoints: Iterable[Any]) -> set[str]:
         names = {f"{info.node_namespace.rstrip('/')}/{info.node_name}" for info in endpoints}

@@ -55,7 +55,7 @@ class RobotTopics:
         if primary:
             for frame in self._messages.jointed.values():
                 tf.claim(tree.parent_name(frame), frame.name)
-            tf.yield_quietly(frame.name for frame in self._messages.links if not tree.places_a_sensor(frame))
+            tf.add_robot_links(frame.name for frame in self._messages.links)
             topics = [endpoint.topic for endpoint in (self.outlet, self._followed) if endpoint]
             self._description = Description(node, self._messages, tf, topics)
 

@@ -49,7 +49,7 @@ class Tf:
         self._ceded: set[str] = set()
         self._left: dict[str, set[str]] = {}
         """The links of each robot that a robot_state_publisher publishes for now."""
-        self._quiet: set[str] = set()
+        self._robot_links: set[str] = set()
         self._followed_bases: set[str] = set()
         self._malformed: set[str] = set()
         self._latest: list[TransformStamped] = []
@@ -67,9 +67,9 @@ class Tf:
                 self._left = self._left | {robot: frames}
                 self._publish_static()
 
-    def yield_quietly(self, frames: Iterable[str]) -> None:
-        """Declares frames that another node may place otherwise without harm, and so without a warning."""
-        self._quiet.update(frames)
+    def add_robot_links(self, frames: Iterable[str]) -> None:
+        """Declares a robot's links. It is normal for another node to place the frames below them."""
+        self._robot_links.update(frames)
 
     def follow_exactly(self, frame: str) -> None:
         """Has the buffer hold another process's base without the errors of its odometry."""
@@ -158,6 +158,10 @@ class Tf:
             if self._foreign_parents.get(child) != parent:
                 self._foreign_parents[child] = parent
                 self._break_loop()
+        elif self._is_below_a_link(child):
+            # A robot's SDF and its URDF often differ by centimetres, which is no reason for a warning.
+            reason = f"another node places {child} otherwise than the robot's file, so the driver leaves its TF to it"
+            self._cede(child, f"{reason}. Sensors still measure from where the file puts them", logging.INFO)
         else:
             self._cede(
                 child,
@@ -175,12 +179,19 @@ class Tf:
             if frame == self._world:
                 self._cede(frame, f"other nodes put {odom} below {frame}, so the driver no longer links the two")
 
-    def _cede(self, child: str, reason: str) -> None:
+    def _is_below_a_link(self, frame: str) -> bool:
+        for _ in self._parents:
+            frame = self._parents.get(frame, "")
+            if not frame or frame in self._robot_links:
+                break
+        return frame in self._robot_links
+
+    def _cede(self, child: str, reason: str, level: int = logging.WARNING) -> None:
         if child not in self._ceded:
             self._ceded.add(child)
             self.buffer.remove(child)
-            if self.outlet and child not in self._quiet:
-                _log.warning("%s", reason)
+            if self.outlet:
+                _log.log(level, "%s", reason)
 
     def _differs(self, transform: TransformStamped, frame: StaticFrame) -> bool:
         pose = self._pose(transform)

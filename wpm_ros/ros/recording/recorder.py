@@ -100,8 +100,8 @@ class Recorder:
         records += [(tick, "/tf", TFMessage(transforms=row)) for tick, row in zip(ticks, rows, strict=True) if row]
         times_ns = _multiples(ODOMETRY_PERIOD_NS, after_ns, until_ns)
         for topic, frame in self._truths:
-            messages = ground_truth(self._tree, frame, times_ns, self._origin_ns)
-            records += [(time_ns, topic, message) for time_ns, message in zip(times_ns, messages, strict=True)]
+            truths = ground_truth(self._tree, frame, times_ns, self._origin_ns)
+            records += [(time_ns, topic, message) for time_ns, message in zip(times_ns, truths, strict=True)]
         return sorted(records, key=lambda record: record[0])
 
     def _captures(self, jobs: list[Job]) -> Iterator[Record]:
