@@ -4,6 +4,8 @@ from wpm_ros import Simulation
 
 HEADER = '#usda 1.0\n(\n    metersPerUnit = 1\n    upAxis = "Z"\n)\n'
 ROUND = "double wpm:body:radius = 0.12\n double wpm:body:height = 0.3"
+SQUARE = """float[] wpm:body:footprint = [0.2, 0.15, -0.2, 0.15, -0.2, -0.15, 0.2, -0.15]
+    double wpm:body:height = 0.3"""
 BASE = "/World/base"
 IMU = "/World/base/imu"
 

@@ -4,6 +4,7 @@ Rapier works in single precision, so each island has its own origin. It is rebui
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +26,11 @@ _SUBSTEPS = 4
 _GROUND = math.cos(math.radians(45))
 """A surface is a body's ground if it pushes within this angle of the body's up axis."""
 _SUNK_M = 2e-3
+_BODIES = rapier.Group.GROUP_0
+_MESHES = {False: rapier.Group.GROUP_1, True: rapier.Group.GROUP_2}
+"""The groups of the exact meshes, which stop the bodies that report contacts, and of the smoothed, for the others."""
+_FIRST_PASSES = 8
+"""How often the solver goes over the contacts in an island's first tick, when it has no earlier forces to start from."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +76,11 @@ class Island:
         """The row of the still surfaces that each triangle of a mesh came from."""
         self._things: dict[rapier.ColliderHandle, SimulatedBody | Mover] = {}
         self._moving: dict[rapier.ColliderHandle, rapier.RigidBody] = {}
-        self._movers: dict[Mover, tuple[rapier.RigidBodyHandle, rapier.RigidBody] | None] = {}
+        self._movers: dict[Mover, tuple[rapier.RigidBodyHandle, rapier.RigidBody]] = {}
         boxes = np.array([berth.box for berth in berths.values()])
         self._box = np.array([boxes[:, 0].min(0), boxes[:, 1].max(0)])
+        self._smoothings = sorted({not body.reports_contacts for body in berths})
+        self._is_new = True
         self._add_still(boxes)
         self._members = [self._add_body(body, berth) for body, berth in berths.items()]
         self._world.update_query_pipeline()
@@ -97,18 +105,20 @@ class Island:
             before, last = self._isometries(forecast.last_poses(row, tick))
             if mover not in self._movers:
                 self._add_mover(mover, last)
-            if not (added := self._movers[mover]):
-                continue
+            rigid = self._movers[mover][1]
             if forecast.jumps(row, tick):
-                added[1].position = last
+                rigid.position = last
             else:
-                added[1].set_next_kinematic_position(last * (before.inverse() * last))
+                rigid.set_next_kinematic_position(last * (before.inverse() * last))
 
     def step(self, until_ns: int, collisions: Collisions) -> None:
         """Runs one tick."""
         for member in self._members:
             self._apply_forces(member)
         self._world.step()
+        if self._is_new:
+            self._world.integration_parameters.num_internal_pgs_iterations = 1
+            self._is_new = False
         for member in self._members:
             if member.body.reports_contacts and member.collider:
                 self._note_touches(member.body, member.collider, until_ns, collisions)
@@ -197,9 +207,15 @@ class Island:
         distinct, places = np.unique(rows, return_inverse=True)
         frictions = np.array([self._still.surfaces.friction(row) for row in distinct.tolist()])[places]
         for friction in np.unique(frictions).tolist():
-            if mesh := welded_mesh(corners[frictions == friction] - self._origin):
-                collider = self._world.add_collider(rapier.Collider.new(mesh[0]).friction(friction))
-                self._rows[collider] = rows[frictions == friction][mesh[1]]
+            for builder, kept in self._meshes(corners[frictions == friction] - self._origin, friction):
+                self._rows[self._world.add_collider(builder)] = rows[frictions == friction][kept]
+
+    def _meshes(self, corners: Floats, friction: float) -> Iterator[tuple[rapier.ColliderBuilder, Rows]]:
+        """Yields the forms of a mesh that the island's bodies need, each with the triangles that it has."""
+        for is_smoothed in self._smoothings:
+            if mesh := welded_mesh(corners, is_smoothed=is_smoothed):
+                groups = rapier.InteractionGroups(_MESHES[is_smoothed], _BODIES)
+                yield rapier.Collider.new(mesh[0]).friction(friction).collision_groups(groups), mesh[1]
 
     def _add_body(self, body: SimulatedBody, berth: Berth) -> _Member:
         state = body.state
@@ -217,20 +233,19 @@ class Island:
         return _Member(body, berth, rigid, collider, rapier.QueryFilter(exclude_rigid_body=handle))
 
     def _add_mover(self, mover: Mover, pose: rapier.Isometry3) -> None:
-        self._movers[mover] = None
-        if mesh := welded_mesh(mover.corners):
-            handle = self._world.add_body(rapier.RigidBody.kinematic_position_based().position(pose).can_sleep(False))
-            collider = self._world.add_collider(rapier.Collider.new(mesh[0]).friction(mover.surface.friction), handle)
-            rigid = self._world.rigid_bodies[handle]
-            self._movers[mover] = handle, rigid
+        handle = self._world.add_body(rapier.RigidBody.kinematic_position_based().position(pose).can_sleep(False))
+        rigid = self._world.rigid_bodies[handle]
+        self._movers[mover] = handle, rigid
+        for builder, _ in self._meshes(mover.corners, mover.surface.friction):
+            collider = self._world.add_collider(builder, handle)
             self._things[collider], self._moving[collider] = mover, rigid
-            self._world.update_query_pipeline()
+        self._world.update_query_pipeline()
 
     def _remove_mover(self, mover: Mover) -> None:
-        if added := self._movers.pop(mover):
-            (collider,) = added[1].colliders
+        handle, rigid = self._movers.pop(mover)
+        for collider in rigid.colliders:
             del self._things[collider], self._moving[collider]
-            self._world.remove_body(added[0])
+        self._world.remove_body(handle)
 
     def _isometries(self, poses: Floats) -> list[rapier.Isometry3]:
         positions, rotations = poses[:, :3, 3] - self._origin, quaternion_from_matrix(poses[:, :3, :3])
@@ -243,6 +258,7 @@ def _new_world(gravity: Vector, tick_ns: int) -> rapier.PhysicsWorld:
     settings = world.integration_parameters
     settings.dt = tick_ns / NS_PER_S
     settings.num_solver_iterations = _SUBSTEPS
+    settings.num_internal_pgs_iterations = _FIRST_PASSES
     settings.contact_recycling = False
     settings.contact_clustering = False  # A manifold then belongs to one triangle, which names what was hit.
     settings.normalized_allowed_linear_error = 5e-4
@@ -257,4 +273,5 @@ def _collider_of(body: SimulatedBody) -> rapier.ColliderBuilder:
         collider = rapier.Collider.compound([(piece.center, piece.shape) for piece in body.pieces])
     rules = rapier.CoefficientCombineRule
     rule = rules.MIN if isinstance(body, SolidBase) else rules.AVERAGE
-    return collider.density(0.0).friction(body.friction).friction_combine_rule(rule)
+    groups = rapier.InteractionGroups(_BODIES, _BODIES | _MESHES[not body.reports_contacts])
+    return collider.density(0.0).friction(body.friction).friction_combine_rule(rule).collision_groups(groups)

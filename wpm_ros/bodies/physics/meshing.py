@@ -29,10 +29,11 @@ def cut_to(boxes: Floats, corners: Floats, rows: Rows) -> tuple[Floats, Rows]:
     return np.concatenate(kept_corners), np.concatenate(kept_rows)
 
 
-def welded_mesh(corners: Floats) -> tuple[rapier.SharedShape, Rows] | None:
+def welded_mesh(corners: Floats, *, is_smoothed: bool) -> tuple[rapier.SharedShape, Rows] | None:
     """Returns one two-sided mesh and which of the triangles it has, in its order. None means that none has an area.
 
-    The engine glides over a seam only where the triangles share their vertices and wind alike.
+    Boxes glide over the seams of a smoothed mesh, if its triangles share their vertices and wind alike. But the free
+    edge of a smoothed sheet stops nothing.
     """
     points = corners.astype(np.float32) + np.float32(0)  # This turns -0 into 0.
     normals = np.cross(points[:, 1] - points[:, 0], points[:, 2] - points[:, 0])
@@ -46,6 +47,6 @@ def welded_mesh(corners: Floats) -> tuple[rapier.SharedShape, Rows] | None:
     shape = rapier.SharedShape.trimesh(
         vertices.view(np.float32).reshape(-1, 3),
         indices.reshape(-1, 3).astype(np.uint32),
-        rapier.TriMeshFlags.FIX_INTERNAL_EDGES_TWO_SIDED,
+        rapier.TriMeshFlags.FIX_INTERNAL_EDGES_TWO_SIDED if is_smoothed else None,
     )
     return shape, kept

@@ -1,5 +1,6 @@
 """The motion source of all solid bases and rigid bodies. It imports the physics engine only if there are any."""
 
+import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -31,6 +32,8 @@ class Physics(MotionSource):
         """It is None where nothing is solid and `has_dynamics` is off."""
         self._motion = motion
         self._now_ns = 0
+        self._lock = threading.RLock()
+        """It lets another thread ask for a clearance while the bodies move."""
         self._due_poses: list[tuple[int, int, Pose]] = []
         bases = [body for body in bodies if body.config.is_solid]
         loose = loose_bodies(scene, bodies) if has_dynamics else []
@@ -68,14 +71,16 @@ class Physics(MotionSource):
     def clearance(self, path: str) -> float:
         """Returns the distance in metres from a solid body to the nearest obstacle that is level with it."""
         body = self.body(path)
-        return self._world.clearance(body, self._now_ns)
+        with self._lock:
+            return self._world.clearance(body, self._now_ns)
 
     def min_clearance(self, path: str) -> float:
         """Returns the least clearance of a solid base since the start."""
         body = self.body(path)
         if not body.reports_contacts:
             raise ValueError(f"{path} is not a solid base, so its least clearance is not kept")
-        return self._world.min_clearance(body, self._now_ns)
+        with self._lock:
+            return self._world.min_clearance(body, self._now_ns)
 
     def use_tick(self, tick_ns: int) -> None:
         """Shortens the tick of all bodies to `tick_ns`. It has to be followed by a reset."""
@@ -95,7 +100,8 @@ class Physics(MotionSource):
     def place(self, node: int, pose: Pose, time_ns: int | None = None) -> None:
         """Puts a simulated body at a pose, at rest: now, or at a later time."""
         if time_ns is None or time_ns <= self._now_ns:
-            self._world.place(node, pose, self._now_ns)
+            with self._lock:
+                self._world.place(node, pose, self._now_ns)
         else:
             self._due_poses.append((time_ns, node, pose))
             self._due_poses.sort(key=lambda item: item[0])
@@ -103,23 +109,28 @@ class Physics(MotionSource):
     def skip_to(self, time_ns: int) -> None:
         """Leaves out the time up to `time_ns`. This is for a clock that jumps forward."""
         if self.world and time_ns > self.world.time_ns:
-            self.world.skip_to(time_ns)
+            with self._lock:
+                self.world.skip_to(time_ns)
+                self._now_ns = self.world.time_ns
 
     def advance(self, until_ns: int) -> None:
-        while self.world and self._due_poses and self._due_poses[0][0] <= until_ns:
-            time_ns, node, pose = self._due_poses.pop(0)
-            self.world.advance(time_ns)
-            if self.simulates(node):
-                self.world.place(node, pose, min(time_ns, self.world.time_ns))
-        if self.world:
-            self.world.advance(until_ns)
-            self._now_ns = min(until_ns, self.world.time_ns)
+        if (world := self.world) is None:
+            return
+        with self._lock:
+            while self._due_poses and self._due_poses[0][0] <= until_ns:
+                time_ns, node, pose = self._due_poses.pop(0)
+                world.advance(time_ns)
+                if self.simulates(node):
+                    world.place(node, pose, min(time_ns, world.time_ns))
+            world.advance(until_ns)
+            self._now_ns = min(until_ns, world.time_ns)
 
     def reset(self, time_ns: int) -> None:
-        self._now_ns = time_ns
-        self._due_poses = []
-        if self.world:
-            self.world.reset(time_ns)
+        with self._lock:
+            self._now_ns = time_ns
+            self._due_poses = []
+            if self.world:
+                self.world.reset(time_ns)
 
     @property
     def _world(self) -> "PhysicsWorld":

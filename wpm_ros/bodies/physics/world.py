@@ -26,6 +26,7 @@ from wpm_ros.core.timing import NS_PER_S
 from wpm_ros.scene.data import Scene
 from wpm_ros.scene.motion import Motion
 from wpm_ros.scene.physics import RigidBody
+from wpm_ros.scene.trajectory import Trajectory
 
 _BATCH_TICKS = 100
 _MEASURING_NS = 2 * NS_PER_S
@@ -39,6 +40,8 @@ class PhysicsWorld:
         self.tick_ns = TICK_NS
         self.gate: Callable[[], bool] | None = None
         """Is asked before each tick, and holds the world back while it says no."""
+        self.on_keys: Callable[[int, Trajectory], object] | None = None
+        """Is called with a node and its keys, whenever the motion gets any."""
         self._scene, self._motion = scene, motion
         surfaces = Surfaces(scene)
         below = nodes_below(scene.hierarchy, [motion.node(body.path) for body in (*bases, *loose)])
@@ -181,7 +184,10 @@ class PhysicsWorld:
     def _write_keys(self) -> None:
         for body in self.bodies.values():
             if body.new_states:
-                self._motion.drive_along(body.node, keys_of(body.new_states, body.node_in_frame))
+                keys = keys_of(body.new_states, body.node_in_frame)
+                self._motion.drive_along(body.node, keys)
+                if self.on_keys:
+                    self.on_keys(body.node, keys)
                 body.new_states = []
 
     def _regroup(self) -> None:
