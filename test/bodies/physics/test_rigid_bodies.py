@@ -128,3 +128,37 @@ def test_forces_act_through_each_tick_on_the_summed_mass(tmp_path):
     body.forces = lambda state, tick_ns: ((math.nan, 0, 0), (0, 0, 0))
     with pytest.raises(ValueError, match="not finite"):
         engine.advance(2_000_000_000)
+
+
+def test_spawned_things_stop_a_base_until_they_are_removed(tmp_path):
+    sim = simulate(tmp_path, floor(), wall(4), base(shape=SQUARE))
+    path = sim.spawn("pallet", "box", (2, 0, 0.25), size=(1, 1, 0.5))
+    assert sim.clearance(BASE) == pytest.approx(1.3, abs=1e-4)
+    sim.drive(BASE, 1, 0)
+    sim.step(2)
+    assert sim.pose(BASE)[0][0] == pytest.approx(1.3, abs=0.01)
+    sim.remove("pallet")
+    sim.remove("/World/wall")
+    sim.step(4)
+    assert sim.pose(BASE)[0][0] > 5
+    assert [contact.other for contact in sim.contacts] == [path]
+
+
+def test_a_person_walks_into_a_base(tmp_path):
+    sim = simulate(tmp_path, floor(), base())
+    person = sim.spawn("walker", "person", (0, -2, 0))
+    sim.move_along(person, [(0, 0, 0)], speed=1.4)
+    sim.step(2)
+    assert sim.contacts[0].other == person
+    assert 1 < sim.contacts[0].time_ns / 1e9 < 2 / 1.4
+
+
+def test_a_dynamic_ball_is_spawned_falls_and_is_gone_after_a_reset(tmp_path):
+    sim = simulate(tmp_path, floor(), base(), physics=True)
+    sim.step(0.105)
+    sim.spawn("ball", "sphere", (2, 0, 1), size=0.4, dynamic=True)
+    sim.step(2)
+    assert sim.pose("ball")[0] == pytest.approx((2, 0, 0.2), abs=2e-3)
+    assert sim.clearance(BASE) == pytest.approx(2 - 0.12 - 0.2, abs=0.01)
+    sim.reset()
+    assert sim.clearance(BASE) == math.inf

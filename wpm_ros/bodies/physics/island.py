@@ -29,8 +29,6 @@ _SUNK_M = 2e-3
 _BODIES = rapier.Group.GROUP_0
 _MESHES = {False: rapier.Group.GROUP_1, True: rapier.Group.GROUP_2}
 """The groups of the exact meshes, which stop the bodies that report contacts, and of the smoothed, for the others."""
-_FIRST_PASSES = 8
-"""How often the solver goes over the contacts in an island's first tick, when it has no earlier forces to start from."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,9 +78,9 @@ class Island:
         boxes = np.array([berth.box for berth in berths.values()])
         self._box = np.array([boxes[:, 0].min(0), boxes[:, 1].max(0)])
         self._smoothings = sorted({not body.reports_contacts for body in berths})
-        self._is_new = True
         self._add_still(boxes)
         self._members = [self._add_body(body, berth) for body, berth in berths.items()]
+        self._warm_up()
         self._world.update_query_pipeline()
 
     def lift_onto_ground(self, base: SolidBase) -> None:
@@ -116,9 +114,6 @@ class Island:
         for member in self._members:
             self._apply_forces(member)
         self._world.step()
-        if self._is_new:
-            self._world.integration_parameters.num_internal_pgs_iterations = 1
-            self._is_new = False
         for member in self._members:
             if member.body.reports_contacts and member.collider:
                 self._note_touches(member.body, member.collider, until_ns, collisions)
@@ -127,6 +122,13 @@ class Island:
             member.body.note(state)
             if math.dist(state.position, member.berth.position) > member.berth.slack_m:
                 self.has_strayed = True
+
+    def _warm_up(self) -> None:
+        """Runs a tick and undoes it. Friction starts from the last tick's forces, so things would slip without."""
+        starts = [(item.rigid, item.rigid.position, item.rigid.linvel, item.rigid.angvel) for item in self._members]
+        self._world.step()
+        for rigid, pose, velocity, spin in starts:
+            rigid.position, rigid.linvel, rigid.angvel = pose, velocity, spin
 
     def _apply_forces(self, member: _Member) -> None:
         body, rigid = member.body, member.rigid
@@ -258,7 +260,6 @@ def _new_world(gravity: Vector, tick_ns: int) -> rapier.PhysicsWorld:
     settings = world.integration_parameters
     settings.dt = tick_ns / NS_PER_S
     settings.num_solver_iterations = _SUBSTEPS
-    settings.num_internal_pgs_iterations = _FIRST_PASSES
     settings.contact_recycling = False
     settings.contact_clustering = False  # A manifold then belongs to one triangle, which names what was hit.
     settings.normalized_allowed_linear_error = 5e-4

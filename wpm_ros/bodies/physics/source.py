@@ -11,10 +11,13 @@ from wpm_ros.bodies.reader import Body
 from wpm_ros.bodies.source import MotionSource
 from wpm_ros.core.errors import SceneError
 from wpm_ros.core.pose import Pose
+from wpm_ros.scene.changes import Change, Removed, Spawned
 from wpm_ros.scene.data import Scene
+from wpm_ros.scene.edits import SceneEdits
 from wpm_ros.scene.motion import Motion
 
 if TYPE_CHECKING:
+    from wpm_ros.bodies.physics.base import SolidBase
     from wpm_ros.bodies.physics.body import SimulatedBody
     from wpm_ros.bodies.physics.world import PhysicsWorld
 
@@ -34,6 +37,7 @@ class Physics(MotionSource):
         self._now_ns = 0
         self._lock = threading.RLock()
         """It lets another thread ask for a clearance while the bodies move."""
+        self._driven: dict[int, SolidBase] = {}
         self._due_poses: list[tuple[int, int, Pose]] = []
         bases = [body for body in bodies if body.config.is_solid]
         loose = loose_bodies(scene, bodies) if has_dynamics else []
@@ -87,15 +91,34 @@ class Physics(MotionSource):
         self._world.tick_ns = min(self._world.tick_ns, tick_ns, TICK_NS)
 
     def connect(self, node: int, wheels: DrivenBase | None) -> None:
-        """Has `wheels` drag the solid base on a node, in place of moving its prim. None brakes it."""
-        from wpm_ros.bodies.physics.base import SolidBase
+        """Has `wheels` drag the solid base on a node, in place of moving its prim."""
+        from wpm_ros.bodies.physics import base
 
-        base = self._world.bodies[node]
-        if not isinstance(base, SolidBase):
-            raise ValueError(f"{base.path} is a rigid body, and not a solid base")
-        base.wheels = wheels
+        body = self._world.bodies[node]
+        if not isinstance(body, base.SolidBase):
+            raise ValueError(f"{body.path} is a loose rigid body; to drive it, make it a solid base")
+        body.wheels = wheels
+        self._driven[node] = body
         if wheels:
             wheels.moves_prim = False
+
+    def disconnect(self, node: int) -> None:
+        """Brakes the base on a node, if it has been given wheels."""
+        if body := self._driven.pop(node, None):
+            body.wheels = None
+
+    def follow(self, edits: SceneEdits) -> None:
+        """Keeps the colliders in step with what is spawned and removed."""
+        edits.has_dynamics = self.has_dynamics
+        if self.world:
+            edits.listeners.append(self._apply)
+
+    def _apply(self, change: Change) -> None:
+        with self._lock:
+            if isinstance(change, Spawned):
+                self._world.spawn(change, self._now_ns)
+            elif isinstance(change, Removed):
+                self._world.remove(set(change.nodes.tolist()), self._now_ns)
 
     def place(self, node: int, pose: Pose, time_ns: int | None = None) -> None:
         """Puts a simulated body at a pose, at rest: now, or at a later time."""
@@ -124,6 +147,9 @@ class Physics(MotionSource):
                     world.place(node, pose, min(time_ns, world.time_ns))
             world.advance(until_ns)
             self._now_ns = min(until_ns, world.time_ns)
+            for node, base in self._driven.items():
+                if base.wheels and node not in world.bodies:  # The captures wait for the wheels of a removed base too.
+                    base.wheels.turn_wheels(self._now_ns)
 
     def reset(self, time_ns: int) -> None:
         with self._lock:

@@ -23,6 +23,7 @@ from wpm_ros.bodies.reader import Body
 from wpm_ros.core.pose import Pose
 from wpm_ros.core.rotations import Floats
 from wpm_ros.core.timing import NS_PER_S
+from wpm_ros.scene.changes import Spawned
 from wpm_ros.scene.data import Scene
 from wpm_ros.scene.motion import Motion
 from wpm_ros.scene.physics import RigidBody
@@ -112,16 +113,18 @@ class PhysicsWorld:
         self._islands = [island for island in self._islands if body not in island.berths]
         self._settle()
 
-    def spawn(self, path: str, node: int, part: Scene, first_node: int, now_ns: int, *, is_dynamic: bool) -> None:
-        """Adds the surfaces of a small scene, whose nodes are numbered from `first_node` on, as one thing."""
+    def spawn(self, spawned: Spawned, now_ns: int) -> None:
+        """Adds the surfaces of a spawned object, which collides as one thing under its own path."""
         self._keep_least_clearances(now_ns)
-        surfaces = Surfaces(part, first_node)
-        if not is_dynamic:
-            self._obstacles.add((replace(surfaces[row], path=path) for row in range(len(surfaces.nodes))), now_ns)
+        surfaces = Surfaces(spawned.part, spawned.first_node)
+        if not spawned.dynamic:
+            # The visibility of its parts follows a clock of its own, so they are all taken to be there.
+            rows = range(len(surfaces.nodes))
+            self._obstacles.add((replace(surfaces[row], path=spawned.path, visibility=None) for row in rows), now_ns)
             return
-        masses = {first_node + own: mass for own, mass in part.physics.masses.items()}
-        shapes = surfaces.of_body(surfaces.nodes.tolist())
-        self._add(Assembly(self._motion, node, shapes, masses, now_ns).rigid_body(path), now_ns)
+        masses = {spawned.first_node + node: mass for node, mass in spawned.part.physics.masses.items()}
+        assembly = Assembly(self._motion, spawned.node, surfaces.of_body(surfaces.nodes.tolist()), masses, now_ns)
+        self._add(assembly.rigid_body(spawned.path), now_ns)
         self._settle()
 
     def remove(self, nodes: Collection[int], now_ns: int) -> None:
