@@ -11,6 +11,9 @@ robot:
 robot_pose:
   description: 'Where the robot starts: x, y and z in metres, and yaw in radians. Empty is the origin.'
   is_text: true
+physics:
+  description: Whether UsdPhysics rigid bodies fall and can be pushed.
+  is_text: false
 sensors:
   description: The sensors that this process runs, by node name or prim path. Empty is all.
   is_text: true

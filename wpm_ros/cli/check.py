@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wpm_ros.cli.options import add_scene_arguments
+from wpm_ros.cli.options import add_physics_argument, add_scene_arguments
 from wpm_ros.cli.tables import format_table
 from wpm_ros.scene.data import Problem, Scene
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_scene_arguments(parser)
+    add_physics_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -26,7 +27,9 @@ def run(args: argparse.Namespace) -> int:
     from wpm_ros.ros.transport.naming import node_names
     from wpm_ros.ros.transport.topic_plan import topic_problems
 
-    engine = Engine(load(args.scene, args.rig, robot=args.robot, robot_pose=args.robot_pose), device="cpu")
+    engine = Engine(
+        load(args.scene, args.rig, robot=args.robot, robot_pose=args.robot_pose, physics=args.physics), device="cpu"
+    )
     problems = list(engine.problems)
     nodes = node_names(engine.definitions, problems, engine.robots.definitions)
     problems += topic_problems(engine, nodes)

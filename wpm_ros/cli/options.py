@@ -34,6 +34,11 @@ def add_tracing_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, help="seed of all sensor noise (default: 0)")
 
 
+def add_physics_argument(parser: argparse.ArgumentParser) -> None:
+    """Adds `physics`."""
+    parser.add_argument("--physics", action="store_true", help="let UsdPhysics rigid bodies fall and be pushed")
+
+
 def add_strict_argument(parser: argparse.ArgumentParser) -> None:
     """Adds `strict`."""
     parser.add_argument(

@@ -3,6 +3,7 @@
 import argparse
 
 from wpm_ros.cli.options import (
+    add_physics_argument,
     add_picture_argument,
     add_scene_arguments,
     add_strict_argument,
@@ -13,6 +14,7 @@ from wpm_ros.cli.options import (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_scene_arguments(parser)
+    add_physics_argument(parser)
     add_picture_argument(parser, "wpm_plot.png")
     parser.add_argument(
         "--time", type=seconds, default=0.0, metavar="S", help="draw the first captures from this time on (default: 0)"
@@ -27,7 +29,9 @@ def run(args: argparse.Namespace) -> int:
     from wpm_ros.engine.loading import load
 
     engine = Engine(
-        load(args.scene, args.rig, robot=args.robot, robot_pose=args.robot_pose), device=args.device, seed=args.seed
+        load(args.scene, args.rig, robot=args.robot, robot_pose=args.robot_pose, physics=args.physics),
+        device=args.device,
+        seed=args.seed,
     )
     engine.require_sensors()
     engine.report_problems(strict=args.strict)

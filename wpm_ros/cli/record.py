@@ -9,7 +9,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wpm_ros.cli.options import add_scene_arguments, add_strict_argument, add_tracing_arguments, seconds
+from wpm_ros.cli.options import (
+    add_physics_argument,
+    add_scene_arguments,
+    add_strict_argument,
+    add_tracing_arguments,
+    seconds,
+)
 from wpm_ros.core.errors import ConfigError, SceneError
 from wpm_ros.ros.transport.owner import stop_signals
 
@@ -24,6 +30,7 @@ _log = logging.getLogger("wpm_ros")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_scene_arguments(parser)
+    add_physics_argument(parser)
     parser.add_argument("--duration", type=seconds, required=True, metavar="S", help="seconds of the scene to record")
     parser.add_argument(
         "-o",
@@ -94,7 +101,9 @@ def _engine(args: argparse.Namespace) -> "Engine":
     from wpm_ros.engine.loading import load
 
     engine = Engine(
-        load(args.scene, args.rig, robot=args.robot, robot_pose=args.robot_pose), device=args.device, seed=args.seed
+        load(args.scene, args.rig, robot=args.robot, robot_pose=args.robot_pose, physics=args.physics),
+        device=args.device,
+        seed=args.seed,
     )
     engine.require_sensors()
     return engine

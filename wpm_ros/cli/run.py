@@ -3,11 +3,18 @@
 import argparse
 from pathlib import Path
 
-from wpm_ros.cli.options import add_ros_arguments, add_scene_arguments, add_strict_argument, add_tracing_arguments
+from wpm_ros.cli.options import (
+    add_physics_argument,
+    add_ros_arguments,
+    add_scene_arguments,
+    add_strict_argument,
+    add_tracing_arguments,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_scene_arguments(parser, required=False)
+    add_physics_argument(parser)
     add_tracing_arguments(parser)
     add_strict_argument(parser)
     modes = parser.add_mutually_exclusive_group()
@@ -16,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     modes.add_argument("--rviz-config", type=_view_path, metavar="FILE", help="write that view to FILE.rviz, and exit")
     add_ros_arguments(parser)
     # Only a flag that was given wins over the parameter of the same name.
-    parser.set_defaults(device=None, seed=None, strict=None)
+    parser.set_defaults(device=None, seed=None, strict=None, physics=None)
     parser.epilog = "Further settings are ROS parameters, as in: wpm run scene.usda --ros-args -p clock:=follow"
 
 

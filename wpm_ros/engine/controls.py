@@ -110,8 +110,7 @@ class Controls:
         """Makes every base an ordinary prim again, as is needed before a reset."""
         for node, base in self._bases.items():
             self.engine.sources.remove(base)
-            if self.engine.physics.simulates(node):
-                self.engine.physics.connect(node, None)
+            self.engine.physics.disconnect(node)
         self._bases.clear()
 
     def _warn_of_prim_axes(self, path: str, node: int, pose: Pose) -> None:

@@ -65,6 +65,7 @@ class Engine:
         self.robots = Robots(loaded.robots, self.bodies, self.scene, self.motion)
         self.sources += [robot.articulation for robot in self.robots.running.values()]
         self.physics = Physics(self.scene, self.motion, self.bodies, has_dynamics=loaded.has_dynamics)
+        self.physics.follow(self.edits)
         self.sources.append(self.physics)
         self.flight = self._new_fleet() if loaded.vehicles else None
         """The vehicles, if physics is on and there are any."""

@@ -7,7 +7,7 @@ import tempfile
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from fractions import Fraction
 from functools import cached_property
@@ -26,16 +26,18 @@ from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile, ReliabilityPo
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
+from wpm_ros.bodies.physics.contact import Contact
 from wpm_ros.core.errors import SceneError
 from wpm_ros.core.suggest import suggest
 from wpm_ros.core.timing import NS_PER_S, exact
 from wpm_ros.ros.clients.client import Caller
 from wpm_ros.ros.clients.driver_child import DISCOVERY, Domain, DriverChild, claim_domain, domain_environment
+from wpm_ros.ros.frames.contacts import CONTACTS_TOPIC, contact_of
 from wpm_ros.ros.parameters.settings import MAX_STEP_S, READY
 from wpm_ros.ros.transport.dds import bundled_profile
 from wpm_ros.ros.transport.naming import DRIVER_NODE
 from wpm_ros.sensors.base.ros.messages import nanoseconds
-from wpm_ros.srv import GetPose, Step
+from wpm_ros.srv import GetClearance, GetContacts, GetPose, Step
 
 __all__ = ["DriverProcess", "wpm_driver"]
 
@@ -46,6 +48,7 @@ _DISCOVERY_GRACE_S = 2.0
 """How much longer a topic of the driver's may take to be found than its services."""
 _STRICT_ADVICE = "strict=True makes this an exception"
 
+_DRIVERS = pytest.StashKey[list["DriverProcess"]]()
 _defaults = {"strict": False}
 
 
@@ -58,6 +61,8 @@ class DriverProcess:
 
     With `strict`, an error in the scene or the parameters raises SceneError; without it, each is a RuntimeWarning.
     It defaults to the ini option `wpm_strict`.
+
+    A collision of a solid base raises AssertionError, unless `allow_contacts` is true.
     """
 
     def __init__(
@@ -69,10 +74,14 @@ class DriverProcess:
         beside: "DriverProcess | None" = None,
         timeout: float = 120.0,
         strict: bool | None = None,
+        allow_contacts: bool = False,
         **settings: Any,
     ) -> None:
         self.time_ns = 0
         """The clock after the last `step` or `reset`."""
+        self.allow_contacts = allow_contacts
+        """Whether collisions are expected. It may be changed at any time."""
+        self._contacts_seen = 0
         self._timeout_s = timeout
         self._inboxes: defaultdict[str, list[list[Any]]] = defaultdict(list)
         self._publishers: dict[str, Any] = {}
@@ -106,6 +115,12 @@ class DriverProcess:
     def log(self) -> str:
         """All that the driver has printed."""
         return self._child.log
+
+    @property
+    def contacts(self) -> list[Contact]:
+        """Each collision of a solid base since the start or the last reset, in time order."""
+        response = self._caller.call(GetContacts, f"{self._driver_node}/get_contacts", GetContacts.Request())
+        return list(map(contact_of, response.contacts))
 
     def subscribe(self, topic: str) -> list[Any]:
         """A list that fills with every message on `topic` from now on, and with the latched one if there is any.
@@ -185,6 +200,14 @@ class DriverProcess:
         place, turn = pose.position, pose.orientation
         return np.array([place.x, place.y, place.z]), np.array([turn.x, turn.y, turn.z, turn.w])
 
+    def clearance(self, path: str) -> float:
+        """The distance in metres from a solid base to the nearest obstacle that is level with it, now."""
+        return float(self._command("clearance", GetClearance, GetClearance.Request(path=path)).clearance)
+
+    def min_clearance(self, path: str) -> float:
+        """The least `clearance` since the start or the last reset, which is 0 after a collision."""
+        return float(self._command("clearance", GetClearance, GetClearance.Request(path=path)).min_clearance)
+
     def get(self, node: str, name: str) -> Any:
         """The value of one of a node's parameters."""
         reply = self._caller.call(GetParameters, f"{node}/get_parameters", GetParameters.Request(names=[name]))
@@ -198,7 +221,9 @@ class DriverProcess:
 
     def reset(self) -> None:
         """Takes the clock and the bases back to their start. Accepted parameters stay."""
+        self._check_contacts()
         self._command("reset", Trigger, Trigger.Request())
+        self._contacts_seen = 0
         self._spare_ns = Fraction(0)
         self.step(0)
 
@@ -214,7 +239,8 @@ class DriverProcess:
 
     def close(self) -> None:
         """Stops the driver, and reports any error that it logged and that no call has raised."""
-        self._stack.close()
+        with self._stack:
+            self._check_contacts()
         self._report_errors()
 
     def __enter__(self) -> Self:
@@ -294,6 +320,24 @@ class DriverProcess:
         if not response.success:
             self._errors_seen = len(self._child.errors())
             raise RuntimeError(f"step failed: {response.message}")
+        if self._contacts_topic in response.topics:
+            self._raise_new_contacts()
+
+    @property
+    def _contacts_topic(self) -> str:
+        return f"{self._driver_node}/{CONTACTS_TOPIC}"
+
+    def _check_contacts(self) -> None:
+        """Looks for the collisions that no step has shown, as those of a clock that runs freely."""
+        if self.process.poll() is None and self.node.count_publishers(self._contacts_topic):
+            self._raise_new_contacts()
+
+    def _raise_new_contacts(self) -> None:
+        __tracebackhide__ = True
+        new = self.contacts[self._contacts_seen :]
+        self._contacts_seen += len(new)
+        if new and not self.allow_contacts:
+            raise AssertionError(f"collision {'; '.join(map(str, new))}. If that is meant, pass allow_contacts=True")
 
     def _wait_for_publisher(self, topic: str) -> None:
         """Waits for the driver's own topics to be found, and then for longer only if another node might publish."""
@@ -350,13 +394,23 @@ def pytest_configure(config: pytest.Config) -> None:
     _defaults["strict"] = config.getini("wpm_strict")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
+    """Makes a collision that nothing has raised yet a failure of the test, and not an error in its teardown."""
+    result = yield
+    for driver in item.stash.get(_DRIVERS, []):
+        driver._check_contacts()  # noqa: SLF001
+    return result
+
+
 @pytest.fixture
-def wpm_driver() -> Iterator[Callable[..., DriverProcess]]:
+def wpm_driver(request: pytest.FixtureRequest) -> Iterator[Callable[..., DriverProcess]]:
     """Starts drivers with the arguments of `DriverProcess`, stops them after the test, and prints their logs."""
     with ExitStack() as stack:
 
         def start(*arguments: Any, **options: Any) -> DriverProcess:
             driver = DriverProcess(*arguments, **options)
+            request.node.stash.setdefault(_DRIVERS, []).append(driver)
             stack.callback(lambda: print(driver.log))
             return stack.enter_context(driver)
 

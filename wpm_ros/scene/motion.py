@@ -53,6 +53,8 @@ class Motion:
 
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
+        self.gravity = scene.physics.gravity
+        """In m/s^2, along the axes of the world."""
         self.nodes = NodeTable(scene.hierarchy)
         self.lock = threading.RLock()
         """Hold this to read several things that have to agree."""

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from solid_worlds import BASE, IMU, ROUND, SQUARE, base, box, floor, mesh, sheet, simulate, wall, write_world
-
 from wpm_ros import ConfigError
 from wpm_ros.bodies import BodyConfig
 from wpm_ros.engine.loading import load

@@ -17,6 +17,7 @@ from wpm_ros.engine.loading import load
 from wpm_ros.ros.driver import overrides
 from wpm_ros.ros.driver.base_node import BaseNode
 from wpm_ros.ros.driver.clocks import FollowedClock, PublishedClock
+from wpm_ros.ros.driver.contact_services import serve_contacts
 from wpm_ros.ros.driver.diagnostics import Diagnostics
 from wpm_ros.ros.driver.driver_node import DriverNode
 from wpm_ros.ros.driver.pose_service import serve_poses
@@ -46,6 +47,7 @@ class Driver:
                 robot=settings.robot or None,
                 robot_pose=settings.robot_pose or None,
                 world_axes=None if settings.world_axes == "auto" else settings.world_axes,
+                physics=settings.physics,
             ),
             device=settings.device,
             seed=settings.seed,
@@ -99,6 +101,7 @@ class Driver:
             else FollowedClock(node, self._timeline, node.settings)
         )
         diagnostics = Diagnostics(node, self._sensors, self._timeline, clock)
+        serve_contacts(node, self._engine, self._timeline, node.settings)
         serve_poses(node, self._engine, self._timeline, node.settings.world_frame)
         for fault in overrides.unused_qos([node, *self._sensors]):
             if node.settings.strict:

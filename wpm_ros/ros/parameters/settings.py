@@ -46,6 +46,7 @@ class DriverSettings(Config):
     robot_pose: Annotated[tuple[float, ...], BeforeValidator(_numbers), UsdType("double[]")] = _fixed(
         (), "Where the robot starts: x, y and z in metres, and yaw in radians. Empty is the origin."
     )
+    physics: Bool = _fixed(False, "Whether UsdPhysics rigid bodies fall and can be pushed.")
     sensors: Annotated[StringArray, BeforeValidator(_comma_separated)] = _fixed(
         (), "The sensors that this process runs, by node name or prim path. Empty is all."
     )

@@ -15,7 +15,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from wpm_ros.core.constants import SCENE_GRAVITY_MPS2
 from wpm_ros.core.rotations import (
     Floats,
     matrix_from_quaternion,
@@ -34,7 +33,6 @@ from wpm_ros.sensors.navigation.supplied_rates import SuppliedVelocities, mean_r
 Times = NDArray[np.int64]
 
 _NO_TIMES = np.empty(0, np.int64)
-_GRAVITY = np.array([0.0, 0.0, -SCENE_GRAVITY_MPS2])
 _CELLS = 25
 """Grid cells from the middle of the window to its end."""
 _WEIGHTS = np.hanning(2 * _CELLS + 1)[1:-1] / _CELLS
@@ -63,6 +61,7 @@ class Differentiator:
         self._motion = motion
         self._node = node
         self._axes = axes
+        self._gravity = np.array(motion.gravity)
         self._timing = Timing(rate_hz)
         self.cell_ns = round(smoothing_s * NS_PER_S / _CELLS)
         self.reach_ns = (_CELLS + 1) * self.cell_ns
@@ -99,7 +98,7 @@ class Differentiator:
         poses, linear, accelerations, angular = mean_rates(
             self._motion, self._node, self._axes, window_ns, velocities, jumps_until_end > jumps_before
         )
-        return [poses, linear, accelerations - unrotate(poses[:, :3, :3], _GRAVITY), angular]
+        return [poses, linear, accelerations - unrotate(poses[:, :3, :3], self._gravity), angular]
 
     def _differentiated(self, times_ns: Times, more_cuts_ns: Times) -> list[Floats]:
         """Returns the fields of `Kinematics` from smoothed poses.
@@ -157,7 +156,7 @@ class Differentiator:
 
         cell_s = self.cell_ns / NS_PER_S
         steps = (np.diff(origins, axis=0) + np.diff((rotations * levers[:, None]).sum(-1), axis=0)) / cell_s
-        forces = unrotate(rotations[1:-1], np.diff(steps, axis=0) / cell_s - _GRAVITY)
+        forces = unrotate(rotations[1:-1], np.diff(steps, axis=0) / cell_s - self._gravity)
         return np.hstack(
             [
                 (steps[1:] + steps[:-1]) / 2,
