@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import velodyne_decoder
-from ouster.sdk import core, open_source, pcap
+from ouster.sdk import core, open_source, pcap, sensor
 
 
 def velodyne(path):
@@ -50,8 +50,25 @@ def ouster(path):
     return found | {"checks": checks, "imu": imu}
 
 
+def configure(address):
+    """Makes the changes that ouster-ros does with its default parameters."""
+    config = core.SensorConfig()
+    config.azimuth_window = 0, 360_000
+    config.operating_mode = core.OperatingMode.NORMAL
+    config.multipurpose_io_mode = core.MultipurposeIOMode.OFF
+    config.signal_multiplier = 1.0
+    config.phase_lock_enable, config.phase_lock_offset = False, 0
+    config.nmea_in_polarity = config.sync_pulse_in_polarity = core.Polarity.ACTIVE_HIGH
+    config.sync_pulse_out_polarity = core.Polarity.ACTIVE_LOW
+    config.nmea_baud_rate = core.NMEABaudRate.BAUD_9600
+    config.nmea_ignore_valid_char, config.nmea_leap_seconds = False, 0
+    sensor.set_config(address, config, udp_dest_auto=True)
+    assert sensor.get_config(address).sync_pulse_out_polarity == core.Polarity.ACTIVE_LOW
+
+
 if __name__ == "__main__":
     if sys.argv[1] == "live":
+        configure(sys.argv[2])
         np.savez(sys.argv[3], **ouster_scans(open_source(sys.argv[2], timeout=20), 3))
     else:
         for file in map(Path, sys.argv[2:]):

@@ -44,9 +44,9 @@ def test_dual_xt32_packets_have_the_fields_of_the_recording(tmp_path):
     assert len(split_azimuths) and (np.abs(split_azimuths - 9000) < 1450).all()
 
 
-def test_single_xt32_packets_give_the_room_with_a_units_own_angles(tmp_path):
+def test_single_xt32_packets_give_the_room_with_a_units_own_angles(tmp_path, device):
     (tmp_path / "unit.csv").write_text(rooms.hesai_text())
-    packets = recorded(tmp_path, "hesai_xt32", calibration="unit.csv")
+    packets = recorded(tmp_path, "hesai_xt32", "--device", device, calibration="unit.csv")
     assert len(packets) == 500
     assert {payload[6:12] + payload[1062:1063] for *_, payload in packets} == {bytes([32, 8, 0, 4, 1, 1, 0x37])}
     azimuths, ranges = xt32_fields(packets)

@@ -15,6 +15,7 @@ VENDOR_PYTHON = os.environ.get("WPM_VENDOR_PYTHON")
 pytestmark = pytest.mark.skipif(not VENDOR_PYTHON, reason="`make test` runs these, with the vendors' decoders")
 
 JUDGE = [VENDOR_PYTHON, str(Path(rooms.__file__).with_name("vendor_judge.py"))]
+SENSOR = "127.0.0.2"
 ORIGIN_S = 1_699_999_199.875
 """An eighth of a second before a full hour, at which Velodyne's clock starts over."""
 ORIGIN_NS = 1_699_999_199_875_000_000
@@ -109,11 +110,11 @@ def test_ouster_sdk_finds_an_imu_at_rest(decoded):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="the SDK calls only port 80, which needs the private network's root")
 def test_ouster_sdk_connects_to_the_live_sensor_and_gets_scans(tmp_path):
-    ports = {"udp_port": rooms.free_port(), "udp_imu_port": rooms.free_port(), "http_port": 80}
+    ports = {"udp_port": rooms.free_port(), "udp_imu_port": rooms.free_port(), "http_port": 80, "http_host": SENSOR}
     rig = rooms.rig(tmp_path / "rig.yaml", "ouster_os1_64", rooms.ouster_file(tmp_path / "unit.json"), **ports)
     with Simulation(rooms.room(tmp_path), rig=rig, strict=True) as sim:
         sim.step(0.05)
-        with subprocess.Popen([*JUDGE, "live", "127.0.0.1", tmp_path / "live.npz"]) as client:
+        with subprocess.Popen([*JUDGE, "live", SENSOR, tmp_path / "live.npz"]) as client:
             while client.poll() is None and sim.time_ns < 90e9:
                 sim.step(0.05)
             client.kill()

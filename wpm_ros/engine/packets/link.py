@@ -1,6 +1,7 @@
 """A running lidar's connection to the network."""
 
 import atexit
+import ipaddress
 import logging
 from typing import Any
 
@@ -25,8 +26,12 @@ class Link:
         self._sender = Sender(self._stream.destination)
         self._server = None
         if config.http_port:
-            api = OusterApi(self._metadata, self._sender, {config.udp_host, *config.http_destinations})
+            hosts = {config.udp_host, *config.http_destinations}
+            api = OusterApi(self._metadata, self._sender, hosts)
             try:
+                # Ouster's SDK takes packets only from the address that it called. Loopback reaches no other machine.
+                if not _is_loopback(config.http_host) or all(map(_is_loopback, hosts)):
+                    self._sender.bind(config.http_host)
                 self._server = HttpServer(config.http_host, config.http_port, api, self._path)
             except OSError as error:
                 self._sender.close()
@@ -58,3 +63,7 @@ class Link:
 
     def _metadata(self, destination: Destination) -> dict[str, Any]:
         return self._stream.metadata(destination)
+
+
+def _is_loopback(host: str) -> bool:
+    return ipaddress.IPv4Address(host).is_loopback

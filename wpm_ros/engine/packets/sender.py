@@ -24,6 +24,10 @@ class Sender:
         self._thread = threading.Thread(target=self._work, name="wpm-packets", daemon=True)
         self._thread.start()
 
+    def bind(self, host: str) -> None:
+        """Makes the packets come from this address of the machine. Raises OSError."""
+        self._socket.bind((host, 0))
+
     def add(self, datagrams: Sequence[Datagram], start_ns: int, end_ns: int) -> None:
         """Queues the packets of a scan, and waits while the queue is full. Raises OSError if earlier ones failed."""
         self._scans.put((datagrams, start_ns, end_ns))

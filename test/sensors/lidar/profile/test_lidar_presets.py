@@ -28,6 +28,12 @@ RATINGS = {
     "hesai_xt32": Rating(32, 640_000, (-16, 15), 120),
     "livox_mid360": Rating(4, 200_000, (-7, 52), 70),
     "sick_microscan3": Rating(1, 2751 * 20, (0, 0), 64),
+    "velodyne_vlp32c": Rating(32, round(32 / 55.296e-6), (-25, 15), 200),
+    "ouster_os0_128": Rating(128, 1_310_720, (-45.96, 44.98), 75),
+    "ouster_os2_128": Rating(128, 1_310_720, (-11.08, 10.77), 240),
+    "rplidar_a2": Rating(1, 8000, (0, 0), 12),
+    "hokuyo_ust10lx": Rating(1, 1081 * 40, (0, 0), 30),
+    "robotis_lds02": Rating(1, 360 * 5, (0, 0), 8),
 }
 
 
@@ -107,7 +113,7 @@ def points_of(name, build, device):
     values = {"elementsCoordsType": "CARTESIAN", "ideal": True}
     stages.author(stages.place(lidar, (0, 0, 1), stages.FACING_X), LidarConfig, values)
     with Simulation(stage, device=device) as sim:
-        return sim.step(0.1)[0]["Coordinates"]
+        return sim.step(1 / compiled(name)[0].timing().rate)[0]["Coordinates"]
 
 
 def rays_toward(name, half_width_deg):
@@ -117,7 +123,13 @@ def rays_toward(name, half_width_deg):
     return np.count_nonzero(forward > np.cos(np.radians(half_width_deg)))
 
 
-@pytest.mark.parametrize("name", RATINGS)
+def test_the_lds02_sees_a_wall_in_whole_degrees_up_to_its_range():
+    points = points_of("robotis_lds02", lambda stage: stages.add_sheet(stage, "/World/Wall", (7.9, 0, 0)), "cpu")
+    # The wall is within 8 m for 9.07 degrees each way.
+    np.testing.assert_allclose(np.sort(points[:, 1]), 7.9 * np.tan(np.radians(np.arange(-9, 10))), atol=1e-3)
+
+
+@pytest.mark.parametrize("name", [name for name in RATINGS if name != "robotis_lds02"])
 def test_a_plain_wall_is_seen_at_the_rated_range(name, device):
     distance_m = 0.985 * RATINGS[name].range_m
     points = points_of(name, lambda stage: stages.add_sheet(stage, "/World/Wall", (distance_m, 0, 0)), device)
@@ -129,7 +141,7 @@ def test_a_plain_wall_is_seen_at_the_rated_range(name, device):
 @pytest.mark.parametrize("name", [name for name, rating in RATINGS.items() if rating.elevations_deg[0] < 0])
 def test_a_plain_floor_is_seen_by_every_ray_that_meets_it_within_22_m(name, device):
     points = points_of(name, stages.add_ground, device)
-    _, table = compiled(name)
-    expected = np.count_nonzero(-np.sin(table.elevations_rad[table.scans[0]]) > 1 / 22)
+    config, table = compiled(name)
+    expected = np.count_nonzero(-np.sin(table.elevations_rad[table.scans[0]]) > (1 + config.beam_height_m) / 22)
     assert np.count_nonzero(np.linalg.norm(points, axis=1) < 22) == pytest.approx(expected, rel=0.01)
     np.testing.assert_allclose(points[:, 2], -1, atol=0.06)
