@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wpm_ros.scene.physics import PhysicsData
+from wpm_ros.scene.texture import Texture
 from wpm_ros.scene.trajectory import Trajectory
 
 
@@ -69,6 +70,14 @@ class Mesh:
     normals: NDArray[np.float32] | None = None
     """[triangles, 3, 3] shading normal at each corner; None for flat shading."""
     deformation: Deformation | None = None
+    uvs: NDArray[np.float32] | None = None
+    """[triangles, 3, 2] texture coordinates at each corner, which are NaN where the material has no texture."""
+    colors: NDArray[np.float32] | None = None
+    """[triangles, 3, 3] linear colour at each corner, which is NaN where the material does not use it."""
+
+    @property
+    def is_painted(self) -> bool:
+        return self.uvs is not None or self.colors is not None
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +136,11 @@ class Material:
     """The gprim's own colour, for pictures of surfaces that have no shader."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """The Material prim's `wpm:` attributes, without that prefix."""
+    color_texture: Texture | None = None
+    color_primvar: str = ""
+    """The name of the mesh's primvar that the shader takes its colour from, if it does."""
+    cutout_texture: Texture | None = None
+    """Rays pass through the surface where its first value is negative."""
 
 
 @dataclass(frozen=True)
@@ -220,7 +234,7 @@ class Scene:
     class_names: tuple[str, ...]
     """Semantic classes. Row 0 is the empty name, for unlabelled surfaces."""
     prims: Mapping[str, PrimData]
-    """In stage order: sensors of any vendor, cameras, physics scenes, and whatever carries a
+    """In stage order: sensors of any vendor, cameras, lights, physics scenes, and whatever carries a
     `Nexus` schema or an `omni:sensor:`, `nexus:` or `wpm:` property; and the ancestors of all these."""
     products: tuple[Product, ...]
     labels: Mapping[str, str] = field(default_factory=dict)

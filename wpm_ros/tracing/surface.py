@@ -68,6 +68,16 @@ def mesh_triangle(view: SceneView, placement: Placement, triangle: int, time: fl
 
 
 @wp.func
+def material_at(view: SceneView, hit: Hit) -> int:
+    """Returns the row of the material that was hit."""
+    slot = view.placements[hit.placement].first_slot
+    first_face = view.placements[hit.placement].first_face
+    if first_face >= 0:
+        slot += view.face_slots[first_face + hit.triangle]
+    return view.slot_materials[slot]
+
+
+@wp.func
 def surface_at(view: SceneView, ray: Ray, hit: Hit) -> Surface:
     """Describes the point where `ray` made `hit`."""
     placement = view.placements[hit.placement]
@@ -76,15 +86,12 @@ def surface_at(view: SceneView, ray: Ray, hit: Hit) -> Surface:
     normal = mesh_normal @ inverse
     normal *= 1.0 / wp.max(wp.length(normal), 1.0e-30)
     facing = wp.dot(normal, ray.direction)
-    slot = placement.first_slot
-    if placement.first_face >= 0:
-        slot += view.face_slots[placement.first_face + hit.triangle]
     surface = Surface()
     surface.position = ray.origin + ray.direction * hit.distance
     surface.front_face = facing < 0.0
     surface.normal = normal * wp.where(facing < 0.0, 1.0, -1.0)
     surface.cos_incidence = wp.min(wp.abs(facing), 1.0)
-    surface.material = view.slot_materials[slot]
+    surface.material = material_at(view, hit)
     surface.instance = placement.instance
     return surface
 
@@ -98,6 +105,15 @@ def _barycentric(corners: wp.mat33, point: wp.vec3) -> wp.vec3:
     u = wp.clamp(wp.dot(wp.cross(offset, second), normal) * scale, 0.0, 1.0)
     v = wp.clamp(wp.dot(wp.cross(first, offset), normal) * scale, 0.0, 1.0 - u)
     return wp.vec3(1.0 - u - v, u, v)
+
+
+@wp.func
+def corner_weights(view: SceneView, ray: Ray, hit: Hit) -> wp.vec3:
+    """Returns how much each corner of the triangle counts at the point that was hit."""
+    placement = view.placements[hit.placement]
+    inverse, position = mesh_frame(view, placement, ray.time)
+    corners, _normal = mesh_triangle(view, placement, hit.triangle, ray.time)
+    return _barycentric(corners, inverse @ (ray.origin + ray.direction * hit.distance - position))
 
 
 @wp.func

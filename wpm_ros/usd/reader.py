@@ -69,7 +69,7 @@ def _read(stage: Usd.Stage, source_name: str, patterns: SensorPatterns, report: 
 
     materials = MaterialTable(stage, report)
     geometry = GprimReader(stage, [*prims.gprims, *(site for site, _ in scattered)], time_codes, report)
-    table = InstanceTable(geometry, materials)
+    table = InstanceTable(geometry, materials, report)
     for site in prims.gprims:
         table.add(site)
     for site, copies in scattered:

@@ -33,7 +33,7 @@ REPORTED = {
     "only a proxy": (prim("Xform", PROXY, metadata='kind = "component"') + 'def Cube "C" {}', "warning", "see nothing"),
     "a stray over": ('over "P" {\nfloat omni:sensor:LidarWpm:farRangeM = 5\n}', "warning", "only an `over`"),
     "a graph": (prim("OmniGraph"), "note", "not run"),
-    "a light": (prim("SphereLight") + f'def Camera "C" ({applying("NexusCameraAPI")}) {{}}', "note", "lights"),
+    "a light": (prim("DomeLight") + f'def Camera "C" ({applying("NexusCameraAPI")}) {{}}', "note", "DomeLight"),
     "a zoom": (
         prim("Camera", "float focalLength.timeSamples = {0: 20, 1: 50,}", metadata=applying("NexusCameraAPI")),
         "warning",

@@ -81,7 +81,6 @@ def test_what_exporters_write_by_habit_is_not_reported(kind, body):
     ("inputs", "label", "causes"),
     [
         ("float inputs:opacity.connect = </M/Texture.outputs:a>", "", ["opacity texture is ignored"]),
-        ("bool inputs:enable_opacity_texture = true", "", ["opacity texture is ignored"]),
         ("float inputs:opacity = 0.2", "", ["for glass, give it a non-visual label"]),
         ("float inputs:opacity = 0.2", 'token inputs:nonvisual:base = "plastic"', []),
         ("float inputs:displacement.connect = </M/Texture.outputs:a>", "", ["displacement is ignored"]),

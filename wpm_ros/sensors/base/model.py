@@ -111,6 +111,7 @@ class Model(ABC, Generic[ConfigT]):
             self.notes.append(surroundings.note(scene))
         self.impairment = self.impairment or surroundings.impairment(scene)
         self.own_rows = sorted(surroundings.housings | surroundings.robot)
+        self.warnings += self.world.painting("cutout").warnings
         return Tracer(self.world, self.nodes, self.axes, ignore_prims, sorted(surroundings.housings))
 
     def poses(self, times_ns: ArrayLike) -> Floats:

@@ -1,4 +1,4 @@
-"""A colour and depth camera: flat colours under a sun and a sky, with shadows, clear panes and mirrors."""
+"""A colour and depth camera: textured surfaces under a sun, a sky and lamps, with shadows, clear panes and mirrors."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -8,15 +8,18 @@ import warp as wp
 from numpy.typing import NDArray
 
 from wpm_ros.core.frame import Frame
+from wpm_ros.core.rotations import Floats
 from wpm_ros.core.srgb import srgb_from_linear
 from wpm_ros.scene import material_ids
-from wpm_ros.scene.data import Material
+from wpm_ros.scene.data import Material, Scene
 from wpm_ros.sensors.base.model import Capture, Definition
 from wpm_ros.sensors.camera.antialiasing import mean_image, sample_offsets
 from wpm_ros.sensors.camera.config import CameraConfig
 from wpm_ros.sensors.camera.imager import Imager
-from wpm_ros.sensors.camera.kernels import GAMMA_STEPS, Light, Look, develop, measure_depth, shade
+from wpm_ros.sensors.camera.kernels import GAMMA_STEPS, Light, Look, Patch, develop, measure_depth, shade
+from wpm_ros.sensors.camera.lamps import Lamps
 from wpm_ros.sensors.camera.lens_rays import LensRays, pixel_sights
+from wpm_ros.sensors.camera.lights import read_lamps, sun_direction
 from wpm_ros.sensors.camera.masks import Masks
 from wpm_ros.sensors.camera.pixel_noise import PixelNoise
 from wpm_ros.sensors.camera.stereo import left_camera, paired_matrices
@@ -51,9 +54,10 @@ class Camera(Imager[CameraConfig]):
         self._depths = Mirror(device, float, (config.height, config.width))
         if config.pixel_noise:
             self._noise = PixelNoise(device, self._film, 3)
-        bearing, elevation = np.radians([config.sun_azimuth, config.sun_elevation])
-        sun_nwu = np.cos(bearing) * np.cos(elevation), -np.sin(bearing) * np.cos(elevation), np.sin(elevation)
-        self._sun = wp.vec3(*world_from_nwu(world.scene) @ sun_nwu)
+        self._sun = wp.vec3(*_sun(config, world.scene, self.warnings))
+        lamps = read_lamps(world.scene, self.warnings) if config.lamp_brightness else []
+        self._lamps = Lamps(world, lamps, definition.path, config.lamp_brightness) if lamps else None
+        self.warnings += self._tracer.use_colors()
 
         self._offsets = sample_offsets(config.antialiasing)
         if len(self._offsets) > 1 and not self._lens_rays:
@@ -75,6 +79,8 @@ class Camera(Imager[CameraConfig]):
     def trace_some(self, capture: Capture, wanted: Collection[str]) -> Frame:
         """Returns a frame with the image, the depth and only the `wanted` ones of the configured extras."""
         self._begin(capture)
+        if self._lamps:
+            self._lamps.prepare(capture.end_ns, self._tracer.origin)
         channels: dict[str, NDArray[Any]] = {"image": self._expose()}
         measured = self._depths.pull()  # With lens rays these are ranges, and otherwise depths.
         channels["depth"] = self._lens_rays.depths(measured) if self._lens_rays else measured.copy()
@@ -83,7 +89,7 @@ class Camera(Imager[CameraConfig]):
             channels["points"] = steps * np.where(np.isfinite(measured), measured, np.float32(np.nan))[..., None]
         if self._masks and any(name in wanted for name in ("instance", "class", "boxes")):
             self._tracer.run(self._masking)
-            channels |= self._masks.channels(self.world.scene, wanted)
+            channels |= self._masks.channels(self.world, wanted)
         return self._frame(capture, channels)
 
     def _expose(self) -> NDArray[np.uint8]:
@@ -111,19 +117,32 @@ class Camera(Imager[CameraConfig]):
         batch.launch("detect", measure_depth, *pixels, hits, lights, sun_rays, sun_shares, self._depths.array)
         if self._lens_rays:
             self._lens_rays.record_ranges(batch, hits, self._depths)
-        paints, patches = None, None
+        patches = batch.array(Patch) if self._lamps else None
         count = batch.count
         for panes in range(_MAX_PANES + 1):
             if panes:
                 batch.intersect(rays, hits, count)
             next_count = batch.counter()
             scene = batch.view, self._looks.array, self._sun, panes < _MAX_PANES
-            work = hits, paints, rays, lights, sun_rays, patches
+            work = hits, batch.colors(rays, hits, count), rays, lights, sun_rays, patches
             batch.launch("scatter", shade, count, *scene, *work, next_count, count=count)
             count = next_count
         if self.config.shadows:
             batch.connect(sun_rays, hits, sun_shares, self._responses.array, _MAX_PANES)
+        if self._lamps and patches is not None:
+            self._lamps.record(batch, patches, lights, self._responses, _MAX_PANES if self.config.shadows else None)
         batch.launch("pack", develop, *pixels, lights, sun_shares, self._gamma.array, self._image.array)
+
+
+def _sun(config: CameraConfig, scene: Scene, warnings: list[str]) -> Floats:
+    """Returns the direction toward the sun: the camera's own if it states one, or else the scene's DistantLight's."""
+    names = "sun_azimuth", "sun_elevation"
+    is_stated = any(getattr(config, name) != CameraConfig.model_fields[name].default for name in names)
+    if not is_stated and (direction := sun_direction(scene, warnings)) is not None:
+        return direction
+    bearing, elevation = np.radians([config.sun_azimuth, config.sun_elevation])
+    sun_nwu = np.cos(bearing) * np.cos(elevation), -np.sin(bearing) * np.cos(elevation), np.sin(elevation)
+    return world_from_nwu(scene) @ sun_nwu
 
 
 def _looks(materials: Sequence[Material]) -> NDArray[np.void]:

@@ -67,8 +67,11 @@ class CameraConfig(ImagerConfig):
 
     sun_azimuth: Float = setting(140.0, "The sun's bearing, clockwise from north.", unit="deg", ge=-360, le=360)
     sun_elevation: Float = setting(50.0, "The sun's height over the horizon.", unit="deg", ge=-90, le=90)
-    shadows: Bool = setting(True, "Whether surfaces shade each other from the sun, at one more ray a pixel.")
+    shadows: Bool = setting(
+        True, "Whether surfaces shade each other from the sun and from lamps, at more rays a pixel."
+    )
     pixel_noise: Float = setting(0.0, "Gaussian noise (1 sigma) in each 8-bit colour value.", ge=0, le=255)
+    lamp_brightness: Float = setting(1.0, "Multiplies the light of the scene's lamps; 0 turns them off.", ge=0, le=1e6)
     antialiasing: Literal["none", "low", "high"] = setting("none", "Whether a pixel's colour takes 1, 5 or 13 rays.")
     extras: tuple[Literal["points", "instance", "class", "boxes"], ...] = setting(
         (), "What to make beside the image and the depth: a point cloud, masks, and the boxes of labelled objects."

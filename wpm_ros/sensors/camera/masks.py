@@ -8,11 +8,11 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from wpm_ros.scene.data import Scene
 from wpm_ros.sensors.camera.kernels import Film, pixel_of
 from wpm_ros.tracing.device import Mirror, configure_module
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.types import MISS, Hit, SceneView
+from wpm_ros.tracing.world.world import World
 
 configure_module(__name__)
 
@@ -42,21 +42,21 @@ class Masks:
         """Records the launch that notes the instance of each hit."""
         batch.launch("detect", _identify, batch.first, batch.count, batch.view, self._film, hits, self._ids.array)
 
-    def channels(self, scene: Scene, wanted: Collection[str]) -> dict[str, NDArray[Any]]:
+    def channels(self, world: World, wanted: Collection[str]) -> dict[str, NDArray[Any]]:
         """Returns those of `instance`, `class` and `boxes` that are wanted, from the last run."""
         ids = self._ids.pull().copy()
-        classes = np.append(np.int32(0), scene.instances.classes)[ids]
+        classes = np.append(np.int32(0), world.tables.classes.host)[ids]
         channels = {name: mask for name, mask in (("instance", ids), ("class", classes)) if name in wanted}
-        return channels | _boxes(scene, np.where(classes > 0, ids, 0)) if "boxes" in wanted else channels
+        return channels | _boxes(world, np.where(classes > 0, ids, 0)) if "boxes" in wanted else channels
 
 
-def _boxes(scene: Scene, ids: NDArray[np.int32]) -> dict[str, NDArray[Any]]:
+def _boxes(world: World, ids: NDArray[np.int32]) -> dict[str, NDArray[Any]]:
     """Returns the first and the last column and row, the class and the name of each object that `ids` shows."""
     # Only the two ends of each run of equal pixels in a row can bound a box.
     changes = np.diff(ids, axis=1, prepend=0, append=0) != 0
     rows, columns = np.nonzero((changes[:, :-1] | changes[:, 1:]) & (ids > 0))
     seen, pixel_instances = np.unique(ids[rows, columns] - 1, return_inverse=True)
-    owners = [_object_of(scene, row) for row in seen.tolist()]
+    owners = [_object_of(world, row) for row in seen.tolist()]
     names, firsts, instance_objects = np.unique(np.array(owners, str), return_index=True, return_inverse=True)
 
     objects = instance_objects[pixel_instances]
@@ -65,16 +65,20 @@ def _boxes(scene: Scene, ids: NDArray[np.int32]) -> dict[str, NDArray[Any]]:
     for axis, places in enumerate((columns.astype(np.int32), rows.astype(np.int32))):
         np.minimum.at(boxes[:, axis], objects, places)
         np.maximum.at(boxes[:, axis + 2], objects, places)
-    return {"boxes": boxes, "box_classes": scene.instances.classes[seen[firsts]], "box_names": names}
+    return {"boxes": boxes, "box_classes": world.tables.classes.host[seen[firsts]], "box_names": names}
 
 
-def _object_of(scene: Scene, row: int) -> str:
+def _object_of(world: World, row: int) -> str:
     """Returns the object that an instance is part of: the prim that gave it its class, or its point instance."""
+    root, scene = "", world.scene
+    if row >= len(scene.instances.meshes):
+        spawned = next(each for each in reversed(world.edits.objects()) if each.first_row <= row)
+        root, scene, row = spawned.path, spawned.part, row - spawned.first_row
     name = scene.instances.name_of(row)
     class_name = scene.class_names[scene.instances.classes[row]]
     if copy := re.match(r".*\]", name):
-        return copy[0]
+        return root + copy[0]
     path = name
     while path and scene.labels.get(path) != class_name:
         path = path.rpartition("/")[0]
-    return path or name
+    return root + path or name

@@ -92,7 +92,7 @@ class CameraOutput(_ImagerOutput[Camera]):
         if "points" in frame:
             yield "points", point_cloud(header, _colored_points(frame), is_dense=False)
         if "boxes" in frame:
-            yield "boxes", _ros_boxes().detections(header, frame, self.model.world.scene.class_names)
+            yield "boxes", _ros_boxes().detections(header, frame, self.model.world.edits.class_names)
 
 
 def _colored_points(frame: Frame) -> NDArray[np.void]:

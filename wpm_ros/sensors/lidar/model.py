@@ -26,6 +26,7 @@ from wpm_ros.sensors.lidar.signal.propagation import record_propagation
 from wpm_ros.tracing.materials.responses import Wave
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.pipeline.tracer import Phase
+from wpm_ros.tracing.textures.reflectance import Reflectance
 from wpm_ros.tracing.types import PACKET
 from wpm_ros.tracing.world.world import World
 
@@ -56,13 +57,17 @@ class Lidar(Model[BaseLidarConfig]):
             check_ports(wpm_config, len(table.rings), tiles)
 
         wave = Wave("electromagnetic", config.waveLengthNm * 1e-9, surfaces=wpm_config.surfaces)
-        self._responses = world.tables.responses(
-            wave, use_visual_inputs=wpm_config.useVisualMaterialInputs, table_path=config.material_table
+        self._reflectance = Reflectance(
+            world.tables, wave, use_visual_inputs=wpm_config.useVisualMaterialInputs, table_path=config.material_table
         )
         view = View(
-            table.directions(sample_rows(len(table.rings))), start_m=table.start_distance_m, responses=self._responses
+            table.directions(sample_rows(len(table.rings))),
+            start_m=table.start_distance_m,
+            responses=self._reflectance.responses,
         )
         self.tracer = self.make_tracer(config.ignore_prims, view)
+        if wpm_config.useVisualMaterialInputs:
+            self.warnings += self.tracer.use_colors()
         self._optics = compile_optics(device, wpm_config, table)
         self._firings = FiringTable(device, table, config.timing())
         self._encoding = EncodingTable(device, world.tables, wpm_config, table, tiles)
@@ -91,7 +96,7 @@ class Lidar(Model[BaseLidarConfig]):
                 table,
                 self._firings.firings,
                 self._optics,
-                self._responses,
+                self._reflectance,
                 returns,
                 tiles=tiles,
                 most_firings=tiles * self._firings.most,
@@ -145,7 +150,7 @@ class Lidar(Model[BaseLidarConfig]):
     def _record(self, batch: Batch) -> None:
         firings = self._firings.firings
         depth = trace_depth(self.wpm_config)
-        arrivals = record_propagation(batch, firings, self._optics, self._responses.array, depth)
+        arrivals = record_propagation(batch, firings, self._optics, self._reflectance, depth)
         record_detection(batch, firings, self._optics, arrivals, self.detected.returns)
 
     def _params(self, capture: Capture, stamp_ns: int, poses: Floats) -> dict[str, Any]:

@@ -18,6 +18,9 @@ from wpm_ros.tracing.device import struct_rows
 from wpm_ros.tracing.materials.scatter import Response
 from wpm_ros.tracing.materials.table import Acoustic, Band, Optical, Radio, Table, load_tables, prim_row
 
+COLOR_WAVELENGTHS_NM = (465, 550, 610, 780)
+"""Where a colour gives the reflectance: blue, green, red, and the start of the near infrared."""
+
 _VACUUM_PERMITTIVITY = 8.8541878e-12
 _AIR_IMPEDANCE_RAYL = 1.2041 * SPEED_OF_SOUND_MPS
 _LONGEST_OPTICAL_M = 1e-4
@@ -115,7 +118,8 @@ def _visual_inputs(material: Material, base: str, coating: str, stated: Mapping[
     if material.diffuse_color is not None and (is_painted or base in ("none", "calibration_lambertian")):
         red, green, blue = np.clip(np.nan_to_num(material.diffuse_color), _DARKEST_PAINT * is_painted, 1).tolist()
         # Most pigments are at least as bright in the near infrared as in the red.
-        changes["diffuse"] = {465: blue, 550: green, 610: red, 780: (red + max(red, green, blue)) / 2}
+        infrared = (red + max(red, green, blue)) / 2
+        changes["diffuse"] = dict(zip(COLOR_WAVELENGTHS_NM, (blue, green, red, infrared), strict=True))
     if material.roughness is not None:
         added = _ROUGHEST_LOBE_DEG * float(np.clip(np.nan_to_num(material.roughness), 0, 1)) ** 2
         changes["lobe_deg"] = min(math.hypot(Optical(**stated).lobe_deg, added), _ROUGHEST_LOBE_DEG)

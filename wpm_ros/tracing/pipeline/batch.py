@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -15,11 +16,14 @@ from wpm_ros.tracing.intersect.packets import intersect_packets
 from wpm_ros.tracing.intersect.traversal import intersect_rays
 from wpm_ros.tracing.materials.scatter import Response
 from wpm_ros.tracing.pipeline.poses import SensorPoses
+from wpm_ros.tracing.textures.kernels import Paint, paint_hits, pass_holes
 from wpm_ros.tracing.types import Hit, Ray, SceneView
 
 Element = TypeVar("Element")
 
 _MAX_COUNTERS = 1 << 17
+_MAX_HOLES = 16
+"""The most cut-out holes that a ray passes through. The next one stops it."""
 
 
 @dataclass
@@ -42,7 +46,10 @@ class Batch:
     at or past its count, since the GPU always starts `size` of them.
     """
 
-    def __init__(self, device: wp.Device, size: int, worker: int) -> None:
+    def __init__(self, device: wp.Device, size: int, worker: int, paints: Mapping[str, "Paint | None"]) -> None:
+        self._holes, self._colors = paints.get("cutout"), paints.get("color")
+        self._retries: dict[int, tuple[wp.array[Ray], wp.array[Hit]]] = {}
+        """Scratch for the rays that go on through holes, by its length."""
         self.device, self.size, self.worker = device, size, worker
         self._span = Mirror(device, int, 2)
         self.first: wp.array[int] = self._span.array[:1]
@@ -96,8 +103,38 @@ class Batch:
         self._add(stage, kernel, arguments, None, threads, resizes=False)
 
     def intersect(self, rays: wp.array[Ray], hits: wp.array[Hit], count: wp.array[int] | None = None) -> None:
-        """Records the search for the nearest hit of each of the first `count[0]` rays."""
+        """Records the search for the nearest hit of each of the first `count[0]` rays, past any cut-out holes."""
         count = self.count if count is None else count
+        self._cast(rays, hits, count)
+        if self._holes is None:
+            return
+        size = len(rays)
+        if size not in self._retries:
+            self._retries[size] = wp.zeros(size, Ray, device=self.device), wp.zeros(size, Hit, device=self.device)
+        onward, onward_hits = self._retries[size]
+        for passed in range(_MAX_HOLES + 1):
+            if passed:
+                self._cast(onward, onward_hits, count)
+            tested = (onward, onward_hits, False) if passed else (rays, hits, True)
+            next_count = self.counter()
+            arguments = count, self.view, self._holes, *tested, hits, onward, next_count
+            self.launch("intersect", pass_holes, *arguments, count=count, threads=size)
+            count = next_count
+
+    def colors(self, rays: wp.array[Ray], hits: wp.array[Hit], count: wp.array[int]) -> "wp.array[wp.vec3] | None":
+        """Records the look-up of each hit's texture or vertex colour, which is negative where it has none.
+
+        Returns None if nothing is painted, or the sensor has not called `Tracer.use_colors`.
+        """
+        if self._colors is None:
+            return None
+        colors = self.array(wp.vec3, len(rays))
+        self.launch(
+            "scatter", paint_hits, count, self.view, self._colors, rays, hits, colors, count=count, threads=len(rays)
+        )
+        return colors
+
+    def _cast(self, rays: wp.array[Ray], hits: wp.array[Hit], count: wp.array[int]) -> None:
         kernel, threads = (intersect_rays, len(rays)) if self.device.is_cuda else (intersect_packets, 1)
         self._add("intersect", kernel, (self.view, self._hidden, count, rays, hits), count, threads, resizes=False)
 

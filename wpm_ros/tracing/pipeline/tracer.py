@@ -16,6 +16,7 @@ from wpm_ros.tracing.device import Mirror
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.pipeline.poses import PoseTable
 from wpm_ros.tracing.pipeline.resting import RestingProbe
+from wpm_ros.tracing.textures.kernels import Paint
 from wpm_ros.tracing.world.world import World
 
 _GPU_CHUNK_FACTOR = 128
@@ -65,6 +66,13 @@ class Tracer:
             hidden[list(hidden_rows)] = 1
         self._hidden = Mirror.of(world.device, wp.uint8, hidden)
         self._batches: dict[Phase, list[Batch]] = {}
+        self._paintings = {"cutout": world.painting("cutout")}
+        self._paints: dict[str, Paint | None] = {}
+
+    def use_colors(self) -> list[str]:
+        """Lets the sensor's batches look up colours, and returns a warning for each texture that cannot be used."""
+        self._paintings["color"] = self._world.painting("color")
+        return self._paintings["color"].warnings
 
     @property
     def origin(self) -> NDArray[np.float64]:
@@ -87,6 +95,11 @@ class Tracer:
         self._view = self._world.view(start_ns, end_ns, self.origin)
         if 0 < len(self._hidden.host) < self._world.tables.row_room:
             self._hidden = self._hidden.grown(len(self._hidden.host), self._world.tables.row_room)
+        orders = self._world.upload().triangle_orders
+        paints = {purpose: painting.current(orders) for purpose, painting in self._paintings.items()}
+        if any(paint is not self._paints.get(purpose) for purpose, paint in paints.items()):
+            self._paints = paints
+            self._batches.clear()  # Paint adds launches, and with them scratch arrays.
         if self._pose_table.needs_lift or self._view.moving_root:
             self._lift_clear_of_surfaces((end_ns - start_ns) / NS_PER_S)
 
@@ -144,7 +157,7 @@ class Tracer:
         if phase not in self._batches:
             size = min(phase.items, phase.cpu_chunk * (_GPU_CHUNK_FACTOR if device.is_cuda else 1))
             workers = min(self._world.worker_count, math.ceil(phase.items / size))
-            self._batches[phase] = [Batch(device, size, worker) for worker in range(workers)]
+            self._batches[phase] = [Batch(device, size, worker, self._paints) for worker in range(workers)]
         poses = self._pose_table.poses
         for batch in self._batches[phase]:
             if not batch.is_recorded or batch.view is not self._view or batch.poses is not poses:

@@ -75,6 +75,8 @@ class Geometry:
         self.nodes, self.triangles = Mirror(device, Node, 0), Mirror(device, wp.vec4, (0, 3))
         self.face_slots, self.normals = Mirror(device, int, 0), Mirror(device, wp.mat33, 0)
         self._node_count = self._rigid_count = self._face_count = self._normal_count = 0
+        self.triangle_orders: WeakKeyDictionary[Mesh, NDArray[np.int32]] = WeakKeyDictionary()
+        """The order in which each painted mesh's triangles lie in its tree."""
         self._shapes: dict[int, Shapes] = {}
         self._window_ns: tuple[int, int] | None = None
         self._shape_times_ns: dict[int, NDArray[np.int64]] = {}
@@ -163,6 +165,7 @@ class Geometry:
     def _append(self, entries: Sequence[_Entry], trees: Sequence[_Tree]) -> None:
         """Adds meshes after those that are held. It allocates first, so running out of memory changes nothing."""
         meshes = [entry.mesh for entry in entries]
+        self.triangle_orders |= {mesh: tree.order for mesh, tree in zip(meshes, trees, strict=True) if mesh.is_painted}
         deforms = np.array([mesh.deformation is not None for mesh in meshes], bool)
         sizes = np.array([len(mesh.triangles) for mesh in meshes], np.int32)
         roots = self._node_count + _starts([len(tree.nodes) for tree in trees])

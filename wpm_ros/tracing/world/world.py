@@ -1,6 +1,7 @@
 """A scene on one device, shared by all its sensors."""
 
 import os
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from wpm_ros.scene.edits import SceneEdits
 from wpm_ros.scene.motion import Motion
 from wpm_ros.tracing.device import allocating, device_lock
 from wpm_ros.tracing.device_choice import pick_device
+from wpm_ros.tracing.textures.painting import Painting, Purpose
 from wpm_ros.tracing.types import SceneView
 from wpm_ros.tracing.weather.environment import Environment
 from wpm_ros.tracing.world.geometry import Geometry
@@ -43,6 +45,15 @@ class World:
         """Hold this to trace and to allocate, since CUDA would record another thread's work into a graph."""
         self._geometry: Geometry | None = None
         self._placements: Placements | None = None
+        self._paintings: dict[Purpose, Painting] = {}
+        self._painting_lock = threading.Lock()
+
+    def painting(self, purpose: Purpose) -> Painting:
+        """Returns the scene's colours or its holes, whose images are read when a sensor first asks for them."""
+        with self.device_lock, self._painting_lock:
+            if purpose not in self._paintings:
+                self._paintings[purpose] = Painting(self.scene, self.edits, self.tables, self.device, purpose)
+            return self._paintings[purpose]
 
     def upload(self) -> Geometry:
         """Puts the meshes on the device, unless they are there. Raises SceneError if they do not fit."""
@@ -71,6 +82,7 @@ class World:
         """Stops the threads and frees the scene's arrays."""
         self.workers.shutdown()
         self._geometry, self._placements = None, None
+        self._paintings.clear()
 
     @contextmanager
     def _allocating_scene(self) -> Iterator[None]:

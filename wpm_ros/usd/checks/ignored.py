@@ -13,6 +13,8 @@ from wpm_ros.usd.stage.values import is_transformable, value_of
 
 _MESH_ATTRIBUTES = frozenset(("points", "faceVertexIndices"))
 _SHAPE_TYPES = ("Mesh", "Cube", "Sphere", "Cylinder", "Cone", "Capsule", "Plane", "PointInstancer")
+_USED_LIGHTS = ("SphereLight", "DiskLight", "RectLight", "CylinderLight", "DistantLight")
+_UNUSED_LIGHT_INPUTS = ("inputs:enableColorTemperature", "inputs:shaping:ies:file", "inputs:texture:file")
 _MEANT_TYPES = {name.lower(): name for name in _SHAPE_TYPES}
 
 
@@ -29,8 +31,7 @@ def report_ignored(stage: Usd.Stage, prims: Expansion, patterns: SensorPatterns,
     cameras = [site.entry for site in prims.with_settings if site.entry.type_name == "Camera"]
     if any(patterns.mount_schema.match(schema) for camera in cameras for schema in camera.schemas):
         for entry in entries:
-            if entry.type_name.removesuffix("_1").endswith("Light"):
-                report.add("note", entry.path, "lights are not used: a colour camera has a sun and a sky of its own")
+            _report_light(entry, report)
 
     root = stage.GetRootLayer()
     if LOOP_KEY not in root.customLayerData:
@@ -38,6 +39,20 @@ def report_ignored(stage: Usd.Stage, prims: Expansion, patterns: SensorPatterns,
             if layer.customLayerData.get(LOOP_KEY):
                 message = f"{LOOP_KEY} has no effect in the sublayer {layer.realPath}; put it in the root layer"
                 report.add("warning", "", message)
+
+
+def _report_light(entry: PrimEntry, report: Report) -> None:
+    """Reports what a colour camera does not take from a light."""
+    if not entry.type_name.removesuffix("_1").endswith("Light"):
+        return
+    if entry.type_name not in _USED_LIGHTS:
+        report.add("note", entry.path, f"a {entry.type_name} is not used: a colour camera has a sky of its own")
+        return
+    names = [name for name in sorted(entry.properties) if name.startswith(("inputs:", "visibility"))]
+    if animated := [name for name in names if entry.prim.GetAttribute(name).ValueMightBeTimeVarying()]:
+        report.add("warning", entry.path, f"cameras take {', '.join(animated)} at time zero, and not as animated")
+    if unused := [name for name in _UNUSED_LIGHT_INPUTS if name in names and value_of(entry.prim, name)]:
+        report.add("note", entry.path, f"cameras do not follow {', '.join(unused)}")
 
 
 def report_start_time(stage: Usd.Stage, scene: Scene, report: Report) -> None:

@@ -33,7 +33,7 @@ def with_colliders(
         for row in rows
         if row not in seen
     ]
-    table = InstanceTable(GprimReader(stage, hidden, time_codes, report), MaterialTable(stage, report))
+    table = InstanceTable(GprimReader(stage, hidden, time_codes, report), MaterialTable(stage, report), report)
     for site in hidden:
         table.add(site)
 

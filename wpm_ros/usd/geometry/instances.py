@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 from wpm_ros.scene.data import Instances, Mesh, Visibility
 from wpm_ros.usd.geometry.faces import material_subsets
 from wpm_ros.usd.geometry.gprims import GprimReader
+from wpm_ros.usd.geometry.painting import Painter
 from wpm_ros.usd.geometry.shape import Shape
 from wpm_ros.usd.prims.bindings import bound_material
 from wpm_ros.usd.prims.inheritance import Site
 from wpm_ros.usd.prims.materials import MaterialTable
 from wpm_ros.usd.stage import limits
+from wpm_ros.usd.stage.report import Report
 from wpm_ros.usd.stage.time_codes import ALWAYS, NEVER, both_visible
 from wpm_ros.usd.stage.units import Units
 from wpm_ros.usd.transforms.hierarchy import Copies, invertible
@@ -35,9 +37,10 @@ class Run(NamedTuple):
 class InstanceTable:
     """The instance table gathers placed gprims, and the meshes and classes that they use, into `Instances`."""
 
-    def __init__(self, gprims: GprimReader, materials: MaterialTable) -> None:
+    def __init__(self, gprims: GprimReader, materials: MaterialTable, report: Report) -> None:
         self._gprims = gprims
         self._materials = materials
+        self._painter = Painter(report)
         self._subsets = cache(material_subsets)
         self._both_visible = cache(both_visible)
         self.meshes: dict[Mesh, int] = {}
@@ -56,7 +59,9 @@ class InstanceTable:
             visibility = self._both_visible(site.inherited.visibility, shape.visibility)
             if visibility is NEVER or (copies is not None and not len(copies.nodes)):
                 continue
-            run = Run(site, copies, shape, self._materials_of(site))
+            rows = self._materials_of(site)
+            painted = self._painter.painted(shape, site.entry, [self._materials.materials[row] for row in rows])
+            run = Run(site, copies, painted, rows)
             self.runs.append(run)
             self._add_rows(run, visibility)
             for part in shape.parts:

@@ -54,6 +54,7 @@ class _Polygons:
     interpolation: str
     is_left_handed: bool
     is_smooth: bool
+    has_primvars: bool
 
     def digest(self) -> bytes:
         """Returns a hash that is equal for meshes with equal content."""
@@ -134,6 +135,7 @@ class MeshReader:
             interpolation,
             "orientation" in entry.properties and value_of(prim, "orientation") == "leftHanded",
             scheme in ("catmullClark", "loop") and not deforms,
+            any(name.startswith("primvars:") and name != "primvars:normals" for name in entry.properties),
         )
         if scheme in ("catmullClark", "loop") and len(counts) > 1:
             message = 'a subdivision surface is traced as its control mesh; subdivisionScheme = "none" says it is one'
@@ -191,7 +193,8 @@ class MeshReader:
             flat = shading.face_normals(points, triangles)
             normals = shading.outward_normals(shading.smooth_normals(points, triangles, flat), flat)
         slots = polygons.face_slots[faces].astype(np.int32) if polygons.face_slots.any() else None
-        return Shape(Mesh(points, np.ascontiguousarray(triangles), slots, normals), matrix)
+        origins = (corners, faces) if polygons.has_primvars else None
+        return Shape(Mesh(points, np.ascontiguousarray(triangles), slots, normals), matrix, origins=origins)
 
 
 def _authored_normals(entry: PrimEntry, code: float) -> tuple[Points, str]:

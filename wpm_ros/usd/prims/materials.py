@@ -1,4 +1,4 @@
-"""This module reads what sensors see of a Material prim: its non-visual labels and its shader's constants."""
+"""This module reads what sensors see of a Material prim: its non-visual labels, constants and textures."""
 
 import difflib
 import math
@@ -10,16 +10,15 @@ from pxr import Sdf, Usd, UsdShade
 
 from wpm_ros.scene import material_ids
 from wpm_ros.scene.data import Material
-from wpm_ros.usd.stage.report import Report
+from wpm_ros.usd.prims.textures import COLOR_INPUTS, OPACITY_INPUTS, color_source, cutout_source, driving_output
+from wpm_ros.usd.stage.report import PrimError, Report
 from wpm_ros.usd.stage.values import Color, mean_color, names_in, to_python
 
 LABEL_PREFIXES = ("omni:simready:nonvisual:", "inputs:nonvisual:")
 """The prefixes of non-visual labels: the current spelling, which wins, and the older one."""
 
 # UsdPreviewSurface, OmniPBR, and the MaterialX surfaces.
-_COLOR_INPUTS = ("diffuseColor", "diffuse_color_constant", "base_color")
 _ROUGHNESS_INPUTS = ("roughness", "reflection_roughness_constant", "specular_roughness")
-_OPACITY_INPUTS = ("opacity", "geometry_opacity")
 _DISPLACEMENT_INPUTS = ("displacement",)
 
 
@@ -59,21 +58,35 @@ class MaterialTable:
         shaders = _surface_shaders(prim)
         self._report_ignored_shading(prim, shaders)
         roughness = _constant(shaders, _ROUGHNESS_INPUTS)
-        return Material(
+        material = Material(
             str(path),
             self._material_id(prim),
-            mean_color(_constant(shaders, _COLOR_INPUTS)),
+            mean_color(_constant(shaders, COLOR_INPUTS)),
             float(roughness) if isinstance(roughness, int | float) and math.isfinite(roughness) else None,
             settings=_settings(prim),
         )
+        return self._with_textures(material, shaders)
+
+    def _with_textures(self, material: Material, shaders: list[UsdShade.Shader]) -> Material:
+        try:
+            color = color_source(shaders)
+            if isinstance(color, str):
+                material = replace(material, color_primvar=color)
+            else:
+                material = replace(material, color_texture=color)
+        except PrimError as error:
+            self._report.add("note", material.path, f"its colour's texture is ignored: {error}")
+        try:
+            return replace(material, cutout_texture=cutout_source(shaders))
+        except PrimError as error:
+            message = f"its opacity texture is ignored, so rays also hit what it cuts out: {error}"
+            self._report.add("note", material.path, message)
+            return material
 
     def _report_ignored_shading(self, prim: Usd.Prim, shaders: list[UsdShade.Shader]) -> None:
         """Reports the shader inputs that change a rendered surface's outline or depth, which rays do not follow."""
         path = prim.GetPath()
-        if _is_textured(shaders, _OPACITY_INPUTS) or _constant(shaders, ("enable_opacity_texture",)) is True:
-            message = "its opacity texture is ignored, so rays also hit what it cuts out; model the gaps as geometry"
-            self._report.add("note", path, message)
-        opacity = _constant(shaders, _OPACITY_INPUTS)
+        opacity = _constant(shaders, OPACITY_INPUTS)
         is_labelled = any(names_in(prim.GetAttribute(f"{prefix}base")) for prefix in LABEL_PREFIXES)
         if isinstance(opacity, float) and opacity < 1 and not is_labelled:
             message = "its opacity is ignored, so it stops rays; for glass, give it a non-visual label"
@@ -125,9 +138,7 @@ def _surface_shaders(prim: Usd.Prim) -> list[UsdShade.Shader]:
 
 def _is_textured(shaders: list[UsdShade.Shader], names: tuple[str, ...]) -> bool:
     """Tells whether another shader's output, such as a texture's, drives one of these inputs."""
-    inputs = [shader.GetInput(name) for shader in shaders for name in names]
-    sources = [source for each in inputs if each for source in each.GetValueProducingAttributes()]
-    return any(UsdShade.Output.IsOutput(source) for source in sources)
+    return driving_output(shaders, names) is not None
 
 
 def _constant(shaders: list[UsdShade.Shader], names: tuple[str, ...]) -> Any:

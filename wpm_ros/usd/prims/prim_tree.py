@@ -21,7 +21,8 @@ from wpm_ros.usd.stage.values import Color, is_transformable, mean_color, value_
 SENSOR_PREFIXES = ("omni:sensor:", "nexus:", "wpm:")
 
 _TYPE_WITH_SETTINGS = re.compile(
-    r"Omni(?!Graph)|(Camera|PhysicsScene|PhysicsRevoluteJoint|NewtonActuator)$", re.IGNORECASE
+    r"Omni(?!Graph)|(Camera|(Sphere|Disk|Rect|Cylinder|Distant)Light|PhysicsScene|PhysicsRevoluteJoint|NewtonActuator)$",
+    re.IGNORECASE,
 )
 # Not PrimIsDefined, since a point instancer's prototypes often sit under an `over` or a class.
 _CHILDREN = Usd.TraverseInstanceProxies(Usd.PrimIsActive & Usd.PrimHasDefiningSpecifier)

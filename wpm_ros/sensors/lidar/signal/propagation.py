@@ -26,6 +26,7 @@ from wpm_ros.tracing.materials.scatter import Response, continuation, returned_s
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.pipeline.poses import SensorPoses, sensor_pose
 from wpm_ros.tracing.surface import Surface, departure, shading_normal, surface_at
+from wpm_ros.tracing.textures.reflectance import Reflectance
 from wpm_ros.tracing.types import MISS, Hit, Ray, SceneView
 
 configure_module(__name__)
@@ -213,6 +214,15 @@ def _shaded(view: SceneView, optics: Optics, ray: Ray, hit: Hit) -> Surface:
 
 
 @wp.func
+def _painted(response: Response, diffuses: wp.array[float], index: int) -> Response:
+    """Returns a material's response with the diffuse share of a hit's own colour, if it has one."""
+    painted = response
+    if diffuses.shape[0] > 0 and diffuses[index] >= 0.0:
+        painted.diffuse = diffuses[index]
+    return painted
+
+
+@wp.func
 def _arrival(optics: Optics, surface: Surface, ray: int, out: float, back: float, per_steradian: float) -> Arrival:
     """Makes an arrival. `back` is how far the light spreads, and `per_steradian` its share toward the detector."""
     signal = optics.gain * wp.pi * per_steradian * falloff(optics, back)
@@ -250,6 +260,7 @@ def _scatter_first(
     view: SceneView,
     optics: Optics,
     responses: wp.array[Response],
+    diffuses: wp.array[float],
     rays: wp.array[Ray],
     hits: wp.array[Hit],
     sensitivities: wp.array[float],
@@ -266,7 +277,7 @@ def _scatter_first(
         return
     ray = rays[index]
     surface = _shaded(view, optics, ray, hit)
-    response = responses[surface.material]
+    response = _painted(responses[surface.material], diffuses, index)
     returned = returned_share(response, surface.cos_incidence) * sensitivities[index]
     arrivals.items[0, index] = _arrival(optics, surface, index, hit.distance, hit.distance, returned)
     arrivals.counts[index] = 1
@@ -282,6 +293,7 @@ def _scatter_later(
     firings: Firings,
     poses: SensorPoses,
     responses: wp.array[Response],
+    diffuses: wp.array[float],
     sensitivities: wp.array[float],
     incoming: _Paths,
     hits: wp.array[Hit],
@@ -299,7 +311,7 @@ def _scatter_later(
         return
     path.length += hit.distance
     surface = _shaded(view, optics, ray, hit)
-    response = responses[surface.material]
+    response = _painted(responses[surface.material], diffuses, index)
     count = arrivals.counts[path.ray]
 
     # Back the way it came: through one pane, or by the mirrors that give a ghost at the summed distance.
@@ -357,12 +369,12 @@ def allocate_emitted(batch: Batch, optics: Optics) -> Emitted:
 
 
 def record_propagation(
-    batch: Batch, firings: Firings, optics: Optics, responses: wp.array[Response], depth: int
+    batch: Batch, firings: Firings, optics: Optics, reflectance: Reflectance, depth: int
 ) -> Arrivals:
     """Records the stages up to the detector, for chains of up to `depth` hits, and returns the `Arrivals`."""
     emitted = allocate_emitted(batch, optics)
     batch.launch("emit", _emit, batch.first, batch.count, firings, optics, batch.poses, emitted)
-    return record_scattering(batch, whole_chunk(batch), firings, optics, responses, depth, emitted)
+    return record_scattering(batch, whole_chunk(batch), firings, optics, reflectance, depth, emitted)
 
 
 def record_scattering(
@@ -370,7 +382,7 @@ def record_scattering(
     selection: Selection,
     firings: Firings,
     optics: Optics,
-    responses: wp.array[Response],
+    reflectance: Reflectance,
     depth: int,
     emitted: Emitted,
 ) -> Arrivals:
@@ -389,7 +401,8 @@ def record_scattering(
         queue.rays, queue.paths = storage[bounce % 2]
 
     batch.intersect(rays, hits, ray_count)
-    first_inputs = ray_count, batch.view, optics, responses, rays, hits, sensitivities
+    responses, diffuses = reflectance.responses.array, reflectance.record_paint(batch, rays, hits, ray_count)
+    first_inputs = ray_count, batch.view, optics, responses, diffuses, rays, hits, sensitivities
     batch.launch("scatter", _scatter_first, *first_inputs, arrivals, queues[0], count=ray_count, threads=size)
     if depth == 1:
         return arrivals
@@ -402,7 +415,8 @@ def record_scattering(
     connections.arrivals = batch.array(wp.vec2i, most)
     for incoming, onward in itertools.pairwise(queues):
         batch.intersect(incoming.rays, hits, incoming.count)
-        inputs = selection, batch.view, optics, firings, batch.poses, responses, sensitivities, incoming, hits
+        diffuses = reflectance.record_paint(batch, incoming.rays, hits, incoming.count)
+        inputs = selection, batch.view, optics, firings, batch.poses, responses, diffuses, sensitivities, incoming, hits
         outputs = arrivals, connections, onward
         batch.launch("scatter", _scatter_later, *inputs, *outputs, count=incoming.count, threads=size)
     crossings = int(optics.mode == WAVEFORM)

@@ -10,9 +10,9 @@ from wpm_ros.sensors.lidar.signal.firings import Firings, whole_chunk
 from wpm_ros.sensors.lidar.signal.optics import Optics, trace_depth
 from wpm_ros.sensors.lidar.signal.propagation import allocate_emitted, record_propagation, record_scattering
 from wpm_ros.sensors.lidar.signal.receiver import compile_receiver, record_reception
-from wpm_ros.tracing.device import Mirror
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.pipeline.tracer import Phase
+from wpm_ros.tracing.textures.reflectance import Reflectance
 
 
 class SnrChain:
@@ -24,7 +24,7 @@ class SnrChain:
         table: ScheduleTable,
         firings: Firings,
         optics: Optics,
-        responses: Mirror,
+        reflectance: Reflectance,
         returns: Returns,
         *,
         tiles: int,
@@ -34,7 +34,7 @@ class SnrChain:
         device = returns.counts.device
         self._firings = firings
         self._optics = optics
-        self._responses = responses
+        self._reflectance = reflectance
         self._returns = returns
         self._depth = trace_depth(config)
         self._receiver = compile_receiver(config, table, optics)
@@ -51,7 +51,7 @@ class SnrChain:
 
     def _record_beams(self, batch: Batch) -> None:
         firings, optics = self._firings, self._optics
-        arrivals = record_propagation(batch, firings, optics, self._responses.array, self._depth)
+        arrivals = record_propagation(batch, firings, optics, self._reflectance, self._depth)
         record_reception(
             batch, whole_chunk(batch), firings, optics, self._receiver, arrivals, self._returns, self._nearness
         )
@@ -60,5 +60,5 @@ class SnrChain:
         firings, optics = self._firings, self._fan_optics
         emitted = allocate_emitted(batch, optics)
         picked = record_fans(batch, firings, optics, self._edges, emitted)
-        arrivals = record_scattering(batch, picked, firings, optics, self._responses.array, self._depth, emitted)
+        arrivals = record_scattering(batch, picked, firings, optics, self._reflectance, self._depth, emitted)
         record_reception(batch, picked, firings, optics, self._receiver, arrivals, self._returns)
