@@ -138,7 +138,7 @@ def _illuminate(
     if index >= count[0]:
         return
     patch, lighting = patches[index], lightings[index]
-    seen, untested = lighting.seen, lighting.untested
+    seen, untested = wp.vec3(lighting.seen), wp.vec3(lighting.untested)
     tested, arrived = float(1.0e-30), float(0.0)
     for place in range(_SHADOWED):
         if lighting.strengths[place] > 0.0:
@@ -202,7 +202,7 @@ class Lamps:
         rows = self._table.host
         rows = rows[np.argsort(-rows["intensity"].max(1), kind="stable")[:_MOST_METERED]]
         is_aimed = (rows["is_flat"] != 0) | (rows["cone"][:, 0] > -1)
-        aims = np.where(is_aimed[:, None], rows["axis"], np.float32([0, 0, -1]))
+        aims = np.where(is_aimed[:, None], rows["axis"], np.array([0, 0, -1], np.float32))
         spots = rows["position"] + aims * np.maximum(rows["position"][:, 2:], np.float32(_NEAREST_METERING_M))
         levels = np.zeros(len(rows), np.float32)
         probes = on_host(spots, wp.vec3), on_host(-aims, wp.vec3), on_host(levels, float)

@@ -23,10 +23,10 @@ from wpm_ros.sensors.lidar.signal.detection import allocate_returns, record_dete
 from wpm_ros.sensors.lidar.signal.firings import FiringTable
 from wpm_ros.sensors.lidar.signal.optics import compile_optics, trace_depth
 from wpm_ros.sensors.lidar.signal.propagation import record_propagation
+from wpm_ros.sensors.lidar.signal.reflectance import Reflectance
 from wpm_ros.tracing.materials.responses import Wave
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.pipeline.tracer import Phase
-from wpm_ros.tracing.textures.reflectance import Reflectance
 from wpm_ros.tracing.types import PACKET
 from wpm_ros.tracing.world.world import World
 

@@ -15,10 +15,10 @@ from wpm_ros.scene.edits import SceneEdits
 from wpm_ros.scene.motion import Motion
 from wpm_ros.tracing.device import allocating, device_lock
 from wpm_ros.tracing.device_choice import pick_device
-from wpm_ros.tracing.textures.painting import Painting, Purpose
 from wpm_ros.tracing.types import SceneView
 from wpm_ros.tracing.weather.environment import Environment
 from wpm_ros.tracing.world.geometry import Geometry
+from wpm_ros.tracing.world.painting import Painting, Purpose
 from wpm_ros.tracing.world.placements import Placements
 from wpm_ros.tracing.world.precision import PrecisionWarnings
 from wpm_ros.tracing.world.tables import SurfaceTables

@@ -12,6 +12,7 @@ from wpm_ros.usd.geometry.normals import face_normals
 from wpm_ros.usd.geometry.shape import Shape
 from wpm_ros.usd.prims.prim_tree import PrimEntry
 from wpm_ros.usd.stage.report import BAD_DATA, PrimError, Report, reason
+from wpm_ros.usd.stage.values import Integers
 
 _USUAL_COORDINATES = ("st", "st0", "st_0", "uv", "UVMap")
 _Corners = NDArray[np.float32]
@@ -100,7 +101,7 @@ def _at_corners(shape: Shape, entry: PrimEntry, name: str, width: int) -> _Corne
         raise PrimError(f"primvars:{name} should have {width} components")
     triangles, interpolation = shape.mesh.triangles, primvar.GetInterpolation()
     if interpolation == "constant":
-        rows = np.zeros_like(triangles)
+        rows: Integers = np.zeros_like(triangles)
     elif shape.origins is None:
         raise PrimError(f"primvars:{name} varies, which only a Mesh follows")
     else:

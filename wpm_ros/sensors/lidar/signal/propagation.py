@@ -20,13 +20,13 @@ from wpm_ros.sensors.lidar.signal.firings import (
     whole_chunk,
 )
 from wpm_ros.sensors.lidar.signal.optics import WAVEFORM, Optics, falloff
+from wpm_ros.sensors.lidar.signal.reflectance import Reflectance
 from wpm_ros.tracing.device import configure_module
 from wpm_ros.tracing.intersect.connections import connection_ray
 from wpm_ros.tracing.materials.scatter import Response, continuation, returned_share, scattered
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.pipeline.poses import SensorPoses, sensor_pose
 from wpm_ros.tracing.surface import Surface, departure, shading_normal, surface_at
-from wpm_ros.tracing.textures.reflectance import Reflectance
 from wpm_ros.tracing.types import MISS, Hit, Ray, SceneView
 
 configure_module(__name__)

@@ -10,9 +10,9 @@ from wpm_ros.sensors.lidar.signal.firings import Firings, whole_chunk
 from wpm_ros.sensors.lidar.signal.optics import Optics, trace_depth
 from wpm_ros.sensors.lidar.signal.propagation import allocate_emitted, record_propagation, record_scattering
 from wpm_ros.sensors.lidar.signal.receiver import compile_receiver, record_reception
+from wpm_ros.sensors.lidar.signal.reflectance import Reflectance
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.pipeline.tracer import Phase
-from wpm_ros.tracing.textures.reflectance import Reflectance
 
 
 class SnrChain:
