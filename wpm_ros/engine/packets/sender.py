@@ -5,11 +5,20 @@ import socket
 import threading
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from wpm_ros.core.timing import NS_PER_S
 from wpm_ros.engine.packets.stream import Datagram, Destination
 
 _WAITING_SCANS = 2
+
+
+class _Scan(NamedTuple):
+    datagrams: Sequence[Datagram]
+    start_ns: int
+    period_ns: int
+    ready_ns: int
+    """When it was handed over, on the wall clock."""
 
 
 class Sender:
@@ -20,7 +29,7 @@ class Sender:
         """It may be replaced at any time."""
         self._error: OSError | None = None
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-        self._scans: queue.Queue[tuple[Sequence[Datagram], int, int] | None] = queue.Queue(_WAITING_SCANS)
+        self._scans: queue.Queue[_Scan | None] = queue.Queue(_WAITING_SCANS)
         self._thread = threading.Thread(target=self._work, name="wpm-packets", daemon=True)
         self._thread.start()
 
@@ -30,7 +39,7 @@ class Sender:
 
     def add(self, datagrams: Sequence[Datagram], start_ns: int, end_ns: int) -> None:
         """Queues the packets of a scan, and waits while the queue is full. Raises OSError if earlier ones failed."""
-        self._scans.put((datagrams, start_ns, end_ns))
+        self._scans.put(_Scan(datagrams, start_ns, end_ns - start_ns, time.monotonic_ns()))
         self._raise_error()
 
     def close(self) -> None:
@@ -48,13 +57,11 @@ class Sender:
     def _work(self) -> None:
         free_ns = 0
         while scan := self._scans.get():
-            datagrams, start_ns, end_ns = scan
-            # A scan that was already waiting follows the last with no gap, so that the pace does not drift.
-            now_ns = time.monotonic_ns()
-            begin_ns = free_ns if now_ns - free_ns < (end_ns - start_ns) // 20 else now_ns
-            free_ns = begin_ns + end_ns - start_ns
-            for datagram in datagrams:
-                wait_ns = begin_ns + datagram.time_ns - start_ns - time.monotonic_ns()
+            # A late thread makes up for lost time, but not in a burst that would overflow the receiver's buffer.
+            begin_ns = max(free_ns, scan.ready_ns, time.monotonic_ns() - scan.period_ns // 4)
+            free_ns = begin_ns + scan.period_ns
+            for datagram in scan.datagrams:
+                wait_ns = begin_ns + datagram.time_ns - scan.start_ns - time.monotonic_ns()
                 if wait_ns > 0:
                     time.sleep(wait_ns / NS_PER_S)
                 self._send(datagram)
