@@ -64,6 +64,8 @@ class FrameTree:
         }
         moved = self._outside | {path for path, body in self._bodies.items() if body.trajectory}
         self._moving = {*self._hierarchy.animations, *map(self._motion.node, moved)}
+        self._simulated = set(engine.physics.world.bodies) if engine.physics.world else set()
+        self._moving |= self._simulated
         links = (joint.child for robot in self._robots for joint in robot.joints)
         self.jointed = {link for link in links if self._motion.node(link) not in self._moving}
         """The links that only their joints move. Their TF comes from the joints' positions."""
@@ -111,6 +113,10 @@ class FrameTree:
         paths = (axes.keys() | self._carrying if bodies else axes.keys() - self._carrying) - self._outside
         paths -= self.jointed | self._borrowed.keys()
         return [replace(frame, axes=axes.get(path, frame.axes)) for path, frame in self.frames.items() if path in paths]
+
+    def is_simulated(self, frame: PrimFrame) -> bool:
+        """Whether physics moves a frame, so that its link is known only once the engine has advanced."""
+        return frame.node in self._simulated
 
     def extra_frames(self, extras: Iterable[StaticFrame]) -> list[StaticFrame]:
         """The sensors' further frames, each once, less those that are a robot's links."""

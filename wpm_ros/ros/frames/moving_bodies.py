@@ -21,6 +21,7 @@ from wpm_ros.ros.frames.base_drive import BaseDrive
 from wpm_ros.ros.frames.following import missing_transform
 from wpm_ros.ros.frames.frame_tree import TF_PERIOD_NS, FrameTree, PrimFrame, transform_message
 from wpm_ros.ros.frames.odometry import ODOMETRY_PERIOD_NS, ground_truth, ground_truth_topics
+from wpm_ros.ros.frames.physics_topics import PhysicsInput, PhysicsOutput
 from wpm_ros.ros.frames.robot_topics import RobotTopics
 from wpm_ros.ros.frames.tf import EXACT_SUFFIX, Tf
 from wpm_ros.ros.parameters.settings import DriverSettings
@@ -42,6 +43,9 @@ class MovingBodies:
         configs = {frame: frame.body.config for frame in tree.frames.values() if frame.body}
         follows = any(item.follow_frame or (item.cmd_vel_topic and not self._primary) for item in configs.values())
         self.tf = Tf(node, tree.world, publish=settings.publish_tf, follows=follows)
+        has_physics = engine.physics.world is not None
+        self._physics_output = PhysicsOutput(node, engine, tree.world) if has_physics and self._primary else None
+        self._physics_input = PhysicsInput(node, engine) if has_physics and not self._primary else None
         self._odom_origins = {tree.world: Pose()}
         for frame, config in configs.items():
             if frame.body and config.cmd_vel_topic:
@@ -61,7 +65,8 @@ class MovingBodies:
             (Outlet(node, Odometry, topic, 100), frame) for topic, frame in ground_truth_topics(tree) if self._primary
         ]
         self._moving: list[PrimFrame] = []
-        self._next_tick_ns = self._next_truth_ns = 0
+        self._simulated: list[PrimFrame] = []
+        self._next_tick_ns = self._next_truth_ns = self._next_simulated_ns = 0
         self._transforms: defaultdict[int, list[TransformStamped]] = defaultdict(list)
         """The links that `publish` has yet to send, by tick."""
         self._odometry: list[tuple[int, Outlet, Odometry]] = []
@@ -75,13 +80,15 @@ class MovingBodies:
     def outlets(self) -> list[Outlet]:
         outlets = [self.tf.outlet, *(drive.outlet for drive in self.drives), *(outlet for outlet, _ in self._truths)]
         outlets += [robot.outlet for robot in self._robots]
+        outlets += [self._physics_output.outlet] if self._physics_output else []
         return [outlet for outlet in outlets if outlet]
 
     def publish_frames(self, extras: list[StaticFrame]) -> None:
         """Publishes the static frames, with the sensors' `extras`. To be called again after an edit."""
         frames = self._tree.owned(self._engine.sensors, bodies=self._primary)
-        self._moving = [frame for frame in frames if frame.moves]
-        for frame in self._moving:
+        self._simulated = [frame for frame in frames if self._tree.is_simulated(frame)]
+        self._moving = [frame for frame in frames if frame.moves and frame not in self._simulated]
+        for frame in (*self._moving, *self._simulated):
             self.tf.claim(self._tree.parent_name(frame), frame.name)
         mounts, extras = self._tree.static_frames(frames), self._tree.extra_frames(extras)
         if self._primary and len(self._odom_origins) > 1:
@@ -94,6 +101,8 @@ class MovingBodies:
     def poll(self) -> None:
         """Takes in the transforms and the commands that have arrived."""
         self.tf.poll()
+        if self._physics_input:
+            self._physics_input.poll()
         for drive in self.drives:
             drive.poll()
         for robot in self._robots:
@@ -104,6 +113,9 @@ class MovingBodies:
         if previous_ns is not None:
             self.tf.buffer.forget_later_than((now_ns + previous_ns) // 2 + self.origin_ns)
         self._next_tick_ns, self._next_truth_ns = now_ns - now_ns % TF_PERIOD_NS, now_ns
+        self._next_simulated_ns = self._next_tick_ns
+        if self._physics_output:
+            self._physics_output.restart()
         self._transforms.clear()
         self._odometry.clear()
         for robot in self._robots:
@@ -117,6 +129,9 @@ class MovingBodies:
         """Leaves out everything up to `time_ns`, when the clock jumps forward. The bases stop."""
         if time_ns > self._next_tick_ns - TF_PERIOD_NS:
             self._next_tick_ns, self._next_truth_ns = time_ns - time_ns % TF_PERIOD_NS + TF_PERIOD_NS, time_ns
+            self._next_simulated_ns = self._next_tick_ns
+            if self._physics_output:
+                self._engine.physics.skip_to(time_ns)
             for drive in self.drives:
                 drive.base.skip_to(time_ns)
             for robot in self._robots:
@@ -136,6 +151,9 @@ class MovingBodies:
 
     def publish(self, now_ns: int, *, lossless: bool) -> None:
         """Publishes TF, odometry and ground truth, once the engine has advanced to `now_ns`."""
+        if self._physics_output:
+            self._physics_output.publish(self.origin_ns, lossless=lossless)
+        self._sample_simulated_frames(now_ns)
         for robot in self._robots:
             for tick_ns, transforms in robot.sample(now_ns).items():
                 self._transforms[tick_ns] += transforms
@@ -155,20 +173,38 @@ class MovingBodies:
         for robot in self._robots:
             if reason := robot.waiting_for(now_ns):
                 return reason
+        if self._physics_input and (reason := self._physics_input.waiting_for(now_ns)):
+            return reason
         if not self.followers:
             return ""
         last = min(self.followers, key=lambda item: -math.inf if item.known_until_ns is None else item.known_until_ns)
         return missing_transform(last, self.tf.buffer, now_ns, self._tree.world)
 
+    def _sample_simulated_frames(self, now_ns: int) -> None:
+        """Notes the links of the frames that physics moves, as far as their poses are known."""
+        if not self._simulated:
+            return
+        known_ns = max(self._engine.motion.last_pose_ns(frame.node) or 0 for frame in self._simulated)
+        ticks_ns = range(self._next_simulated_ns, min(now_ns + TF_PERIOD_NS, known_ns + 1), TF_PERIOD_NS)
+        self._next_simulated_ns += len(ticks_ns) * TF_PERIOD_NS
+        rows = self._tree.transforms(self._simulated, ticks_ns, self.origin_ns)
+        for tick_ns, transforms in zip(ticks_ns, rows, strict=True):
+            self._transforms[tick_ns] += transforms
+            self.tf.remember(transforms)
+
     def _base(self, node: Node, frame: PrimFrame, body: Body) -> MotionSource:
         config = body.config
         start = Pose.from_matrix(self._tree.poses(frame, 0)[0])
         origin = self._odom_origins.setdefault(config.odom_frame, start)
+        if self._physics_input and config.is_solid:
+            return self._physics_input.relay
         if not self._primary:
             self.tf.follow_exactly(frame.name)
             return self._follower(frame, config, Reference(config.odom_frame, offset=origin))
         in_odom = Pose() if origin is start else origin.inverse() @ start
         base = DrivenBase(config, self._course(frame, config), origin, in_odom)
+        if config.is_solid:
+            self._engine.physics.connect(frame.node, base)
         drive = BaseDrive(node, base, frame.name)
         base.on_tick = partial(self._note_state, drive, self._engine.robots.odometer(body.path))
         self.drives.append(drive)

@@ -14,6 +14,8 @@ from wpm_ros.core.errors import SceneError
 from wpm_ros.core.topic_names import full_topic_name, topic_fault
 from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.sensor import Job
+from wpm_ros.msg import Contact
+from wpm_ros.ros.frames.contacts import CONTACTS_TOPIC, contact_message
 from wpm_ros.ros.frames.frame_tree import TF_PERIOD_NS, FrameTree, static_transform
 from wpm_ros.ros.frames.odometry import ODOMETRY_PERIOD_NS, ground_truth, ground_truth_topics
 from wpm_ros.ros.frames.robot_messages import RobotMessages
@@ -24,6 +26,7 @@ Record = tuple[int, str, Any]
 """The scene time at which a message is published, its topic, and the message."""
 
 _BATCH_NS = 100_000_000
+_CONTACTS = f"/wpm/{CONTACTS_TOPIC}"
 
 
 class Recorder:
@@ -33,6 +36,7 @@ class Recorder:
         self.failures = 0
         """How many captures could not be traced."""
         self._strict = strict
+        self._contact_count = 0
         self._engine, self._tree, self._origin_ns = engine, tree, origin_ns
         self._outputs: dict[str, Output[Any]] = {
             path: sensor.kind.output_type()(sensor.model, tree.sensor_names(path), origin_ns)
@@ -57,6 +61,8 @@ class Recorder:
             topics[full_topic_name(robot.description_topic)] = Topic(String, latched=True)
             if robot.joints and robot.joint_states_topic:
                 topics[full_topic_name(robot.joint_states_topic)] = Topic(JointState)
+        if self._engine.physics.world:
+            topics[_CONTACTS] = Topic(Contact)
         for name, frame in self._truths:
             if topics.setdefault(name, Topic(Odometry)).message_type is not Odometry:
                 raise SceneError(f"the ground_truth_topic of {frame.name}, {name}, already carries something else")
@@ -102,6 +108,9 @@ class Recorder:
         for topic, frame in self._truths:
             truths = ground_truth(self._tree, frame, times_ns, self._origin_ns)
             records += [(time_ns, topic, message) for time_ns, message in zip(times_ns, truths, strict=True)]
+        for contact in self._engine.physics.contacts_from(self._contact_count):
+            self._contact_count += 1
+            records.append((contact.time_ns, _CONTACTS, contact_message(contact, self._tree.world, self._origin_ns)))
         return sorted(records, key=lambda record: record[0])
 
     def _captures(self, jobs: list[Job]) -> Iterator[Record]:
