@@ -22,6 +22,11 @@ class Environment:
         """This is the weather after the last change."""
         return self._changes[-1][1]
 
+    @property
+    def latest_since_ns(self) -> int:
+        """This is a time from which the latest weather has held."""
+        return self._changes[-1][0]
+
     def at(self, time_ns: int) -> WeatherConfig:
         """Returns the weather at a time. It is the same object for as long as nothing changes."""
         changes = self._changes
