@@ -1,0 +1,218 @@
+"""The kernels that put weather between a lidar's scatter and detect stages. docs/weather.md has the formulas."""
+
+import warp as wp
+
+from wpm_ros.core.noise import mix, normal
+from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, selected_item, tile_and_row
+from wpm_ros.sensors.lidar.signal.optics import WAVEFORM, Optics, falloff
+from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals, Emitted, firing_key
+from wpm_ros.tracing.device import configure_module
+from wpm_ros.tracing.materials.scatter import Response, returned_share
+from wpm_ros.tracing.surface import surface_at
+from wpm_ros.tracing.types import MISS, Hit, Ray, SceneView
+from wpm_ros.tracing.weather.clouds import PlacedCloud, cloud_depth, crossing
+from wpm_ros.tracing.weather.false_points import false_instance
+
+configure_module(__name__)
+
+_FOG, _RAIN, _SNOW, _REFLECTION = (wp.constant(false_instance(cause)) for cause in ("fog", "rain", "snow", "reflection"))
+_PARTICLE_DRAW, _PARTICLE_RANGE_DRAW, _PARTICLE_SIZE_DRAW, _FOG_DRAW, _CLOUD_DRAW = map(wp.constant, range(-16, -11))
+_LOG_RANGE_MEAN, _LOG_RANGE_DEVIATION = wp.constant(1.362), wp.constant(0.784)
+"""Linnhoff's fit of the logarithm of a false point's range in metres."""
+_DROP_REFLECTANCE, _FLAKE_REFLECTANCE = wp.constant(0.0069), wp.constant(0.02)
+"""The mean reflectances of the matte surfaces that are as bright as a drop and as a flake."""
+_FOG_RANGE_SPREAD = wp.constant(0.15)
+_FAINTEST_SHARE = wp.constant(0.3)
+"""An echo of the air below this share of the threshold is left out, since noise would hardly lift it over."""
+
+_LEVEL_NORMAL_Z = wp.constant(0.9)
+_WATER_INDEX = wp.constant(1.33)
+_TRAPPED_SHARE = wp.constant(0.47)
+"""The share of diffuse light that the top of a water film sends back down."""
+_FAINTEST_MIRROR = wp.constant(0.01)
+_LIFT_M = wp.constant(2.0e-3)
+
+
+@wp.struct
+class Air:
+    """The air is the weather of one capture, at a lidar's wavelength."""
+
+    extinction: float
+    fog_range_m: float
+    fog_reflectance: float
+    drop_chance: float
+    flake_chance: float
+    wetness: float
+    overlap_m: wp.vec2
+    pulse_length_m: float
+
+
+@wp.struct
+class Mirrored:
+    """This is a queue of the rays that wet ground has mirrored, each with the arrival that it may give."""
+
+    count: wp.array[int]
+    rays: wp.array[Ray]
+    sources: wp.array[int]
+    """The emitted ray that each comes from."""
+    lengths_m: wp.array[float]
+    shares: wp.array[float]
+    """What is left of the beam after going out to the ground and back."""
+
+
+@wp.func
+def _uniform(key: wp.uint32, draw: int) -> float:
+    return (float(mix(key, draw) >> wp.uint32(9)) + 0.5) * (1.0 / 8388608.0)
+
+
+@wp.func
+def _water_reflectance(cosine: float) -> float:
+    """Returns Fresnel's reflectance of water for unpolarised light."""
+    refracted = wp.sqrt(1.0 - (1.0 - cosine * cosine) * (1.0 / (_WATER_INDEX * _WATER_INDEX)))
+    across = (cosine - _WATER_INDEX * refracted) / (cosine + _WATER_INDEX * refracted)
+    along = (_WATER_INDEX * cosine - refracted) / (_WATER_INDEX * cosine + refracted)
+    return 0.5 * (across * across + along * along)
+
+
+@wp.func
+def _wet_share(wetness: float, mirrored: float, diffuse: float) -> float:
+    """Returns wet ground's echo over dry ground's. Light crosses the film twice, and spreads as it leaves."""
+    film = (1.0 - mirrored) * (1.0 - mirrored) / (_WATER_INDEX * _WATER_INDEX * (1.0 - _TRAPPED_SHARE * diffuse))
+    return 1.0 + wetness * (film - 1.0)
+
+
+@wp.func
+def _mirror(optics: Optics, ray: Ray, source: int, ground: Arrival, share: float, queue: Mirrored) -> None:
+    entry = wp.atomic_add(queue.count, 0, 1)
+    start = ray.origin + ray.direction * ground.range + ground.normal * _LIFT_M
+    direction = ray.direction - ground.normal * (2.0 * wp.dot(ray.direction, ground.normal))
+    queue.rays[entry] = Ray(start, direction, 0.0, optics.reach_m - ground.range, ray.time)
+    queue.sources[entry] = source
+    queue.lengths_m[entry] = ground.range
+    queue.shares[entry] = share
+
+
+@wp.func
+def _add_echo(optics: Optics, arrivals: Arrivals, ray: int, distance: float, signal: float, cause: int) -> None:
+    """Puts an echo of the air among a ray's arrivals, before those that are farther."""
+    if signal <= _FAINTEST_SHARE * optics.threshold or distance < wp.max(optics.window_m[0], optics.start_m):
+        return
+    place = int(arrivals.counts[ray])
+    arrivals.counts[ray] = place + 1
+    while place > 0 and arrivals.items[wp.max(place - 1, 0), ray].range > distance:
+        arrivals.items[place, ray] = arrivals.items[place - 1, ray]
+        place -= 1
+    arrivals.items[place, ray] = Arrival(distance, signal, 0.0, 0, cause, wp.vec3())
+
+
+@wp.func
+def _two_way(air: Air, clouds: wp.array2d[PlacedCloud], tile: int, ray: Ray, distance: float) -> float:
+    return wp.exp(-2.0 * (air.extinction * distance + cloud_depth(clouds, tile, ray, distance)))
+
+
+@wp.func
+def _cloud_echo(
+    optics: Optics, air: Air, clouds: wp.array2d[PlacedCloud], tile: int, ray: Ray, clear_m: float, key: wp.uint32
+) -> Arrival:
+    """Returns the strongest echo of any cloud. It is as bright as the cloud's front, and comes from a little inside."""
+    strongest = Arrival()
+    for number in range(clouds.shape[1]):
+        cloud = clouds[tile, number]
+        span = crossing(cloud, ray, clear_m)
+        # Nearer than the overlap's best distance, the detector sees the inside of a cloud better than its front.
+        best_m = wp.min(2.0 * air.overlap_m[0], air.overlap_m[1])
+        front_m = wp.max(span[0], wp.min(best_m, 0.5 * (span[0] + span[1])))
+        if span[1] > front_m and cloud.extinction > 0.0:
+            fading = 2.0 * cloud.extinction
+            lit_m = (1.0 - wp.exp(-fading * wp.min(air.pulse_length_m, span[1] - front_m))) / fading
+            overlap = wp.clamp((front_m - air.overlap_m[0]) / (air.overlap_m[1] - air.overlap_m[0]), 0.0, 1.0)
+            reflectance = wp.pi * cloud.backscatter * lit_m * overlap * _two_way(air, clouds, tile, ray, front_m)
+            signal = optics.gain * reflectance * falloff(optics, front_m)
+            if signal > strongest.signal:
+                reached = _uniform(key, _CLOUD_DRAW) * (1.0 - wp.exp(-fading * (span[1] - front_m)))
+                strongest = Arrival(front_m - wp.log(1.0 - reached) / fading, signal, 0.0, 0, cloud.instance, wp.vec3())
+    return strongest
+
+
+@wp.kernel
+def weather_firings(
+    selection: Selection,
+    firings: Firings,
+    optics: Optics,
+    airs: wp.array[Air],
+    clouds: wp.array2d[PlacedCloud],
+    responses: wp.array[Response],
+    emitted: Emitted,
+    arrivals: Arrivals,
+    mirrored: Mirrored,
+) -> None:
+    """Dims each firing's arrivals, wets the ground, and adds the echoes of the air to the firing's first ray."""
+    thread = wp.tid()
+    if thread >= selection.count[0]:
+        return
+    place = tile_and_row(firings, selected_item(selection, thread))
+    if place[1] < 0:
+        return
+    air, tile, first = airs[0], place[0], thread << optics.beam_shift
+    clear_m = optics.reach_m
+    for index in range(first, first + optics.beam.shape[0]):
+        count = arrivals.counts[index]
+        if count > 0:
+            ray = emitted.rays[index]
+            ground = arrivals.items[0, index]
+            clear_m = wp.min(clear_m, ground.range)
+            left = _two_way(air, clouds, tile, ray, ground.range)
+            if air.wetness > 0.0 and ground.normal[2] > _LEVEL_NORMAL_Z:
+                reflectance = _water_reflectance(wp.min(wp.abs(wp.dot(ray.direction, ground.normal)), 1.0))
+                share = air.wetness * reflectance * reflectance
+                if share >= _FAINTEST_MIRROR and optics.mode == WAVEFORM:
+                    share *= left * emitted.sensitivities[index] * optics.beam[index - first].weight
+                    _mirror(optics, ray, index, ground, share, mirrored)
+                left *= _wet_share(air.wetness, reflectance, responses[ground.material].diffuse)
+            arrivals.items[0, index].signal = ground.signal * left
+            for number in range(1, count):
+                later = arrivals.items[number, index]
+                arrivals.items[number, index].signal = later.signal * _two_way(air, clouds, tile, ray, later.range)
+
+    axis, key = emitted.rays[first], firing_key(firings, tile, place[1])
+    if air.fog_reflectance > 0.0:
+        fog_m = air.fog_range_m * wp.exp(_FOG_RANGE_SPREAD * normal(optics.quantiles, key, _FOG_DRAW))
+        if fog_m + air.pulse_length_m < clear_m:
+            signal = optics.gain * air.fog_reflectance * falloff(optics, air.fog_range_m)
+            if clouds.shape[1] > 0:
+                signal *= wp.exp(-2.0 * cloud_depth(clouds, tile, axis, fog_m))
+            _add_echo(optics, arrivals, first, fog_m, signal, _FOG)
+    chance = _uniform(key, _PARTICLE_DRAW)
+    if chance < air.drop_chance + air.flake_chance:
+        distance = wp.exp(_LOG_RANGE_MEAN + _LOG_RANGE_DEVIATION * normal(optics.quantiles, key, _PARTICLE_RANGE_DRAW))
+        if distance < clear_m:
+            is_drop = chance < air.drop_chance
+            brightness = -wp.log(_uniform(key, _PARTICLE_SIZE_DRAW)) * _two_way(air, clouds, tile, axis, distance)
+            brightness *= wp.where(is_drop, _DROP_REFLECTANCE, _FLAKE_REFLECTANCE) * falloff(optics, distance)
+            _add_echo(optics, arrivals, first, distance, optics.gain * brightness, wp.where(is_drop, _RAIN, _SNOW))
+    if clouds.shape[1] > 0:
+        echo = _cloud_echo(optics, air, clouds, tile, axis, clear_m, key)
+        _add_echo(optics, arrivals, first, echo.range, echo.signal, echo.instance)
+
+
+@wp.kernel
+def add_reflections(
+    view: SceneView,
+    optics: Optics,
+    airs: wp.array[Air],
+    responses: wp.array[Response],
+    mirrored: Mirrored,
+    hits: wp.array[Hit],
+    arrivals: Arrivals,
+) -> None:
+    """Adds the echo of what each mirrored ray has hit, which comes back by way of the ground again."""
+    index = wp.tid()
+    if index >= mirrored.count[0] or hits[index].placement == MISS:
+        return
+    hit = hits[index]
+    surface = surface_at(view, mirrored.rays[index], hit)
+    distance = mirrored.lengths_m[index] + hit.distance
+    share = mirrored.shares[index] * wp.exp(-2.0 * airs[0].extinction * hit.distance)
+    returned = wp.pi * returned_share(responses[surface.material], surface.cos_incidence) * share
+    signal = optics.gain * returned * falloff(optics, distance)
+    _add_echo(optics, arrivals, mirrored.sources[index], distance, signal, _REFLECTION)

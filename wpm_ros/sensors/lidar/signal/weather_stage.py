@@ -1,0 +1,78 @@
+"""The stage that a lidar runs only while there is weather."""
+
+import numpy as np
+import warp as wp
+from numpy.typing import NDArray
+
+from wpm_ros.core.constants import SPEED_OF_LIGHT_MPS
+from wpm_ros.sensors.lidar.profile.config import LidarConfig
+from wpm_ros.sensors.lidar.signal.firings import Firings, Selection
+from wpm_ros.sensors.lidar.signal.fog_echo import fog_peak
+from wpm_ros.sensors.lidar.signal.optics import Optics
+from wpm_ros.sensors.lidar.signal.propagation import Arrivals, Emitted
+from wpm_ros.sensors.lidar.signal.weather_kernels import Air, Mirrored, add_reflections, weather_firings
+from wpm_ros.tracing.device import Mirror
+from wpm_ros.tracing.materials.scatter import Response
+from wpm_ros.tracing.pipeline.batch import Batch
+from wpm_ros.tracing.types import Hit, Ray
+from wpm_ros.tracing.weather.clouds import DROPLET_LIDAR_RATIO_SR, CloudTable
+from wpm_ros.tracing.weather.config import WeatherConfig
+from wpm_ros.tracing.weather.extinction import fog_extinction, light_extinction
+from wpm_ros.tracing.world.world import World
+
+_DROP_CHANCE_PER_MM_H, _FLAKE_CHANCE_PER_MM_H = 1.69e-4, 0.0157
+"""Linnhoff's fits (2022) of the share of a VLP-16's firings that give a false point."""
+
+
+class WeatherStage:
+    """The weather stage dims a lidar's arrivals, and adds those of fog, drops, flakes, clouds and wet ground."""
+
+    added_arrivals = 4
+    """The most that it adds to one ray: fog, a drop or a flake, a cloud, and a reflection."""
+
+    def __init__(self, world: World, config: LidarConfig, overlap_m: tuple[float, ...], tiles: int) -> None:
+        self._wavelength_m, self._pulse_s = config.waveLengthNm * 1e-9, config.pulseTimeNs * 1e-9
+        self._overlap_m = overlap_m
+        self._air = Mirror(world.device, Air, 1)
+        self._clouds = CloudTable(world.device, world.scene, world.motion, world.environment.clouds, tiles)
+        self._weather: WeatherConfig | None = None
+
+    def prepare(self, weather: WeatherConfig, time_ns: int, origins: NDArray[np.float64]) -> None:
+        """Sets the air and places the clouds for a capture."""
+        self._clouds.place(time_ns, origins)
+        if weather is self._weather:
+            return
+        self._weather, air = weather, self._air.host
+        extinction = light_extinction(weather, self._wavelength_m)
+        peak = fog_peak(extinction, self._pulse_s, self._overlap_m)
+        air["extinction"] = extinction
+        air["fog_range_m"] = peak.range_m
+        air["fog_reflectance"] = peak.reflectance(fog_extinction(weather, self._wavelength_m) / DROPLET_LIDAR_RATIO_SR)
+        air["drop_chance"] = _DROP_CHANCE_PER_MM_H * weather.rain_mm_h
+        air["flake_chance"] = _FLAKE_CHANCE_PER_MM_H * weather.snow_mm_h
+        air["wetness"] = weather.ground_wetness
+        air["overlap_m"] = self._overlap_m
+        air["pulse_length_m"] = SPEED_OF_LIGHT_MPS * self._pulse_s / 2
+        self._air.push()
+
+    def record(
+        self,
+        batch: Batch,
+        selection: Selection,
+        firings: Firings,
+        optics: Optics,
+        responses: wp.array[Response],
+        emitted: Emitted,
+        arrivals: Arrivals,
+    ) -> None:
+        """Records the launches that change the `arrivals` of the selected firings."""
+        size = len(emitted.rays)
+        mirrored, hits = Mirrored(), batch.array(Hit, size)
+        mirrored.count = batch.counter()
+        mirrored.rays, mirrored.sources = batch.array(Ray, size), batch.array(int, size)
+        mirrored.lengths_m, mirrored.shares = batch.array(float, size), batch.array(float, size)
+        inputs = selection, firings, optics, self._air.array, self._clouds.array, responses, emitted
+        batch.launch("scatter", weather_firings, *inputs, arrivals, mirrored, count=selection.count)
+        batch.intersect(mirrored.rays, hits, mirrored.count)
+        reflecting = batch.view, optics, self._air.array, responses, mirrored, hits
+        batch.launch("scatter", add_reflections, *reflecting, arrivals, count=mirrored.count, threads=size)
