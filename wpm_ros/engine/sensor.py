@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
+from weakref import WeakKeyDictionary
 
 from wpm_ros.attributes.config import INSTANCE
 from wpm_ros.core.errors import CaptureError, ConfigError
@@ -19,6 +20,7 @@ from wpm_ros.sensors.base.config import SensorConfig
 from wpm_ros.sensors.base.kind import SensorKind
 from wpm_ros.sensors.base.model import Capture, Definition, Model, Trace
 from wpm_ros.tracing.device import KernelCacheError, allocating, loading_kernels
+from wpm_ros.tracing.weather.config import WeatherConfig
 from wpm_ros.tracing.world.world import World
 
 if TYPE_CHECKING:
@@ -133,6 +135,8 @@ class Sensor:
         self.traced: Model[Any] | None = None
         """The model whose buffers hold that frame's returns, which an edit does not change."""
         self._world = world
+        self._following: WeakKeyDictionary[Model[Any], set[str]] = WeakKeyDictionary()
+        """The settings that each model takes from the weather."""
         self._link: Link | None = None
         self._lock = threading.Lock()
         self._schedules: list[_Schedule]
@@ -162,25 +166,35 @@ class Sensor:
         defaults = {name: item.default for name, item in declared.items() if INSTANCE not in name}
         return defaults | self.config_type.model_construct().flat() | dict(self.definition.values)
 
-    def prepare(self, changes: Mapping[str, Any], *, starting: bool = False) -> Model[Any]:
+    def prepare(
+        self, changes: Mapping[str, Any], *, starting: bool = False, weather: WeatherConfig | None = None
+    ) -> Model[Any]:
         """Validates and allocates the edited configuration, and changes nothing. Raises ConfigError.
 
-        Read-only attributes may change only while `starting`, or while nothing has been accepted.
+        Read-only attributes may change only while `starting`, or while nothing has been accepted. A setting that
+        the weather also has follows `weather`, or else the latest, until it is authored or edited on the sensor.
         """
+        shared = WeatherConfig.model_fields.keys() & self.config_type.model_fields.keys()
+        was_following = self._following[self.model] if self.model else shared - self.definition.values.keys()
+        following = was_following - changes.keys()
+        stated = (weather or self._world.environment.latest).stated()
+        followed = {name: stated[name] for name in following if name in stated}
         current = self.model.config.flat() if self.model else self.definition.values
-        config = self.config_type.from_flat({**current, **changes})
+        config = self.config_type.from_flat({**current, **followed, **changes})
         config.require_kept(changes)
         if self.model:
             changed = _changed(self.model, config.flat())
-            if not changed:
+            if not changed and following == was_following:
                 return self.model
             if fixed := [name for name in changed if not starting and self.config_type.describe(name).read_only]:
                 raise ConfigError(f"{', '.join(fixed)}: cannot change while the sensor runs")
         try:
             with allocating(self._world.device), loading_kernels():
-                return self._build(config)
+                model = self._build(config)
         except MemoryError as error:
             raise ConfigError(f"there is not enough memory for this configuration: {error}".rstrip(": ")) from error
+        self._following[model] = following
+        return model
 
     def rehearse(self, model: Model[Any], trace: Trace | None = None) -> Frame | None:
         """Traces a capture that nobody sees, which compiles the model's kernels and allocates all that it needs."""

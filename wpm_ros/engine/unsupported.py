@@ -38,7 +38,16 @@ _PLAIN_CAMERA: dict[str, tuple[object, ...]] = {
     "clippingPlanes": ([],),
 }
 """Attributes that a camera does not follow, each with the values that ask for nothing."""
-_READ_ON_ANY_PRIM = ("wpm:body:", "wpm:robot:", "wpm:joint:", "wpm:frame_id", "wpm:free_mount", "wpm:world_axes")
+_READ_ON_ANY_PRIM = (
+    "wpm:weather:",
+    "wpm:cloud:",
+    "wpm:body:",
+    "wpm:robot:",
+    "wpm:joint:",
+    "wpm:frame_id",
+    "wpm:free_mount",
+    "wpm:world_axes",
+)
 
 
 def unsupported_problems(scene: Scene, running: set[str]) -> Iterator[Problem]:

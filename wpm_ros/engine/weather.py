@@ -25,7 +25,7 @@ def prepare_weather(environment: Environment, sensors: Iterable[Sensor], changes
     models = {}
     for sensor in sensors:
         try:
-            model = sensor.model
+            model = sensor.prepare({}, weather=weather) if sensor.model else None
         except ConfigError as error:
             raise ConfigError(f"{sensor.path} cannot run in this weather: {error}") from None
         if model and model is not sensor.model:

@@ -7,10 +7,10 @@ import pytest
 
 from wpm_ros import ConfigError
 from wpm_ros.acoustic import RangeDetector, SignalWayArrays
-from wpm_ros.sensors.acoustic import air
 from wpm_ros.sensors.acoustic.config import AcousticConfig
 from wpm_ros.sensors.acoustic.lobe import Directivity, lobe_rays
 from wpm_ros.sensors.acoustic.topology import Event, Topology
+from wpm_ros.tracing.weather import air
 
 
 def events(channels, name="seq001"):

@@ -23,6 +23,7 @@ from wpm_ros.ros.driver.driver_node import DriverNode
 from wpm_ros.ros.driver.pose_service import serve_poses
 from wpm_ros.ros.driver.sensor_node import SensorNode
 from wpm_ros.ros.driver.timeline import Timeline
+from wpm_ros.ros.driver.weather_node import WeatherFollower, WeatherNode, weather_node_name
 from wpm_ros.ros.frames.frame_tree import FrameTree
 from wpm_ros.ros.frames.moving_bodies import MovingBodies
 from wpm_ros.ros.parameters.settings import NODES, READY
@@ -30,6 +31,7 @@ from wpm_ros.ros.rviz.markers import Scenery
 from wpm_ros.ros.rviz.rviz_view import fitted_view
 from wpm_ros.ros.transport.naming import base_node_names, node_names, select_sensors
 from wpm_ros.scene.data import Problem
+from wpm_ros.tracing.weather.config import WeatherConfig
 
 _log = logging.getLogger("wpm_ros")
 
@@ -55,11 +57,13 @@ class Driver:
         cleanup.callback(engine.close)
         engine.require_sensors()
         names = node_names(engine.definitions, [], engine.robots.definitions)
-        self._sensors = [self._sensor_node(names[path], path) for path in select_sensors(names, settings.sensors)]
         bases = base_node_names(engine.bodies, engine.robots.definitions, names.values())
+        self._weather_name = weather_node_name({*names.values(), *bases.values()})
+        self._weather = [self._weather_node()] if settings.primary else []
+        self._sensors = [self._sensor_node(names[path], path) for path in select_sensors(names, settings.sensors)]
         self._bases = [self._base_node(name, path) for path, name in bases.items() if settings.primary]
         self._tree = tree = FrameTree(engine, settings.world_frame, live=True)
-        self._report(tree, [*names.values(), *bases.values()], ros_args)
+        self._report(tree, [*names.values(), *bases.values(), self._weather_name], ros_args)
 
     def topics(self) -> dict[str, dict[str, str]]:
         """The message type of each topic of each sensor's node. A topic that is not under it has its full name."""
@@ -82,6 +86,10 @@ class Driver:
         self._bodies = MovingBodies(node, engine, tree, settings)
         for sensor in self._sensors:
             sensor.advertise(tree.sensor_names(sensor.sensor.path), self._publish_frames)
+        for weather in self._weather:
+            weather.advertise(self._sensors)
+        if not settings.primary:
+            WeatherFollower(self._weather_name, node, engine, self._sensors)
         # The scene is compiled and drawn as it will run, with these prims moving.
         for frame in self._bodies.sources:
             engine.motion.hold(frame.node, 0)
@@ -109,7 +117,7 @@ class Driver:
             _log.error("%s", fault)
         # A service that waits for captures holds a thread, so there is one for each and one for parameters.
         self._spin(MultiThreadedExecutor(4), [node])
-        self._spin(SingleThreadedExecutor(), [*self._sensors, *self._bases])
+        self._spin(SingleThreadedExecutor(), [*self._sensors, *self._bases, *self._weather])
         topics = ", ".join(outlet.topic for sensor in self._sensors for outlet in sensor.outlets.values())
         time_source = "follows /clock" if node.settings.clock == "follow" else "publishes /clock"
         _log.info(
@@ -135,6 +143,16 @@ class Driver:
         problems[:] = [*(problem for problem in problems if problem not in authored), *sensor.sensor.problems()]
         return sensor
 
+    def _weather_node(self) -> WeatherNode:
+        weather = WeatherNode(self._weather_name, self._node, self._engine)
+        self._cleanup.callback(weather.destroy_node)
+        # A parameter for every node goes to the sensors alone if any has it, so that it changes no other reading.
+        of_sensors = {name for sensor in self._engine.sensors.values() for name in sensor.config_type.model_fields}
+        left_out = of_sensors & self._node.start_values.keys()
+        values = overrides.own_overrides(weather, WeatherConfig, self._node)
+        weather.configure({name: value for name, value in values.items() if name not in left_out})
+        return weather
+
     def _base_node(self, name: str, path: str) -> BaseNode:
         base = BaseNode(name, self._node, self._engine.robots.odometer(path))
         self._cleanup.callback(base.destroy_node)
@@ -144,9 +162,10 @@ class Driver:
     def _report(self, tree: FrameTree, names: Sequence[str], ros_args: Sequence[str]) -> None:
         """Logs what is wrong at start-up, or raises. A process speaks of its own sensors, and of the scene."""
         engine, settings = self._engine, self._node.settings
-        parts = [*self._sensors, *self._bases]
+        parts = [*self._sensors, *self._bases, *self._weather]
         config_types: list[type[Config]] = [sensor.config_type for sensor in engine.sensors.values()]
         config_types += [OdometryErrors for body in engine.bodies if body.config.cmd_vel_topic]
+        config_types.append(WeatherConfig)
         namespace = self._node.get_namespace().rstrip("/")
         nodes = [node.get_fully_qualified_name() for node in (self._node, *parts)]
         nodes = list(dict.fromkeys(nodes + [f"{namespace}/{name}" for name in ("wpm", *names)]))

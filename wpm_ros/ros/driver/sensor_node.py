@@ -63,7 +63,7 @@ class SensorNode(PartNode):
     def advertise(self, names: SensorNames, on_edit: Callable[[], None]) -> None:
         self._names, self._on_edit = names, on_edit
         if self.sensor.model:
-            self._adopt(self._open(self.sensor.model))
+            self._adopt(self.open(self.sensor.model))
         else:
             for name, topic in self._output_type.unconfigured_topics.items():
                 self._outlet(name, topic.message_type, 10)
@@ -76,10 +76,14 @@ class SensorNode(PartNode):
         except ConfigError as error:
             raise ConfigError(f"{error}{self._batch_hint(changes)}") from None
         if model is not self.sensor.model:
-            self._adopt(self._open(model))
-            self.sensor.commit(model)
-            self.show(self.sensor.config_type, self.sensor.values())
-            self._on_edit()
+            self.commit(self.open(model))
+
+    def commit(self, output: Output[Any]) -> None:
+        """Makes the model of an output from `open` the accepted one."""
+        self._adopt(output)
+        self.sensor.commit(output.model)
+        self.show(self.sensor.config_type, self.sensor.values())
+        self._on_edit()
 
     def static_frames(self) -> list[StaticFrame]:
         return list(self._outputs[0].static_frames()) if self._outputs else []
@@ -119,7 +123,7 @@ class SensorNode(PartNode):
         frame = job.run(output.trace)
         return output.messages(frame) if frame else ()
 
-    def _open(self, model: Model[Any]) -> Output[Any]:
+    def open(self, model: Model[Any]) -> Output[Any]:
         """A model's output, with its topics advertised. Old topics stay, since a capture may still need them."""
         output = self._new_output(model)
         depth = min(max(math.ceil(model.timing().rate), 10), 1000)

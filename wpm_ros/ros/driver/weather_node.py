@@ -11,7 +11,7 @@ from std_msgs.msg import String
 from wpm_ros.core.errors import ConfigError
 from wpm_ros.core.timing import NS_PER_S
 from wpm_ros.engine.engine import Engine
-from wpm_ros.engine.weather import commit_weather, prepare_weather
+from wpm_ros.engine.weather import prepare_weather
 from wpm_ros.ros.driver.sensor_node import SensorNode
 from wpm_ros.ros.parameters.parameters import PartNode
 from wpm_ros.ros.transport.endpoints import Outlet, latched
@@ -82,13 +82,17 @@ class WeatherFollower:
             since_ns, values = int(state["since_ns"]), dict(state["weather"])
             if WeatherConfig.from_flat(values).stated() == engine.world.environment.latest.stated():
                 return
-            _change_weather(engine, self._sensors, values, since_ns)
+            _change_weather(engine, self._sensors, values, min(since_ns, engine.time_ns))
         except (ConfigError, ValueError, TypeError, KeyError, OverflowError) as error:
             _log.error("%s: this process cannot follow the weather, and keeps its own: %s", self._topic, error)
             return
         late_s = (engine.time_ns - max(since_ns, engine.started_ns)) / NS_PER_S
-        if any(node.sensor.kind.model_type.uses_device and late_s * node.sensor.timing.rate >= 1 for node in self._sensors):
-            _log.warning("%s came %.2f s late, so this process's last captures had the old weather", self._topic, late_s)
+        if any(
+            node.sensor.kind.model_type.uses_device and late_s * node.sensor.timing.rate >= 1 for node in self._sensors
+        ):
+            _log.warning(
+                "%s came %.2f s late, so this process's last captures had the old weather", self._topic, late_s
+            )
 
 
 def _change_weather(engine: Engine, sensors: Sequence[SensorNode], changes: Mapping[str, Any], time_ns: int) -> None:

@@ -18,9 +18,9 @@ from wpm_ros.attributes.fields import (
     attribute,
     setting,
 )
-from wpm_ros.sensors.acoustic import air
 from wpm_ros.sensors.acoustic.detector import RangeDetector
 from wpm_ros.sensors.base.scheduling import OmniConfig, Ratio
+from wpm_ros.tracing.weather import air
 
 MAX_WAYS = 255
 """The most signal ways, and also the most mounts, groups, sequences and events of a sequence."""

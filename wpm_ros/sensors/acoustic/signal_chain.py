@@ -9,11 +9,11 @@ from numpy.polynomial.polynomial import polyval
 from numpy.typing import NDArray
 
 from wpm_ros.core.noise import capture_uniforms
-from wpm_ros.sensors.acoustic import air
 from wpm_ros.sensors.acoustic.arrays import SAMPLES, sample_ranges
 from wpm_ros.sensors.acoustic.config import AcousticConfig
 from wpm_ros.sensors.acoustic.lobe import Directivity
 from wpm_ros.sensors.acoustic.topology import Event, Topology
+from wpm_ros.tracing.weather import air
 
 AMPLITUDE_SCALE = 2.755e8
 """Makes the default pulse peak near 4593 on a concrete wall at 3 m, in a lobe of 90 by 60 degrees."""

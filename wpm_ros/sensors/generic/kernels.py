@@ -37,6 +37,8 @@ class Setup:
     responses: wp.array[Response]
     material_ids: wp.array[wp.uint32]
     origin: wp.array[wp.vec3d]
+    extinction: wp.array[float]
+    """One value: what the air takes from the power, per metre."""
     bounces: int
     group_size: int
     primary_near: float
@@ -250,19 +252,23 @@ def pack(
     receiver = chain.sensor * setup.receivers[_receiver(setup, chain, receiver_slot)].pose
     position, into_receiver = wp.transform_get_translation(receiver), wp.transform_inverse(receiver)
     lengthening = wp.dot(wp.normalize(position - point), _riding_velocity(poses, chain, position) - vertex.velocity)
+    round_trip = vertex.length + wp.length(position - point)
+    power = powers[line]
+    if setup.extinction[0] > 0.0:
+        power *= wp.exp(-setup.extinction[0] * round_trip)
 
     slots.valid[slot] = wp.uint32(1)
     _put(slots.hit_pos_world, slot, wp.vec3(setup.origin[chain.tile] + wp.vec3d(point)))
     _put(slots.hit_pos_sensor_m, slot, wp.transform_point(wp.transform_inverse(chain.sensor), point))
     _put(slots.rx_relative_pos_m, slot, wp.transform_point(into_receiver, point))
-    _put(slots.round_trip_distance_m, slot, vertex.length + wp.length(position - point))
+    _put(slots.round_trip_distance_m, slot, round_trip)
     _put(slots.round_trip_velocity_mps, slot, vertex.lengthening + lengthening)
     _put(slots.num_bounces, slot, wp.uint32(bounce + 1))
     _put(slots.material_id, slot, setup.material_ids[vertex.surface.material])
     _put(slots.cos_angle, slot, wp.min(wp.abs(wp.dot(vertex.normal, vertex.ray.direction)), 1.0))
     _put(slots.accum_beam_range_divergence_m, slot, vertex.length * setup.spread)
     _put(slots.delta_time_ns, slot, chain.offset_ns)
-    _put(slots.power, slot, powers[line])
+    _put(slots.power, slot, power)
     _put(slots.instance_id, slot, wp.uint32(vertex.surface.instance + 1))
     if slots.hit_vertices_m.shape[0] > 0:
         corners = triangle_corners(view, vertex.ray, vertex.hit)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, cast, get_args
 
+import numpy as np
 import warp as wp
 
 from wpm_ros.core.errors import ConfigError
@@ -21,6 +22,9 @@ from wpm_ros.tracing.materials.responses import Wave
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.pipeline.tracer import Phase
 from wpm_ros.tracing.types import Hit, Ray
+from wpm_ros.tracing.weather.air import speed_of_sound
+from wpm_ros.tracing.weather.config import WeatherConfig
+from wpm_ros.tracing.weather.extinction import wave_extinction
 from wpm_ros.tracing.world.world import World
 
 MAX_SLOTS = 4_194_304
@@ -42,6 +46,7 @@ class GenericModel(Model[GenericConfig]):
         self._check_size()
         self.channels = select_channels([config.channels] if config.channels else definition.channel_lists)
         self._origin = Mirror(world.device, wp.vec3d, len(self.nodes))
+        self._extinction = Mirror(world.device, float, 1)
         elements: dict[str, Elements] = {role: config.active(role).elements() for role in get_args(Role)}
         self._params = params.layout_params(config, len(self.nodes), elements)
         self._setup = self._build_setup(elements)
@@ -75,12 +80,22 @@ class GenericModel(Model[GenericConfig]):
         tracer.prepare(capture.start_ns, capture.end_ns)
         self._origin.host[:] = tracer.origins
         self._origin.push()
+        air_params = self._apply_weather(self.world.environment.at(capture.start_ns))
         for output in self._outputs.values():
             output.array.zero_()
         tracer.run_tiles(self._phase, math.prod(self.shape[1:3]))
         arrays = {name: output.pull().copy() for name, output in self._outputs.items()}
-        values = self._params | params.time_params(capture) | params.pose_params(tracer.end_poses)
+        values = self._params | air_params | params.time_params(capture) | params.pose_params(tracer.end_poses)
         return Frame(self.definition.path, capture.index, capture.start_ns, capture.end_ns, values, arrays)
+
+    def _apply_weather(self, weather: WeatherConfig) -> dict[str, Any]:
+        """Sets the extinction for the next capture, and returns the params that the weather changes."""
+        if self.config.waveType == "mechanical":
+            return {"wave_speed_mps": speed_of_sound(weather.air_temperature_c, weather.air_humidity_percent)}
+        extinction = np.float32(wave_extinction(weather, self.config.wavelengthNm / 1e9))
+        if extinction != self._extinction.host[0]:
+            self._extinction.write(0, np.array([extinction]))
+        return {}
 
     def _check_size(self) -> None:
         if (slots := math.prod(self.shape)) > MAX_SLOTS:
@@ -101,6 +116,7 @@ class GenericModel(Model[GenericConfig]):
         setup.receivers = self._upload(elements["rx"])
         setup.groups = wp.array(self._params["receivers"].flatten(), int, device=device)
         setup.origin = self._origin.array
+        setup.extinction = self._extinction.array
         setup.bounces, setup.group_size = self.shape[3:]
         setup.primary_near, setup.near = config.minPrimaryHitDistanceM, config.minHitDistanceM
         setup.far, setup.clearance = config.maxHitDistanceM, config.contributionRayRxHitOffsetM

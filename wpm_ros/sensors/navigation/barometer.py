@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wpm_ros.core.constants import STANDARD_GRAVITY_MPS2
+from wpm_ros.core.frame import Frame
 from wpm_ros.core.rotations import Floats
-from wpm_ros.sensors.base.model import Definition
+from wpm_ros.sensors.base.model import Capture, Definition
 from wpm_ros.sensors.navigation.config import BarometerConfig
 from wpm_ros.sensors.navigation.kinematics import Kinematics
 from wpm_ros.sensors.navigation.sampled import SampledSensor
@@ -41,11 +42,19 @@ class Barometer(SampledSensor[BarometerConfig]):
         self._origin_altitude = (config.geodetic_origin or site.geodeticOrigin or (0.0, 0.0, 0.0))[2]
         self._sea_level_pa = site.seaLevelPressure * PASCAL_PER_HECTOPASCAL
         self._kelvin_to_reading = site.temperature - standard_atmosphere(np.array([self._origin_altitude]))[1]
+        self._site_temperature_c = site.temperature
+        self._follows_weather = "temperature" not in site.model_fields_set
         self.sigma = config.noise * PASCAL_PER_HECTOPASCAL
 
     def truths_of(self, state: Kinematics) -> Floats:
         shares, kelvins = standard_atmosphere(self._origin_altitude + state.poses[:, 2, 3])
         return np.column_stack([self._sea_level_pa * shares, kelvins + self._kelvin_to_reading])
+
+    def _frame(self, capture: Capture, truth: Floats) -> Frame:
+        weather = self.world.environment.at(capture.end_ns)
+        if self._follows_weather and "air_temperature_c" in weather.model_fields_set:
+            truth = truth + np.array([0.0, weather.air_temperature_c - self._site_temperature_c])
+        return super()._frame(capture, truth)
 
     def channels(self, truth: Floats, deviates: list[float]) -> dict[str, NDArray[Any]]:
         pressure, temperature = truth.tolist()

@@ -35,7 +35,7 @@ class PlacedCloud:
 
 @wp.func
 def crossing(cloud: PlacedCloud, ray: Ray, distance: float) -> wp.vec2:
-    """Returns where the first `distance` of a ray enters and leaves a cloud. It leaves no later than it enters if never."""
+    """Returns where the first `distance` of a ray enters and leaves a cloud. A miss has no length between the two."""
     start, along = cloud.to_unit * (ray.origin - cloud.centre), cloud.to_unit * ray.direction
     enters, leaves = float(0.0), float(distance)
     if cloud.is_box == 1:

@@ -60,6 +60,11 @@ class WeatherConfig(Config):
     sun_azimuth: Double = attribute(140.0, "The sun's bearing, clockwise from north.", unit="deg", ge=-360, le=360)
     sun_elevation: Double = attribute(50.0, "The sun's height over the horizon.", unit="deg", ge=-90, le=90)
 
+    @property
+    def is_clear(self) -> bool:
+        """This says whether there is no fog, rain or snow."""
+        return self.visibility_m >= CLEAR_VISIBILITY_M and not (self.rain_mm_h or self.snow_mm_h)
+
     def stated(self) -> dict[str, Any]:
         """Returns the values that someone gave, without the defaults."""
         return {name: value for name, value in self.flat().items() if name in self.model_fields_set}

@@ -48,6 +48,10 @@ def read_clouds(scene: Scene, problems: list[Problem]) -> list[Cloud]:
         try:
             if len(clouds) == MAX_CLOUDS:
                 raise ConfigError(f"a scene can have {MAX_CLOUDS} clouds at most")
+            if prim.type_name != "Xform":
+                raise ConfigError(
+                    f"a cloud is an Xform, with no surface of its own, and not {prim.type_name or 'untyped'}"
+                )
             clouds.append(Cloud(prim.path, CloudConfig.from_flat(values)))
         except ConfigError as error:
             message = f"its {CloudConfig.usd_prefix} settings are not used: {error}"

@@ -15,7 +15,9 @@ from wpm_ros.tracing.weather.false_points import false_instance
 
 configure_module(__name__)
 
-_FOG, _RAIN, _SNOW, _REFLECTION = (wp.constant(false_instance(cause)) for cause in ("fog", "rain", "snow", "reflection"))
+_FOG, _RAIN, _SNOW, _REFLECTION = (
+    wp.constant(false_instance(cause)) for cause in ("fog", "rain", "snow", "reflection")
+)
 _PARTICLE_DRAW, _PARTICLE_RANGE_DRAW, _PARTICLE_SIZE_DRAW, _FOG_DRAW, _CLOUD_DRAW = map(wp.constant, range(-16, -11))
 _LOG_RANGE_MEAN, _LOG_RANGE_DEVIATION = wp.constant(1.362), wp.constant(0.784)
 """Linnhoff's fit of the logarithm of a false point's range in metres."""
