@@ -9,7 +9,16 @@ from numpy.typing import NDArray
 from wpm_ros.core.noise import mix
 from wpm_ros.sensors.lidar.profile.config import LidarConfig
 from wpm_ros.sensors.lidar.profile.schedule_table import ScheduleTable
-from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, is_in_window, left_of, tile_and_row, time_of
+from wpm_ros.sensors.lidar.signal.firings import (
+    END_OF_SCAN_NS,
+    Firings,
+    Selection,
+    is_in_window,
+    left_of,
+    tile_and_row,
+    time_of,
+    tracing_order,
+)
 from wpm_ros.sensors.lidar.signal.optics import WIDEST_BEAM_RAD, BeamRay, Optics, compile_optics
 from wpm_ros.sensors.lidar.signal.propagation import Emitted, aim_of, axis_ray, firing_key
 from wpm_ros.tracing.device import Mirror, configure_module, struct_rows
@@ -24,7 +33,7 @@ _FAN_STEP = wp.constant(1.25)
 """The angle between a fan's rays, in standard deviations of the beam."""
 _FAN_DRAW = wp.constant(-1)
 _DEVIATION_PER_APERTURE = 0.1
-_LEAST_STEP_M = wp.constant(0.1)
+_LEAST_STEP_M = wp.constant(0.2)
 """A smaller step in range than this is not taken for an edge."""
 
 
@@ -33,35 +42,37 @@ class Edges:
     """Edges hold what is needed to find the steps in range along a lidar's rings, and to trace the beams on them."""
 
     neighbours: wp.array[wp.vec2i]
-    """The rows that fire before and after each row in its ring, or the row itself at an end."""
+    """For each place in the tracing order, those of its two neighbours in its ring, or its own at an end."""
     nearness: wp.array[float]
-    """For each receiver, 1 over the range at which its beam's axis met a surface, or 0."""
+    """For each of a capture's firings, 1 over the range at which its beam's axis met a surface, or 0."""
     deviation_rad: float
     """One standard deviation of the beam's horizontal profile, which grows from `deviation_m` at the emitter."""
     deviation_m: float
 
 
 @wp.func
-def _is_at_edge(firings: Firings, edges: Edges, tile: int, row: int) -> bool:
+def _is_at_edge(firings: Firings, edges: Edges, item: int) -> bool:
     """Tells whether a firing and its two neighbours fail to lie on one plane, along which nearness is linear."""
-    first = tile * firings.rows.shape[0]
-    own = edges.nearness[first + row]
+    window = firings.window[0]
+    is_slice = window.earliest_ns > 0 or window.latest_ns < END_OF_SCAN_NS
+    place = window.first + item % window.count
+    if is_slice and not is_in_window(firings, firings.order[place]):
+        return False
+    own = edges.nearness[item]
     bend, nearest = float(0.0), float(own)
     for side in range(2):
-        neighbour = edges.neighbours[row][side]
-        if is_in_window(firings, neighbour):
-            bend += edges.nearness[first + neighbour] - own
-            nearest = wp.max(nearest, edges.nearness[first + neighbour])
+        neighbour = edges.neighbours[place][side]
+        if not is_slice or is_in_window(firings, firings.order[neighbour]):
+            nearness = edges.nearness[item + neighbour - place]
+            bend += nearness - own
+            nearest = wp.max(nearest, nearness)
     return wp.abs(bend) > _LEAST_STEP_M * nearest * wp.max(own, 0.5 * nearest)
 
 
 @wp.kernel
 def _pick(count: wp.array[int], firings: Firings, edges: Edges, picked: Selection) -> None:
-    if wp.tid() >= count[0]:
-        return
     item = picked.first[0] + wp.tid()
-    place = tile_and_row(firings, item)
-    if place[1] >= 0 and _is_at_edge(firings, edges, place[0], place[1]):
+    if wp.tid() < count[0] and _is_at_edge(firings, edges, item):
         picked.items[wp.atomic_add(picked.count, 0, 1)] = item
 
 
@@ -134,4 +145,5 @@ def _ring_neighbours(table: ScheduleTable) -> NDArray[np.intp]:
         earlier, later = by_ring[:-1][in_one_ring], by_ring[1:][in_one_ring]
         neighbours[later, 0] = earlier
         neighbours[earlier, 1] = later
-    return neighbours
+    order = tracing_order(table)
+    return np.argsort(order)[neighbours[order]]

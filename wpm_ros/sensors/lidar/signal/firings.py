@@ -13,7 +13,7 @@ from wpm_ros.tracing.device import Mirror
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.types import PACKET
 
-_END_OF_SCAN_NS = 2**31 - 1
+END_OF_SCAN_NS = 2**31 - 1
 _SECTORS = 64
 """How finely the azimuths that a scan covers are counted."""
 
@@ -146,7 +146,7 @@ class FiringTable:
             rows.host[f"sin_{name}"] = np.sin(angles)
         rows.host["time_ns"] = table.times_ns
         rows.push()
-        self._order = np.concatenate([scan.start + _tracing_order(table, scan) for scan in table.scans])
+        self._order = tracing_order(table)
         self._window = Mirror(device, Window, 1)
         origins = np.empty((0, 3)) if table.origins_m is None else table.origins_m
         self.firings = Firings()
@@ -168,11 +168,11 @@ class FiringTable:
         number = self.scan_number(capture)
         scan = table.scans[number]
         first, end = scan.start, scan.stop
-        earliest_ns, latest_ns = 0, _END_OF_SCAN_NS
+        earliest_ns, latest_ns = 0, END_OF_SCAN_NS
         if 0 < capture.end_ns - capture.start_ns < period_ns:
-            earliest_ns = min(capture.start_ns - capture.period_start_ns, _END_OF_SCAN_NS)
+            earliest_ns = min(capture.start_ns - capture.period_start_ns, END_OF_SCAN_NS)
             if capture.end_ns < capture.period_end_ns:
-                latest_ns = min(capture.end_ns - capture.period_start_ns - 1, _END_OF_SCAN_NS)
+                latest_ns = min(capture.end_ns - capture.period_start_ns - 1, END_OF_SCAN_NS)
             times_ns = table.times_ns[self._order[scan]]
             inside = np.flatnonzero((times_ns >= earliest_ns) & (times_ns <= latest_ns))
             if len(inside):
@@ -191,11 +191,16 @@ class FiringTable:
             scan.stop,
         )
         self._window.push()
-        is_whole = (earliest_ns, latest_ns) == (0, _END_OF_SCAN_NS)
+        is_whole = (earliest_ns, latest_ns) == (0, END_OF_SCAN_NS)
         return int(end - first), is_whole and len(table.scans) == 1
 
 
-def _tracing_order(table: ScheduleTable, scan: slice) -> NDArray[np.intp]:
+def tracing_order(table: ScheduleTable) -> NDArray[np.intp]:
+    """Returns the rows of every scan, in the order in which they are traced."""
+    return np.concatenate([scan.start + _scan_order(table, scan) for scan in table.scans])
+
+
+def _scan_order(table: ScheduleTable, scan: slice) -> NDArray[np.intp]:
     """Groups rows in packets of neighbours: bands of elevation cut along azimuth, with packets in firing order."""
     azimuths = table.azimuths_rad[scan] % (2 * np.pi)
     elevations = table.elevations_rad[scan]

@@ -45,6 +45,12 @@ class Receiver:
     offset_m: float
     """The device counts its steps from this far behind the start of the beam."""
     order: int
+    pulse_m: float
+    """This and the next four repeat those of `Optics`, which is too large to hand to a function for each echo."""
+    noise_variance: float
+    threshold: float
+    floor: float
+    range_noise_m: float
 
 
 @wp.struct
@@ -98,48 +104,55 @@ def _next_echo(receiver: Receiver, arrivals: Arrivals, rays: wp.vec2i, beyond_m:
 
 @wp.func
 def _seen_arrival(arrivals: Arrivals, ray: int) -> Arrival:
-    """Returns a ray's first arrival with any light in it, which passes over clean glass. Its signal is 0 if none."""
+    """Returns a ray's first arrival with light from a surface, passing over clean glass and the air. It may be empty."""
     seen = Arrival()
     for number in range(arrivals.counts[ray]):
-        if seen.signal == 0.0:
+        if seen.signal == 0.0 and arrivals.items[number, ray].instance >= 0:
             seen = arrivals.items[number, ray]
     return seen
 
 
 @wp.func
-def _daylight(optics: Optics, receiver: Receiver, arrivals: Arrivals, ray: int) -> float:
-    """Returns the mean counts of daylight along one ray of a beam, from a surface or the sky. There are no shadows."""
-    surface = _seen_arrival(arrivals, ray)
+def _daylight(receiver: Receiver, surface: Arrival, white_signal: float, share: float) -> float:
+    """Returns the mean counts of daylight along a ray, from the surface that it sees or the sky. There are no shadows.
+
+    `share` is the ray's share of the beam, which a surface's signal already holds.
+    """
     if surface.signal == 0.0:
-        # A surface's signal already holds the ray's share of the beam.
-        return receiver.daylight_counts * _SKY_ALBEDO / float(optics.beam.shape[0])
-    albedo = wp.min(surface.signal / wp.max(optics.gain * falloff(optics, surface.range), 1.0e-30), 1.0)
-    return receiver.daylight_counts * albedo * (0.6 + 0.4 * surface.normal[2])
+        return receiver.daylight_counts * _SKY_ALBEDO * share
+    return receiver.daylight_counts * wp.min(surface.signal / white_signal, 1.0) * (0.6 + 0.4 * surface.normal[2])
 
 
 @wp.func
-def _measure(optics: Optics, receiver: Receiver, echo: _Echo, daylight: float, key: wp.uint32, number: int) -> wp.vec2:
+def _white_signal(optics: Optics, distance: float) -> float:
+    return wp.max(optics.gain * falloff(optics, distance), 1.0e-30)
+
+
+@wp.func
+def _measure(
+    quantiles: wp.array[float], receiver: Receiver, echo: _Echo, daylight: float, key: wp.uint32, number: int
+) -> wp.vec2:
     """Returns an echo's measured range and signal. The signal is 0 if the echo is missed."""
     background = receiver.dark_counts + _DAYLIGHT_IN_ECHO * daylight
-    inverse_snr_squared = optics.noise_variance * (1.0 + background / echo.signal) / echo.signal
-    width_squared = optics.pulse_m * optics.pulse_m + echo.depth * echo.depth
+    inverse_snr_squared = receiver.noise_variance * (1.0 + background / echo.signal) / echo.signal
+    width_squared = receiver.pulse_m * receiver.pulse_m + echo.depth * echo.depth
     draw = _FIRST_ECHO_DRAW + 2 * number
 
     # Wilson and Hilferty's cube makes a gamma variate, which is how speckled light is distributed.
     ninth = (receiver.speckle_variance + inverse_snr_squared) * (1.0 / 9.0)
-    root = 1.0 - ninth + wp.sqrt(ninth) * normal(optics.quantiles, key, draw)
+    root = 1.0 - ninth + wp.sqrt(ninth) * normal(quantiles, key, draw)
     signal = echo.signal * root * root * root
 
     # A slanted surface stretches the pulse, which lowers its peak. Daylight raises the noise that the peak must clear.
-    peak = signal * optics.pulse_m
-    needed = optics.threshold * wp.sqrt(width_squared * background / receiver.dark_counts)
-    if not (signal > optics.floor and peak >= needed):
+    peak = signal * receiver.pulse_m
+    needed = receiver.threshold * wp.sqrt(width_squared * background / receiver.dark_counts)
+    if not (signal > receiver.floor and peak >= needed):
         return wp.vec2(echo.range, 0.0)
 
     measured = echo.range
-    if optics.range_noise_m > 0.0:
-        variance = optics.range_noise_m * optics.range_noise_m + width_squared * inverse_snr_squared
-        measured += wp.sqrt(variance) * normal(optics.quantiles, key, draw + 1)
+    if receiver.range_noise_m > 0.0:
+        variance = receiver.range_noise_m * receiver.range_noise_m + width_squared * inverse_snr_squared
+        measured += wp.sqrt(variance) * normal(quantiles, key, draw + 1)
     if receiver.step_m > 0.0:
         measured = (
             wp.floor((measured + receiver.offset_m) / receiver.step_m + 0.5) * receiver.step_m - receiver.offset_m
@@ -148,9 +161,9 @@ def _measure(optics: Optics, receiver: Receiver, echo: _Echo, daylight: float, k
 
 
 @wp.func
-def _reported_reflectivity(optics: Optics, signal: float, distance: float) -> float:
+def _reported_reflectivity(apparent: float) -> float:
     """Returns the reflectivity as a device gives it: in whole percent, and compressed above that of a white wall."""
-    reflectivity = signal / wp.max(optics.gain * falloff(optics, distance), 1.0e-30)
+    reflectivity = apparent
     if reflectivity > 1.0:
         reflectivity = 1.0 + _RETRO_SLOPE * wp.log(reflectivity)
     return wp.floor(100.0 * reflectivity + 0.5) / 100.0
@@ -199,42 +212,58 @@ def _sort(receiver: Receiver, returns: Returns, index: int, kept: int) -> None:
 
 
 @wp.func
-def _receive_firing(
-    optics: Optics,
-    receiver: Receiver,
-    arrivals: Arrivals,
-    rays: wp.vec2i,
-    key: wp.uint32,
-    daylight: float,
-    returns: Returns,
-    index: int,
-) -> None:
-    """Turns the arrivals of a range of rays into the returns of the receiver numbered `index`."""
-    is_lone = rays[1] - rays[0] == 1 and arrivals.counts[rays[0]] == 1
-    echo = _Echo()
-    if is_lone:
-        lone = arrivals.items[0, rays[0]]
-        echo = _Echo(lone.range, lone.signal, lone.depth, wp.inf, wp.vec2i(0, rays[0]))
-    else:
-        echo = _next_echo(receiver, arrivals, rays, -1.0)
-    kept, number, miss = int(0), int(0), float(wp.inf)
-    while echo.signal > 0.0:
-        measured = _measure(optics, receiver, echo, daylight, key, number)
+def _receive_lone(
+    optics: Optics, receiver: Receiver, arrival: Arrival, key: wp.uint32, returns: Returns, index: int
+) -> float:
+    """Handles a firing whose only arrival, if any, is from a surface, as nearly all are. Returns its mean counts of daylight."""
+    white_signal = _white_signal(optics, arrival.range)
+    daylight = _daylight(receiver, arrival, white_signal, 1.0)
+    measured = wp.vec2()
+    if arrival.signal > 0.0:
+        echo = _Echo(arrival.range, arrival.signal, arrival.depth, wp.inf, wp.vec2i())
+        measured = _measure(optics.quantiles, receiver, echo, daylight, key, 0)
+    is_too_near = measured[1] > 0.0 and measured[0] < optics.window_m[0]
+    if measured[1] == 0.0 or is_too_near or measured[0] > optics.window_m[1]:
+        returns.counts[index] = 0
+        returns.items[0, index].range = wp.where(is_too_near, -wp.inf, wp.inf)
+        return daylight
+    reflectivity = _reported_reflectivity(measured[1] / white_signal)
+    returns.counts[index] = 1
+    returns.items[0, index] = Return(measured[0], measured[1] * optics.per_full_scale, reflectivity, arrival.material)
+    if returns.labels.shape[0] > 0:
+        returns.labels[0, index] = Label(arrival.instance, arrival.normal)
+    return daylight
+
+
+@wp.func
+def _receive_many(
+    optics: Optics, receiver: Receiver, arrivals: Arrivals, rays: wp.vec2i, key: wp.uint32, returns: Returns, index: int
+) -> float:
+    """Handles a firing with any arrivals, on a range of rays. Returns its mean counts of daylight."""
+    daylight = float(0.0)
+    for ray in range(rays[0], rays[1]):
+        seen = _seen_arrival(arrivals, ray)
+        daylight += _daylight(receiver, seen, _white_signal(optics, seen.range), 1.0 / float(rays[1] - rays[0]))
+    kept, number, miss, beyond_m = int(0), int(0), float(wp.inf), float(-1.0)
+    while True:
+        echo = _next_echo(receiver, arrivals, rays, beyond_m)
+        if echo.signal == 0.0:
+            break
+        measured = _measure(optics.quantiles, receiver, echo, daylight, key, number)
         if measured[1] > 0.0 and measured[0] < optics.window_m[0]:
             miss = -wp.inf
         elif measured[1] > 0.0 and measured[0] <= optics.window_m[1]:
             source = arrivals.items[echo.source[0], echo.source[1]]
-            reflectivity = _reported_reflectivity(optics, measured[1], echo.range)
+            reflectivity = _reported_reflectivity(measured[1] / _white_signal(optics, echo.range))
             found = Return(measured[0], measured[1] * optics.per_full_scale, reflectivity, source.material)
             kept = _keep(optics, receiver, returns, index, kept, found, source)
         number += 1
-        if is_lone:
-            break
-        echo = _next_echo(receiver, arrivals, rays, echo.end_m)
+        beyond_m = echo.end_m
     _sort(receiver, returns, index, kept)
     returns.counts[index] = kept
     if kept == 0:
         returns.items[0, index].range = miss
+    return daylight
 
 
 @wp.kernel
@@ -250,23 +279,25 @@ def _receive(
     thread = wp.tid()
     if thread >= selection.count[0]:
         return
-    place = tile_and_row(firings, selected_item(selection, thread))
+    item = selected_item(selection, thread)
+    place = tile_and_row(firings, item)
     if place[1] < 0:
         return
     index = place[0] * firings.rows.shape[0] + place[1]
     key = firing_key(firings, place[0], place[1])
     rays = wp.vec2i(thread << optics.beam_shift, (thread + 1) << optics.beam_shift)
+    seen = _seen_arrival(arrivals, rays[0])
     if nearness.shape[0] > 0:
-        seen = _seen_arrival(arrivals, rays[0])
-        nearness[index] = wp.where(seen.signal > 0.0, 1.0 / wp.max(seen.range, 1.0e-3), 0.0)
+        nearness[item] = wp.where(seen.signal > 0.0, 1.0 / wp.max(seen.range, 1.0e-3), 0.0)
 
     daylight = float(0.0)
+    if optics.beam_shift == 0 and arrivals.counts[thread] == wp.where(seen.signal > 0.0, 1, 0):
+        daylight = _receive_lone(optics, receiver, seen, key, returns, index)
+    else:
+        daylight = _receive_many(optics, receiver, arrivals, rays, key, returns, index)
     if receiver.daylight_counts > 0.0:
-        for ray in range(rays[0], rays[1]):
-            daylight += _daylight(optics, receiver, arrivals, ray)
         noise = wp.sqrt(optics.noise_variance * daylight) * normal(optics.quantiles, key, _AMBIENT_DRAW)
         returns.ambient[index] = daylight + noise
-    _receive_firing(optics, receiver, arrivals, rays, key, daylight, returns, index)
 
 
 def compile_receiver(config: LidarConfig, table: ScheduleTable, optics: Optics) -> Receiver:
@@ -280,6 +311,8 @@ def compile_receiver(config: LidarConfig, table: ScheduleTable, optics: Optics) 
     receiver.step_m = config.range_step_m if config.range_step_m >= 1e-6 else 0.0
     receiver.offset_m = table.range_offset_m
     receiver.order = _ORDERS[config.return_order]
+    for name in ("pulse_m", "noise_variance", "threshold", "floor", "range_noise_m"):
+        setattr(receiver, name, getattr(optics, name))
     return receiver
 
 
@@ -295,7 +328,7 @@ def record_reception(
 ) -> None:
     """Records the stage that fills `returns` for the selected firings.
 
-    `nearness` gets, for each receiver, 1 over the range of the first surface that it sees, or 0.
+    `nearness` gets, for each firing, 1 over the range of the first surface that it sees, or 0.
     """
     inputs = selection, firings, optics, receiver, arrivals
     batch.launch("detect", _receive, *inputs, returns, nearness, count=selection.count)
