@@ -104,7 +104,7 @@ def _next_echo(receiver: Receiver, arrivals: Arrivals, rays: wp.vec2i, beyond_m:
 
 @wp.func
 def _seen_arrival(arrivals: Arrivals, ray: int) -> Arrival:
-    """Returns a ray's first arrival with light from a surface, passing over clean glass and the air. It may be empty."""
+    """Returns a ray's first arrival with light from a surface, not clean glass or the air. It may be empty."""
     seen = Arrival()
     for number in range(arrivals.counts[ray]):
         if seen.signal == 0.0 and arrivals.items[number, ray].instance >= 0:
@@ -215,7 +215,7 @@ def _sort(receiver: Receiver, returns: Returns, index: int, kept: int) -> None:
 def _receive_lone(
     optics: Optics, receiver: Receiver, arrival: Arrival, key: wp.uint32, returns: Returns, index: int
 ) -> float:
-    """Handles a firing whose only arrival, if any, is from a surface, as nearly all are. Returns its mean counts of daylight."""
+    """Handles the usual firing, with one arrival from a surface or none. Returns its mean counts of daylight."""
     white_signal = _white_signal(optics, arrival.range)
     daylight = _daylight(receiver, arrival, white_signal, 1.0)
     measured = wp.vec2()
