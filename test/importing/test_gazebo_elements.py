@@ -64,11 +64,32 @@ SENSORS = {
     ),
     "depth": (
         f"<camera>{IMAGE}</camera>" + classic("camera", "<camera_name>c</camera_name>"),
-        {"topics": ("image:=c/image_raw", "camera_info:=c/camera_info", "depth:=c/depth/image_raw")},
+        {
+            "topics": (
+                "image:=c/image_raw",
+                "camera_info:=c/camera_info",
+                "depth:=c/depth/image_raw",
+                "points:=c/points",
+            )
+        },
     ),
     "rgbd_camera": (
         f"<topic>c</topic><camera>{IMAGE}</camera>",
-        {"topics": ("image:=c/image", "depth:=c/depth_image", "camera_info:=c/camera_info"), "horizontal_fov": 90},
+        {
+            "topics": ("image:=c/image", "depth:=c/depth_image", "camera_info:=c/camera_info", "points:=c/points"),
+            "horizontal_fov": 90,
+        },
+    ),
+    "depth_camera": (
+        (
+            f"<camera>{IMAGE}<distortion><k1>-0.25</k1><k3>0.5</k3><p2>0.125</p2></distortion>"
+            "<lens><intrinsics><fx>9</fx><fy>8</fy><cx>4</cx><cy>2</cy></intrinsics></lens></camera>"
+        ),
+        {"intrinsics": (9, 8, 4, 2), "distortion": (-0.25, 0, 0, 0.125, 0.5), "horizontal_fov": 0},
+    ),
+    "wideanglecamera": (
+        f"<camera>{IMAGE}<lens><type>equidistant</type></lens></camera>",
+        {"intrinsics": (16 / math.pi, 16 / math.pi, 3.5, 2.5), "distortion_model": "equidistant"},
     ),
     "thermal": (f"<camera>{IMAGE}</camera>", {"width": 16, "height": 12}),
 }

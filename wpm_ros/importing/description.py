@@ -169,6 +169,9 @@ class Light:
     color: Vector = (1.0, 1.0, 1.0)
     intensity: float = 1.0
     source: Source = NOWHERE
+    cone_rad: tuple[float, float] = (0.0, 0.0)
+    """The whole angles within which a spot is at its brightest, and beyond which it is dark."""
+    casts_shadows: bool = True
 
 
 @dataclass(eq=False)

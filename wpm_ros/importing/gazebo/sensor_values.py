@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from wpm_ros.importing.element import Element
+from wpm_ros.importing.gazebo.lenses import dropped_lens_details, lens_values
 from wpm_ros.scene.data import Problem
 
 Values = dict[str, Any]
@@ -84,6 +85,10 @@ def camera_values(sensor: Element) -> Values:
     return _image_values(sensor, 1) | {"pixel_noise": 255 * sensor.number("camera/noise/stddev", 0.0)}
 
 
+def depth_values(sensor: Element) -> Values:
+    return camera_values(sensor) | {"extras": ["points"]}
+
+
 def thermal_values(sensor: Element) -> Values:
     return _image_values(sensor, 2)  # A thermal camera declares twice the size of its image.
 
@@ -104,10 +109,7 @@ def dropped_details(sensor: Element) -> list[Problem]:
         for name in _UNMODELLED_NOISE
         if noise.tag == "noise" and noise.number(name, 0.0)
     }
-    if any(sensor.number(f"camera/distortion/{name}", 0.0) for name in ("k1", "k2", "k3", "p1", "p2")):
-        details.add("lens distortion")
-    if sensor.text("@type").startswith(("depth", "rgbd")):
-        details.add("a point cloud")
+    details |= dropped_lens_details(sensor)
     if sensor.flag("camera/triggered"):
         details.add("its trigger")
     for part in ("imu/angular_velocity", "imu/linear_acceleration"):
@@ -147,7 +149,4 @@ def _by_axis(sensor: Element, path: str) -> list[float]:
 
 def _image_values(sensor: Element, factor: int) -> Values:
     width, height = round(sensor.number("camera/image/width", 320)), round(sensor.number("camera/image/height", 240))
-    view = sensor.number("camera/horizontal_fov", 1.047)
-    if focal_length := sensor.number("camera/lens/intrinsics/fx", 0.0):
-        view = 2 * math.atan(width / 2 / focal_length)
-    return {"width": width * factor, "height": height * factor, "horizontal_fov": math.degrees(view)}
+    return {"width": width * factor, "height": height * factor} | lens_values(sensor, width, height)

@@ -25,13 +25,16 @@ class _Kind(NamedTuple):
 
 
 _IMAGE = {"image": "image_raw", "camera_info": "camera_info"}
-_IMAGE_AND_DEPTH = _IMAGE | {"depth": "depth/image_raw"}
+_IMAGE_AND_DEPTH = _IMAGE | {"depth": "depth/image_raw", "points": "points"}
 _LIDAR = _Kind("ideal_lidar", sensor_values.lidar_values, {"scan": "", "points": "/points"}, {"points": "~/out"})
 _SCANNER = _LIDAR._replace(classic_topics={"scan": "~/out"})
 _RANGER = _Kind("ultrasonic_ranger", sensor_values.ranger_values, {"m001/range": ""}, {"m001/range": "~/out"})
 _GPS = _Kind("gps", sensor_values.gps_values, {"fix": ""}, {"fix": "~/out"})
-_DEPTH = _Kind("camera", sensor_values.camera_values, {"depth": ""}, _IMAGE_AND_DEPTH)
-_RGBD = _DEPTH._replace(topics={"image": "/image", "depth": "/depth_image", "camera_info": "/camera_info"})
+_CAMERA = _Kind("camera", sensor_values.camera_values, {"image": ""}, _IMAGE)
+_DEPTH = _Kind("camera", sensor_values.depth_values, {"depth": "", "points": "/points"}, _IMAGE_AND_DEPTH)
+_RGBD = _DEPTH._replace(
+    topics={"image": "/image", "depth": "/depth_image", "camera_info": "/camera_info", "points": "/points"}
+)
 _THERMAL = _Kind("thermal_camera", sensor_values.thermal_values, {"image": ""}, _IMAGE)
 _KINDS = {
     **dict.fromkeys(("ray", "gpu_ray", "lidar", "gpu_lidar"), _LIDAR),
@@ -39,7 +42,7 @@ _KINDS = {
     **dict.fromkeys(("depth", "depth_camera"), _DEPTH),
     **dict.fromkeys(("rgbd", "rgbd_camera"), _RGBD),
     **dict.fromkeys(("thermal", "thermal_camera"), _THERMAL),
-    "camera": _Kind("camera", sensor_values.camera_values, {"image": ""}, _IMAGE),
+    **dict.fromkeys(("camera", "wideanglecamera", "wide_angle_camera"), _CAMERA),
     "sonar": _RANGER,
     "imu": _Kind("imu", sensor_values.imu_values, {"imu": ""}, {"imu": "~/out"}),
     "magnetometer": _Kind("magnetometer", sensor_values.magnetometer_values, {"mag": ""}, {"mag": "~/out"}),
@@ -50,6 +53,7 @@ _ROS1_TAGS = {
     "image_raw": "imageTopicName",
     "camera_info": "cameraInfoTopicName",
     "depth/image_raw": "depthImageTopicName",
+    "points": "pointCloudTopicName",
 }
 
 

@@ -48,7 +48,9 @@ def read_light(element: Element, pose: Pose) -> Light:
     color = read_color(element, "diffuse") or (1.0, 1.0, 1.0)
     direction = element.numbers("direction", (0.0, 0.0, -1.0))
     intensity = element.number("intensity", 1.0) if element.flag("light_on", True) else 0.0
-    return Light(element.text("@name", "light"), kind, pose, direction, color[:3], intensity, element.source)
+    cone_rad = element.number("spot/inner_angle", 0.0), element.number("spot/outer_angle", 0.0)
+    name, casts_shadows = element.text("@name", "light"), element.flag("cast_shadows")
+    return Light(name, kind, pose, direction, color[:3], intensity, element.source, cone_rad, casts_shadows)
 
 
 def _shape(element: Element, link: str, scope: Scope, reading: Reading) -> Shape | None:

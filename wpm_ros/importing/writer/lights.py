@@ -1,5 +1,7 @@
 """Writes lights as UsdLux."""
 
+import math
+
 from wpm_ros.importing.description import Light
 from wpm_ros.importing.writer.physics import turn_between
 from wpm_ros.importing.writer.tree import Tree, place
@@ -17,3 +19,10 @@ def write_light(tree: Tree, parent: Prim, light: Light) -> None:
         prim.set("treatAsPoint", "bool", True)
     if light.kind == "spot":
         prim.schemas.append("ShapingAPI")
+        inner, outer = light.cone_rad
+        if outer > 0:
+            prim.set("inputs:shaping:cone:angle", "float", math.degrees(outer / 2))
+            prim.set("inputs:shaping:cone:softness", "float", max(1 - inner / outer, 0.0))
+    if not light.casts_shadows:
+        prim.schemas.append("ShadowAPI")
+        prim.set("inputs:shadow:enable", "bool", False)

@@ -86,7 +86,7 @@ class LensRays:
         self._offset = Mirror(device, wp.vec2, 1)
         self.sights: NDArray[np.float32] = self._table.host[1:-1, 1:-1]
         """[rows, columns, 3] unit directions in the optical frame."""
-        self.is_blind: NDArray[np.bool_] = ~self.sights.any(-1)
+        self.is_blind = np.asarray(~self.sights.any(-1))
         """[rows, columns] whether no direction reaches a pixel."""
 
     def aim(self, offset: tuple[float, float]) -> None:

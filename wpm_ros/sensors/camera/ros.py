@@ -1,7 +1,7 @@
 """Images with their CameraInfo, in an optical frame. A camera is traced only while it has a subscriber."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
 from types import ModuleType
 from typing import Any, ClassVar, TypeVar
@@ -9,8 +9,8 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from std_msgs.msg import Header
 
-from wpm_ros.core.constants import ZERO_CELSIUS_K
 from wpm_ros.core.errors import ConfigError
 from wpm_ros.core.frame import Frame
 from wpm_ros.core.rotations import rigid_transform
@@ -77,7 +77,7 @@ class CameraOutput(_ImagerOutput[Camera]):
         if "points" in extras:
             topics["points"] = Topic(PointCloud2)
         if "boxes" in extras:
-            topics["boxes"] = _ros_boxes().BOXES_TOPIC
+            topics["boxes"] = Topic(_vision_msgs().Detection2DArray)
         return topics
 
     def trace(self, capture: Capture) -> Frame:
@@ -90,31 +90,42 @@ class CameraOutput(_ImagerOutput[Camera]):
         yield from super().messages(frame)
         header = self.header(frame.start_ns, self._optical_frame)
         if "points" in frame:
-            yield "points", point_cloud(header, _colored_points(frame), is_dense=False)
+            points = frame["points"]
+            if header.frame_id == self.names.frames[0]:
+                points = points @ SENSOR_FROM_OPTICAL.T
+            yield "points", point_cloud(header, _colored_points(points, frame["image"]), is_dense=False)
         if "boxes" in frame:
-            yield "boxes", _ros_boxes().detections(header, frame, self.model.world.edits.class_names)
+            yield "boxes", _detections(header, frame, self.model.world.edits.class_names)
 
 
-def _colored_points(frame: Frame) -> NDArray[np.void]:
+def _colored_points(points: NDArray[np.float32], image: NDArray[np.uint8]) -> NDArray[np.void]:
     """Returns the organised cloud, with each colour packed as rviz2 and PCL read it."""
-    words = np.zeros((*frame["depth"].shape, 4), np.float32)
-    words[..., :3] = frame["points"]
-    words.view(np.uint8)[..., 12:15] = frame["image"][..., ::-1]
+    words = np.zeros((*points.shape[:2], 4), np.float32)
+    words[..., :3] = points
+    words.view(np.uint8)[..., 12:15] = image[..., ::-1]
     return words.view([(name, np.float32) for name in ("x", "y", "z", "rgb")])[..., 0]
 
 
-def _ros_boxes() -> ModuleType:
+def _vision_msgs() -> ModuleType:
+    """Returns the messages of boxes, which only a camera that makes some needs to have installed."""
     try:
-        return import_module(f"{__package__}.ros_boxes")
+        return import_module("vision_msgs.msg")
     except ImportError as error:
         raise ConfigError(f"extras: boxes need the ROS package vision_msgs ({error})") from None
 
 
-class ThermalCameraOutput(_ImagerOutput[Imager[Any]]):
-    """The topics of a thermal camera."""
-
-    encodings: ClassVar = {"image": "mono16", "radiance": "32FC1"}
-
-    def images(self, frame: Frame) -> dict[str, NDArray[Any]]:
-        centikelvins = np.rint(100 * (frame["temperature"] + ZERO_CELSIUS_K)).clip(0, 2**16 - 1)
-        return {"image": centikelvins.astype(np.uint16), "radiance": frame["radiance"]}
+def _detections(header: Header, frame: Frame, class_names: Sequence[str]) -> Any:
+    """Returns a frame's boxes as a Detection2DArray. Each covers its first and last pixels whole."""
+    types = _vision_msgs()
+    message = types.Detection2DArray(header=header)
+    objects = zip(frame["boxes"].tolist(), frame["box_classes"].tolist(), frame["box_names"].tolist(), strict=True)
+    for (left, top, right, bottom), class_row, name in objects:
+        hypothesis = types.ObjectHypothesis(class_id=class_names[class_row], score=1.0)
+        detection = types.Detection2D(
+            header=header, results=[types.ObjectHypothesisWithPose(hypothesis=hypothesis)], id=name
+        )
+        box = detection.bbox
+        box.center.position.x, box.center.position.y = (left + right) / 2, (top + bottom) / 2
+        box.size_x, box.size_y = right - left + 1.0, bottom - top + 1.0
+        message.detections.append(detection)
+    return message
