@@ -100,7 +100,7 @@ class Delivery:
             if jobs:
                 self._last_live_ns = jobs[-1].capture.end_ns
             return jobs
-        passed = [self._altered(job, model.config) for job in jobs if _is_made(job.capture, model.config)]
+        passed = [self._altered(job, model.config) for job in jobs if is_made(job.capture, model.config)]
         while self._late and self._late[0].time_ns <= until_ns:
             passed.append(self._late.popleft())
         return passed
@@ -109,8 +109,7 @@ class Delivery:
         capture = job.capture
         if not config.frozen or self._last_live_ns is None:
             self._last_live_ns = capture.end_ns
-        latency_s = config.latency + config.latency_jitter * _uniform(capture, "latency")
-        arrival_ns = capture.end_ns + round(latency_s * NS_PER_S)
+        arrival_ns = capture.end_ns + latency_ns(capture, config)
         held: list[Frame] | None = None
         held_packets: list[Any] = []
         if self._late or arrival_ns > capture.end_ns:
@@ -122,7 +121,13 @@ class Delivery:
         return _FaultyJob(job.sensor, job.model, capture, offset_ns, frozen_since_ns, held, held_packets)
 
 
-def _is_made(capture: Capture, config: SensorConfig) -> bool:
+def latency_ns(capture: Capture, config: SensorConfig) -> int:
+    """Returns how long after its end a capture arrives."""
+    return round((config.latency + config.latency_jitter * _uniform(capture, "latency")) * NS_PER_S)
+
+
+def is_made(capture: Capture, config: SensorConfig) -> bool:
+    """Says whether a capture is neither disabled nor dropped."""
     return config.enabled and _uniform(capture, "drop") >= config.drop_probability
 
 

@@ -18,10 +18,12 @@ _TILT_GAIN = 7.0
 _TILT_RATE_GAIN = 18.0
 _HEADING_GAIN = 1.5
 _YAW_RATE_GAIN = 4.0
-_TRIM_GAIN = 1.5
-"""How fast a steady error of velocity, as from wind, is trimmed away, in 1/s^2."""
+_TRIM_GAIN = 3.0
+"""How fast it learns an acceleration that neither thrust nor gravity explains, such as the wind's."""
 _MOTOR_LAG_S = 0.02
 """Slower motors are overdriven until they respond in this time."""
+_BRISK_SLEW_S = 0.03
+"""Motors that need longer than this for a tenth more thrust get gentler gains, since their torque would run out."""
 _MAX_ACCELERATION_MPS2 = 2.5
 _MAX_TRIM_MPS2 = 4.0
 _MAX_VERTICAL_MPS2 = 6.0
@@ -52,20 +54,24 @@ class Controller:
         hover_speeds = np.sqrt(np.maximum(self._mixer[:, 0] * weight, 0) / self._factors)
         lags_s = np.array([_lag_s(rotor, speed) for rotor, speed in zip(rotors, hover_speeds, strict=True)])
         self._overdrives = np.maximum(lags_s / _MOTOR_LAG_S - 1, 0)
+        slew_s = max(_slew_s(rotor, speed) for rotor, speed in zip(rotors, hover_speeds.tolist(), strict=True))
+        self._pace = math.sqrt(_BRISK_SLEW_S / max(slew_s, _BRISK_SLEW_S))
+        """What all gains are multiplied by."""
         self.release()
 
     def release(self) -> None:
         """Forgets the flight so far, as is needed while something else sets the controls."""
         self._reference: Vector | None = None
         self._trim = ZERO
+        self._velocity: Vector | None = None
 
     def toward(self, state: State, position: Vector, yaw: float) -> tuple[Vector, float]:
         """Returns the world velocity and the yaw rate that lead straight to a position and a heading."""
         offset = subtract(position, state.position)
         distance = math.hypot(*offset)
-        stoppable_speed = math.sqrt(_MAX_ACCELERATION_MPS2 * distance)
-        gain = min(_POSITION_GAIN, stoppable_speed / distance) if distance else 0.0
-        yaw_rate = _HEADING_GAIN * math.remainder(yaw - heading(state), math.tau)
+        stoppable_speed = math.sqrt(self._pace * _MAX_ACCELERATION_MPS2 * distance)
+        gain = min(self._pace * _POSITION_GAIN, stoppable_speed / distance) if distance else 0.0
+        yaw_rate = self._pace * _HEADING_GAIN * math.remainder(yaw - heading(state), math.tau)
         return scaled(offset, gain), yaw_rate
 
     def controls(
@@ -79,23 +85,37 @@ class Controller:
 
         turn = cross(lift, _DOWN)
         sine = math.hypot(*turn)
-        tilt_rates = scaled(turn, _TILT_GAIN * math.atan2(sine, -lift[2]) / sine) if sine else ZERO
+        tilt_rates = scaled(turn, self._pace * _TILT_GAIN * math.atan2(sine, -lift[2]) / sine) if sine else ZERO
         yaw_rates = unrotate(state.rotation, (0.0, 0.0, min(max(yaw_rate, -_MAX_YAW_RATE), _MAX_YAW_RATE)))
         roll, pitch, yaw = subtract(add(tilt_rates, yaw_rates), state.rates)
         torque = self._mass.inertia @ (_TILT_RATE_GAIN * roll, _TILT_RATE_GAIN * pitch, _YAW_RATE_GAIN * yaw)
-        return self._mix(thrust, torque.tolist())
+        return self._mix(thrust, scaled(torque.tolist(), self._pace))
 
     def _acceleration(self, state: State, velocity: Vector, config: VehicleConfig, step_s: float) -> Vector:
         """Returns what the thrust should add to gravity's acceleration, in the world's axes."""
         reference = self._reference or state.velocity
-        most = _MAX_ACCELERATION_MPS2
-        planned = limited(scaled(subtract(velocity, reference), 2 * _VELOCITY_GAIN), most, most)
+        most, gain = self._pace * _MAX_ACCELERATION_MPS2, self._pace * _VELOCITY_GAIN
+        planned = limited(scaled(subtract(velocity, reference), 2 * gain), most, most)
         self._reference = add(reference, planned, step_s)
         error = subtract(reference, state.velocity)
-        self._trim = limited(add(self._trim, error, _TRIM_GAIN * step_s), _MAX_TRIM_MPS2, _MAX_TRIM_MPS2)
-        x, y, z = add(add(planned, self._trim), error, _VELOCITY_GAIN)
+        self._update_trim(state, step_s)
+        x, y, z = add(add(planned, self._trim), error, gain)
         up = SCENE_GRAVITY_MPS2 + min(max(z, -_MAX_VERTICAL_MPS2), _MAX_VERTICAL_MPS2)
         return limited((x, y, up), up * math.tan(math.radians(config.max_tilt)), up)
+
+    def _update_trim(self, state: State, step_s: float) -> None:
+        """Compares the last tick with what the rotors' speeds should have done, so their lag winds nothing up."""
+        before, self._velocity = self._velocity, state.velocity
+        if before is None or state.is_on_ground:
+            self._trim = ZERO
+            return
+        thrust = ZERO
+        for rotor, factor in zip(self._rotors, self._factors.tolist(), strict=True):
+            thrust = add(thrust, rotor.push, factor * rotor.speed**2)
+        expected = add((0.0, 0.0, -SCENE_GRAVITY_MPS2), rotate(state.rotation, thrust), 1 / self._mass.total_kg)
+        missing = add(expected, subtract(state.velocity, before), -1 / step_s)
+        trim = add(self._trim, subtract(missing, self._trim), _TRIM_GAIN * step_s)
+        self._trim = limited(trim, _MAX_TRIM_MPS2, _MAX_TRIM_MPS2)
 
     def _mix(self, thrust: float, torque: Sequence[float]) -> list[float]:
         """Shares thrust and torque among the rotors. Yaw gets only what the rest leaves."""
@@ -123,3 +143,11 @@ def _effect(rotor: Rotor) -> tuple[float, ...]:
 def _lag_s(rotor: Rotor, speed: float) -> float:
     """Returns the time constant with which a rotor follows its control near a speed."""
     return rotor.mount.inertia / (rotor.config.kd + 2 * rotor.config.cd * rotor.thrust_factor * speed)
+
+
+def _slew_s(rotor: Rotor, speed: float) -> float:
+    """Returns how long the motor's spare torque takes to add a twentieth to a speed, which is a tenth more thrust."""
+    config = rotor.config
+    torque = min(config.maxMotorEffort, config.saturationEffort * (1 - speed / config.velocityLimit))
+    spare = torque - config.cd * rotor.thrust_factor * speed**2
+    return min(rotor.mount.inertia * speed / 20 / spare, 1.0) if spare > 0 else 1.0

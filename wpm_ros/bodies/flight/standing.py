@@ -80,7 +80,8 @@ def _with_plane(scene: Scene, path: str) -> Shapes:
     corners = _GROUND_REACH_M * np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)], np.float32)
     plane = Mesh(corners, np.array([(0, 1, 2), (0, 2, 3)], np.int32))
     none = np.empty(0, np.int32)
-    meshes, old = scene.hidden_colliders or ((), Instances(none, none, np.empty((0, 4, 4)), none, none, none, str))
+    hidden = scene.hidden_colliders or Shapes((), Instances(none, none, np.empty((0, 4, 4)), none, none, none, str))
+    meshes, old = hidden.meshes, hidden.instances
     count = len(old.nodes)
     instances = replace(
         old,

@@ -28,3 +28,4 @@ class State(NamedTuple):
     """The velocity of the centre of mass, in the world's axes."""
     rates: Vector
     """The angular velocity in rad/s, about forward, right and down."""
+    is_on_ground: bool

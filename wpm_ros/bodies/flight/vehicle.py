@@ -76,7 +76,7 @@ class Vehicle:
         rates = unrotate(self._to_node, spin)
         rotation = quaternion_product(rotation, self._to_node)
         at_center = add(unrotate(self._to_node, velocity), cross(rates, self.mass.center))
-        return State(time_ns, (x, y, z), rotation, rotate(rotation, at_center), rates)
+        return State(time_ns, (x, y, z), rotation, rotate(rotation, at_center), rates, self.body.rests_on_shape)
 
     def _forces(self, _: BodyState, tick_ns: int) -> tuple[Vector, Vector]:
         state, config = self.state(), self.config

@@ -33,6 +33,8 @@ _ARDUPILOT_TICK_NS = 2_000_000
 """ArduPilot's copter runs its loop at 400 Hz, and needs readings faster than that."""
 _GLANCE_S = 0.02
 """The longest that one wait for an autopilot holds up its caller."""
+_TURN_S = 0.05
+"""Where ticks do not block, a step ends after this long, so that a slow autopilot cannot hold up the driver."""
 _NOTICE_S = 2.0
 
 
@@ -56,7 +58,10 @@ class Fleet(MotionSource):
         self._autopilots: dict[Vehicle, Autopilot] = {}
         self._timeout_s: float | None = None
         self._waiting_since_s: float | None = None
+        self._turn_ends_s: float | None = None
         self._has_warned = False
+        self.is_behind = False
+        """Whether the last step ended short of its time."""
 
     def connect(self, settings: AutopilotSettings, sensors: Mapping[str, Sensor], *, blocks: bool) -> None:
         """Opens the links to the autopilots that the settings ask for. It has to be followed by a reset.
@@ -128,16 +133,17 @@ class Fleet(MotionSource):
 
     def advance(self, until_ns: int) -> None:
         """Raises TimeoutError if ticks block and one has given up. No capture is lost: the next step has them."""
-        reached_ns = self._world.time_ns
-        self.known_until_ns = reached_ns if reached_ns < until_ns else MAX_TIME_NS
-        if reached_ns < until_ns and self._timeout_s is not None:
+        reached_ns, self._turn_ends_s = self._world.time_ns, None
+        self.is_behind = bool(self._autopilots) and reached_ns < until_ns
+        self.known_until_ns = reached_ns if self.is_behind else MAX_TIME_NS
+        if self.is_behind and self._timeout_s is not None:
             advice = "to fly without an autopilot, set autopilot to 'none'"
             raise TimeoutError(f"stopped at {reached_ns / NS_PER_S:.3f} s: {self.waiting_for()}; {advice}")
 
     def reset(self, time_ns: int) -> None:
         del time_ns
         self._gust_key = named_key(self.seed, "wind")
-        self.known_until_ns, self._waiting_since_s = MAX_TIME_NS, None
+        self.known_until_ns, self.is_behind, self._waiting_since_s = MAX_TIME_NS, False, None
         for vehicle in self.vehicles.values():
             vehicle.reset()
         for autopilot in self._autopilots.values():
@@ -161,6 +167,9 @@ class Fleet(MotionSource):
         for autopilot in autopilots:
             autopilot.offer()
         started_s = time.monotonic()
+        self._turn_ends_s = self._turn_ends_s or started_s + _TURN_S
+        if self._timeout_s is None and started_s > self._turn_ends_s:
+            return False
         # Every link is looked at, so that none is left unattended while another is silent.
         while [item for item in autopilots if not item.link.wait(_GLANCE_S)]:
             self._waiting_since_s = self._waiting_since_s or started_s
@@ -187,4 +196,6 @@ def _inputs(vehicle: Vehicle, sensors: Mapping[str, Sensor], settings: Autopilot
     for path in chosen.values():
         if path not in sensors or sensors[path].model is None:
             raise SceneError(f"{root}: its autopilot reads {path}, which has an error")
+        if sensors[path].values().get("min_open_sky"):
+            _log.warning("%s: min_open_sky acts on its topic, and not on the autopilot's fix; use fixType", path)
     return {schema: sensors[path] for schema, path in chosen.items()}

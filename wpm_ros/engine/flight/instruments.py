@@ -1,7 +1,8 @@
 """A vehicle's sensors as its autopilot reads them: within a tick, straight from the airframe's state."""
 
+from collections import deque
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from wpm_ros.core.frame import Frame
 from wpm_ros.core.pose import Pose
 from wpm_ros.core.rotations import quaternion_from_matrix, quaternion_product
 from wpm_ros.core.timing import NS_PER_S
+from wpm_ros.engine.delivery import is_made, latency_ns
 from wpm_ros.engine.sensor import Sensor
 from wpm_ros.scene.data import Scene
 from wpm_ros.scene.motion import Motion
+from wpm_ros.sensors.base.model import Capture
 from wpm_ros.sensors.navigation.barometer import PASCAL_PER_HECTOPASCAL
 from wpm_ros.sensors.navigation.kinematics import Kinematics
 from wpm_ros.sensors.navigation.magnetometer import TESLA_PER_GAUSS
@@ -47,25 +50,36 @@ class _Instrument:
 
     def restart(self, state: State) -> None:
         self._index: int | None = None
+        self._latest: Frame | None = None
+        self._on_the_way: deque[tuple[int, Frame]] = deque()
         self._sampled_ns, self._velocity = state.time_ns, self._velocity_at(state)
 
     def read(self, state: State) -> Frame | None:
-        """Returns a new sample, if there is one."""
+        """Returns the latest sample that arrives at this tick, if any does."""
         index = self.sensor.timing.index_at(state.time_ns) - 1
-        if index == self._index:
-            return None
+        if index != self._index:
+            self._index, config = index, self.model.config
+            capture, motion = cast(Capture, self.sensor.whole_capture(max(index, 0))), self._motion_at(state)
+            if is_made(capture, config):
+                self._latest = self._latest if config.frozen and self._latest else self.model.read(capture, motion)
+                self._on_the_way.append((state.time_ns + latency_ns(capture, config), cast(Frame, self._latest)))
+        arrived = None
+        while self._on_the_way and self._on_the_way[0][0] <= state.time_ns:
+            arrived = self._on_the_way.popleft()[1]
+        return arrived
+
+    def _motion_at(self, state: State) -> Kinematics:
+        """Returns the sensor's motion. Its acceleration is the mean since the sample before."""
         rotation, velocity = quaternion_product(state.rotation, self._mount.rotation), self._velocity_at(state)
         elapsed_s = (state.time_ns - self._sampled_ns) / NS_PER_S
         acceleration = scaled(subtract(velocity, self._velocity), 1 / elapsed_s) if elapsed_s else ZERO
-        self._index, self._sampled_ns, self._velocity = index, state.time_ns, velocity
+        self._sampled_ns, self._velocity = state.time_ns, velocity
 
         force = unrotate(rotation, subtract(acceleration, self._gravity))
         rates = unrotate(self._mount.rotation, state.rates)
         columns = [(*rotate(rotation, axis), 0.0) for axis in ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))]
         columns.append((*add(state.position, rotate(state.rotation, self._mount.position)), 1.0))
-        motion = Kinematics(np.array(columns).T[None], np.array([velocity]), np.array([force]), np.array([rates]))
-        frame: Frame = self.model.read(self.sensor.whole_capture(max(index, 0)), motion)
-        return frame
+        return Kinematics(np.array(columns).T[None], np.array([velocity]), np.array([force]), np.array([rates]))
 
     def _velocity_at(self, state: State) -> Vector:
         return add(state.velocity, rotate(state.rotation, cross(state.rates, self._lever)))
@@ -104,8 +118,7 @@ class Instruments:
         config = self._instruments[GPS].model.config
         east, north, up = _vector(sample["velocity"])
         altitude = float(sample["altitude"]) - config.geoid_height
-        fix_type = config.fixType
-        return Fix(fix_type, float(sample["latitude"]), float(sample["longitude"]), altitude, (north, east, -up))
+        return Fix(config.fixType, float(sample["latitude"]), float(sample["longitude"]), altitude, (north, east, -up))
 
 
 def _vector(array: np.typing.NDArray[np.float64]) -> Vector:

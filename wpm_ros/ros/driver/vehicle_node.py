@@ -7,13 +7,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
+from rclpy.node import Node
 from std_msgs.msg import Float64MultiArray
 
 from wpm_ros.bodies.flight.pilot import Pilot
 from wpm_ros.bodies.flight.vehicle import Vehicle
 from wpm_ros.core.errors import ConfigError
 from wpm_ros.engine.flight.fleet import Fleet
-from wpm_ros.ros.parameters.parameters import ConfiguredNode
+from wpm_ros.ros.parameters.parameters import PartNode
 from wpm_ros.ros.transport.endpoints import Inlet
 from wpm_ros.sensors.vehicle.flight_config import VehicleConfig
 
@@ -23,15 +24,19 @@ _COMPLAINT_S = 10.0
 """How long a refused command stays in the diagnostics, and the next is not logged."""
 
 
-class VehicleNode(ConfiguredNode):
+class VehicleNode(PartNode):
     """The node of one vehicle, with the topics `~/controls`, `~/cmd_vel` and `~/setpoint`."""
 
-    def __init__(self, name: str, fleet: Fleet, vehicle: Vehicle, world_frame: str) -> None:
-        super().__init__(name, enable_rosout=False)
+    def __init__(self, name: str, driver: Node, fleet: Fleet, vehicle: Vehicle, world_frame: str) -> None:
+        super().__init__(name, driver)
         self._fleet, self._vehicle, self._world_frame = fleet, vehicle, world_frame
         self._refused_s, self._refusal = -math.inf, ""
+
+    def configure(self, overrides: Mapping[str, Any]) -> None:
+        """Applies the start-up overrides as one batch, and subscribes. If refused, `last_refusal` says why."""
+        vehicle = self._vehicle
         try:
-            vehicle.edit(self.start_values)
+            vehicle.edit(overrides)
         except ConfigError as error:
             self.last_refusal = str(error)
         self.show(VehicleConfig, vehicle.config.flat())

@@ -39,12 +39,16 @@ class Gps(SampledSensor[GpsConfig]):
         self._sky = SkyProbe(world, self.make_tracer((), View(SKY_DIRECTIONS))) if config.min_open_sky else None
         self.uses_device = self._sky is not None
 
-    def _frame(self, capture: Capture, truth: Floats) -> Frame:
-        frame, config = super()._frame(capture, truth), self.config
-        if self._sky and self._sky.open_share(capture.end_ns) < config.min_open_sky:
+    def trace(self, capture: Capture) -> Frame:
+        frame = super().trace(capture)
+        if self._sky and self._sky.open_share(capture.end_ns) < self.config.min_open_sky:
             for name in frame.channels:
                 frame[name].fill(np.nan)
-        elif any(config.position_drift):
+        return frame
+
+    def _frame(self, capture: Capture, truth: Floats) -> Frame:
+        frame, config = super()._frame(capture, truth), self.config
+        if any(config.position_drift):
             error_m = drift(capture.sensor_key, capture.end_ns, config.correlation_time)[:3] * config.position_drift
             fix = [frame[name] for name in ("latitude", "longitude", "altitude")]
             for channel, value in zip(fix, pymap3d.enu2geodetic(*error_m, *map(float, fix)), strict=True):
