@@ -100,6 +100,11 @@ def _change_weather(engine: Engine, sensors: Sequence[SensorNode], changes: Mapp
     environment = engine.world.environment
     edit = prepare_weather(environment, (node.sensor for node in sensors), changes)
     outputs = {node: node.open(edit.models[node.sensor]) for node in sensors if node.sensor in edit.models}
+    had_false_points = environment.has_made_false_points
     environment.change(time_ns, edit.weather)
     for node, output in outputs.items():
         node.commit(output)
+    if environment.has_made_false_points and not had_false_points:
+        for node in sensors:  # Their tables of labels have gained names.
+            for topic, message in node.output.latched_messages() if node.output else ():
+                node.outlets[topic].publish(message)

@@ -1,6 +1,7 @@
 """The lidar's model, which traces a capture into returns."""
 
-from typing import Any
+from copy import copy
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import warp as wp
@@ -22,13 +23,16 @@ from wpm_ros.sensors.lidar.profile.point_layouts import POINT_LAYOUTS
 from wpm_ros.sensors.lidar.signal.detection import allocate_returns, record_detection
 from wpm_ros.sensors.lidar.signal.firings import FiringTable
 from wpm_ros.sensors.lidar.signal.optics import compile_optics, trace_depth
-from wpm_ros.sensors.lidar.signal.propagation import record_propagation
+from wpm_ros.sensors.lidar.signal.propagation import Medium, record_propagation
 from wpm_ros.sensors.lidar.signal.reflectance import Reflectance
 from wpm_ros.tracing.materials.responses import Wave
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.pipeline.tracer import Phase
 from wpm_ros.tracing.types import PACKET
 from wpm_ros.tracing.world.world import World
+
+if TYPE_CHECKING:
+    from wpm_ros.sensors.lidar.signal.weather_stage import WeatherStage
 
 _CHUNK_RAYS = 8192
 _CHUNK_BINS = _CHUNK_RAYS * 32
@@ -103,6 +107,10 @@ class Lidar(Model[BaseLidarConfig]):
                 chunk_firings=self._chunk_firings(),
             )
             self._phases = self._chain.phases
+        # Copies of the phases are recorded apart, so that clear air launches nothing of the weather's.
+        self._weather_phases = [copy(phase) for phase in self._phases]
+        self._weather_stage: WeatherStage | None = None
+        self._medium: Medium | None = None
 
     def timing(self) -> Timing:
         return self.config.timing()
@@ -122,7 +130,10 @@ class Lidar(Model[BaseLidarConfig]):
         firings, fires_all = self._firings.select(capture)
         if not fires_all:
             self.detected.returns.counts.zero_()
-        for phase in self._phases:
+        self._medium = self._prepared_weather(stamp_ns)
+        if self.wpm_config.has_snr_detector:
+            self._chain.medium = self._medium
+        for phase in self._weather_phases if self._medium else self._phases:
             self.tracer.run_tiles(phase, firings)
         if self._blocking:
             self.tracer.run(self._blocking.phase)
@@ -141,6 +152,19 @@ class Lidar(Model[BaseLidarConfig]):
         """Returns the frame of a capture, with the arrays that an encoder made of its returns."""
         return Frame(self.definition.path, capture.index, capture.start_ns, capture.end_ns, params, arrays)
 
+    def _prepared_weather(self, time_ns: int) -> Medium | None:
+        """Returns the weather stage, set for a scan that starts at this time, or None in clear air over dry ground."""
+        environment = self.world.environment
+        weather = environment.at(time_ns)
+        if not environment.affects_lidars(weather):
+            return None
+        if self._weather_stage is None:
+            from wpm_ros.sensors.lidar.signal.weather_stage import WeatherStage
+
+            self._weather_stage = WeatherStage(self.world, self.wpm_config, self.config.overlap_m, len(self.nodes))
+        self._weather_stage.prepare(weather, time_ns, self.tracer.origins)
+        return self._weather_stage
+
     def _chunk_firings(self) -> int:
         """Returns how many firings a worker takes at a time, which its rays and its histograms both limit."""
         by_rays = _CHUNK_RAYS // len(self._optics.beam)
@@ -150,7 +174,7 @@ class Lidar(Model[BaseLidarConfig]):
     def _record(self, batch: Batch) -> None:
         firings = self._firings.firings
         depth = trace_depth(self.wpm_config)
-        arrivals = record_propagation(batch, firings, self._optics, self._reflectance, depth)
+        arrivals = record_propagation(batch, firings, self._optics, self._reflectance, depth, self._medium)
         record_detection(batch, firings, self._optics, arrivals, self.detected.returns)
 
     def _params(self, capture: Capture, stamp_ns: int, poses: Floats) -> dict[str, Any]:

@@ -16,6 +16,8 @@ class Environment:
         self.problems: list[Problem] = []
         self.clouds = read_clouds(scene, self.problems)
         self._changes = ((0, read_weather(scene, self.problems)),)
+        self.has_made_false_points = self.affects_lidars(self.latest)
+        """Whether any weather so far could give a lidar false points, whose labels then need names."""
 
     @property
     def latest(self) -> WeatherConfig:
@@ -35,8 +37,13 @@ class Environment:
                 return weather
         return changes[0][1]
 
+    def affects_lidars(self, weather: WeatherConfig) -> bool:
+        """Says whether a lidar in this weather has anything but clear air over dry ground."""
+        return bool(not weather.is_clear or weather.ground_wetness or self.clouds)
+
     def change(self, time_ns: int, weather: WeatherConfig) -> None:
         """Puts `weather` in force from `time_ns` on."""
+        self.has_made_false_points |= self.affects_lidars(weather)
         self._changes = (*(change for change in self._changes if change[0] < time_ns), (time_ns, weather))
 
     def forget_before(self, time_ns: int) -> None:

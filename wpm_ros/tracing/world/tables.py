@@ -17,6 +17,8 @@ from wpm_ros.scene.edits import MAX_ADDED_MATERIALS, SceneEdits
 from wpm_ros.tracing.device import Mirror, device_lock
 from wpm_ros.tracing.materials.responses import Wave, responses
 from wpm_ros.tracing.materials.scatter import Response
+from wpm_ros.tracing.weather.environment import Environment
+from wpm_ros.tracing.weather.false_points import false_point_names
 
 RowsOf = Callable[[Sequence[Material]], NDArray[Any]]
 """A function that gives a table's row for each of some materials. It raises ConfigError for a bad one."""
@@ -30,7 +32,8 @@ class SurfaceTables:
     A table of materials has room for those that spawned objects may bring, and gets their rows when they do.
     """
 
-    def __init__(self, scene: Scene, edits: SceneEdits, device: wp.Device) -> None:
+    def __init__(self, scene: Scene, edits: SceneEdits, device: wp.Device, environment: Environment) -> None:
+        self._environment = environment
         self._scene, self._edits, self._device = scene, edits, device
         self._materials = list(scene.materials)
         self._lock = threading.RLock()
@@ -95,9 +98,10 @@ class SurfaceTables:
             for row in np.unique(spawned.rows).tolist():
                 names[row + 1] = spawned.path + spawned.part.instances.name_of(row - spawned.first_row)
             used_ids.update(material.material_id for material in spawned.part.materials)
+        false_points = false_point_names() if self._environment.has_made_false_points else {}
         return {
-            "instance": names,
-            "class": dict(enumerate(self._edits.class_names)),
+            "instance": names | false_points,
+            "class": dict(enumerate(self._edits.class_names)) | false_points,
             "material": {material_id: material_ids.unpack(material_id) for material_id in sorted(used_ids)},
         }
 

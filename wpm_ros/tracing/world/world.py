@@ -34,8 +34,8 @@ class World:
         self.scene, self.motion = scene, motion
         self.device = pick_device(device)
         self.edits = SceneEdits(scene, motion)
-        self.tables = SurfaceTables(scene, self.edits, self.device)
         self.environment = Environment(scene)
+        self.tables = SurfaceTables(scene, self.edits, self.device, self.environment)
         self.warnings = PrecisionWarnings(motion)
         threads = thread_count()
         self.worker_count = 1 if self.device.is_cuda else threads

@@ -168,7 +168,9 @@ def _locate(
             normal = wp.quat_rotate_inv(wp.transform_get_rotation(sensor_pose(poses, tile, time_of(fired))), normal)
         point.normal = wp.transform_vector(encoding.transforms[tile], normal)
         point.instance = label.instance + 1
-        point.semantic_class = encoding.classes[label.instance]
+        point.semantic_class = point.instance  # A false point of the weather has one id for both.
+        if label.instance >= 0:
+            point.semantic_class = encoding.classes[label.instance]
     return point
 
 

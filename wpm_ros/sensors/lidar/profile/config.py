@@ -11,7 +11,7 @@ from annotated_types import Len
 from pydantic import AfterValidator, model_validator
 
 from wpm_ros.attributes.config import Group
-from wpm_ros.attributes.fields import Bool, Float, FloatArray, Int, String, UInt, UIntArray, attribute, setting
+from wpm_ros.attributes.fields import Bool, Double2, Float, FloatArray, Int, String, UInt, UIntArray, attribute, setting
 from wpm_ros.core.timing import NS_PER_S, Timing
 from wpm_ros.sensors.base.scheduling import OmniConfig, fraction
 from wpm_ros.sensors.lidar.profile import rows, schedule
@@ -90,6 +90,12 @@ def _in_pairs(azimuths: tuple[float, ...]) -> tuple[float, ...]:
     return azimuths
 
 
+def _rising(distances_m: tuple[float, ...]) -> tuple[float, ...]:
+    if not 0.01 <= distances_m[0] < distances_m[1] <= 1000:
+        raise ValueError(f"should be two rising distances from 0.01 to 1000 m, not {list(distances_m)}")
+    return distances_m
+
+
 class BaseLidarConfig(OmniConfig):
     """This is what the WPM and Core schemas share: our own settings, and attributes with one meaning in both."""
 
@@ -122,6 +128,11 @@ class BaseLidarConfig(OmniConfig):
         (), "Lookup table of the mappings that encode. No effect with the others.", presentation=True
     )
 
+    overlap_m: Annotated[Double2, AfterValidator(_rising)] = setting(
+        (1.5, 40.0),
+        "The distances at which the detector begins to see the beam, and sees all of it. Only fog and clouds read it.",
+        unit="m",
+    )
     point_layout: PointLayoutName = setting(
         "default",
         "The fields of the cloud on `~/points`. Only `labels` affects frames in Python, which gain the label channels.",

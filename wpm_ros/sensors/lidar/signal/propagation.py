@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from typing import Protocol
 
 import warp as wp
 
@@ -359,6 +360,25 @@ def _weaken(connections: _Connections, arrivals: Arrivals) -> None:
         )
 
 
+class Medium(Protocol):
+    """A medium changes the arrivals once every surface has given its own."""
+
+    added_arrivals: int
+    """The most arrivals that it adds to one ray."""
+
+    def record(
+        self,
+        batch: Batch,
+        selection: Selection,
+        firings: Firings,
+        optics: Optics,
+        responses: wp.array[Response],
+        emitted: Emitted,
+        arrivals: Arrivals,
+    ) -> None:
+        """Records the launches that change the `arrivals` of the selected firings."""
+
+
 def allocate_emitted(batch: Batch, optics: Optics) -> Emitted:
     """Takes a batch's scratch for the rays of one chunk."""
     emitted = Emitted()
@@ -369,12 +389,12 @@ def allocate_emitted(batch: Batch, optics: Optics) -> Emitted:
 
 
 def record_propagation(
-    batch: Batch, firings: Firings, optics: Optics, reflectance: Reflectance, depth: int
+    batch: Batch, firings: Firings, optics: Optics, reflectance: Reflectance, depth: int, medium: Medium | None = None
 ) -> Arrivals:
     """Records the stages up to the detector, for chains of up to `depth` hits, and returns the `Arrivals`."""
     emitted = allocate_emitted(batch, optics)
     batch.launch("emit", _emit, batch.first, batch.count, firings, optics, batch.poses, emitted)
-    return record_scattering(batch, whole_chunk(batch), firings, optics, reflectance, depth, emitted)
+    return record_scattering(batch, whole_chunk(batch), firings, optics, reflectance, depth, emitted, medium)
 
 
 def record_scattering(
@@ -385,14 +405,32 @@ def record_scattering(
     reflectance: Reflectance,
     depth: int,
     emitted: Emitted,
+    medium: Medium | None = None,
 ) -> Arrivals:
     """Records the stages that follow the rays of the selected firings to the detector, and returns the `Arrivals`."""
+    size = len(emitted.rays)
+    arrivals = Arrivals()
+    arrivals.counts = batch.array(int, size)
+    arrivals.items = batch.array(Arrival, (2 * depth - 1 + (medium.added_arrivals if medium else 0), size))
+    _record_surfaces(batch, selection, firings, optics, reflectance, depth, emitted, arrivals)
+    if medium:
+        medium.record(batch, selection, firings, optics, reflectance.responses.array, emitted, arrivals)
+    return arrivals
+
+
+def _record_surfaces(
+    batch: Batch,
+    selection: Selection,
+    firings: Firings,
+    optics: Optics,
+    reflectance: Reflectance,
+    depth: int,
+    emitted: Emitted,
+    arrivals: Arrivals,
+) -> None:
     rays, sensitivities, ray_count = emitted.rays, emitted.sensitivities, emitted.count
     size = len(rays)
     hits = batch.array(Hit, size)
-    arrivals = Arrivals()
-    arrivals.counts = batch.array(int, size)
-    arrivals.items = batch.array(Arrival, (2 * depth - 1, size))
     # Each bounce reads one queue and fills the next, so two sets of arrays take turns. The last queue stays empty.
     storage = [(batch.array(Ray, size), batch.array(_Path, size)) for _ in range(min(depth - 1, 2))]
     queues = [_Paths() for _ in range(depth)]
@@ -405,7 +443,7 @@ def record_scattering(
     first_inputs = ray_count, batch.view, optics, responses, diffuses, rays, hits, sensitivities
     batch.launch("scatter", _scatter_first, *first_inputs, arrivals, queues[0], count=ray_count, threads=size)
     if depth == 1:
-        return arrivals
+        return
 
     most = size * (depth - 1)
     connections = _Connections()
@@ -422,4 +460,3 @@ def record_scattering(
     crossings = int(optics.mode == WAVEFORM)
     batch.connect(connections.rays, batch.array(Hit, most), connections.shares, responses, crossings, connections.count)
     batch.launch("connect", _weaken, connections, arrivals, count=connections.count, threads=most)
-    return arrivals

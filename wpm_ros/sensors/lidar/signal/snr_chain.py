@@ -8,7 +8,7 @@ from wpm_ros.sensors.lidar.signal.detection import Returns
 from wpm_ros.sensors.lidar.signal.edges import allocate_edges, compile_fan_optics, record_fans
 from wpm_ros.sensors.lidar.signal.firings import Firings, whole_chunk
 from wpm_ros.sensors.lidar.signal.optics import Optics, trace_depth
-from wpm_ros.sensors.lidar.signal.propagation import allocate_emitted, record_propagation, record_scattering
+from wpm_ros.sensors.lidar.signal.propagation import Medium, allocate_emitted, record_propagation, record_scattering
 from wpm_ros.sensors.lidar.signal.receiver import compile_receiver, record_reception
 from wpm_ros.sensors.lidar.signal.reflectance import Reflectance
 from wpm_ros.tracing.pipeline.batch import Batch
@@ -41,6 +41,8 @@ class SnrChain:
         if config.daylight_counts:
             returns.ambient = wp.zeros(len(returns.counts), float, device=device)
         self.phases = [Phase(most_firings, self._record_beams, chunk_firings)]
+        self.medium: Medium | None = None
+        """What the phases that are recorded from now on have between the surfaces and the detector."""
         self._nearness = None
         # A `gaussianBeam` is a bundle of rays everywhere, so it needs no second look at edges.
         if config.rayType == "idealized":
@@ -51,7 +53,7 @@ class SnrChain:
 
     def _record_beams(self, batch: Batch) -> None:
         firings, optics = self._firings, self._optics
-        arrivals = record_propagation(batch, firings, optics, self._reflectance, self._depth)
+        arrivals = record_propagation(batch, firings, optics, self._reflectance, self._depth, self.medium)
         record_reception(
             batch, whole_chunk(batch), firings, optics, self._receiver, arrivals, self._returns, self._nearness
         )
@@ -60,5 +62,7 @@ class SnrChain:
         firings, optics = self._firings, self._fan_optics
         emitted = allocate_emitted(batch, optics)
         picked = record_fans(batch, firings, optics, self._edges, emitted)
-        arrivals = record_scattering(batch, picked, firings, optics, self._reflectance, self._depth, emitted)
+        arrivals = record_scattering(
+            batch, picked, firings, optics, self._reflectance, self._depth, emitted, self.medium
+        )
         record_reception(batch, picked, firings, optics, self._receiver, arrivals, self._returns)
