@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Collection
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wpm_ros.cli.options import add_picture_argument, add_tracing_arguments, seconds
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from wpm_ros.ros.clients.monitor import TopicMonitor
 
 SCENE = resource_path("demo", "demo.usda")
+DRONE_SCENE = resource_path("demo", "drone.usda")
 PICTURE_TIME_S = 7.0
 _START_TIMEOUT_S = 300
 
@@ -29,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--duration", type=seconds, default=10.0, metavar="S", help="how long to run; 0 is until Ctrl-C (default: 10)"
     )
+    parser.add_argument("--drone", action="store_true", help="fly a quadrotor with a lidar over the square")
     add_picture_argument(parser, "wpm_demo.png")
     add_tracing_arguments(parser)
 
@@ -38,10 +41,11 @@ def run(args: argparse.Namespace) -> int:
     os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
     from wpm_ros.ros.clients.monitor import TopicMonitor
 
-    print(f"Loading {SCENE}\nThe first run compiles the kernels, which takes a while.", flush=True)
-    nodes = _save_picture(args)
+    scene, flags = (DRONE_SCENE, ["--physics"]) if args.drone else (SCENE, [])
+    print(f"Loading {scene}\nThe first run compiles the kernels, which takes a while.", flush=True)
+    nodes = _save_picture(scene, args)
     print(f"Saved {args.output}: what the sensors see at {PICTURE_TIME_S:g} s\nStarting the driver", flush=True)
-    command = [sys.executable, "-m", "wpm_ros.cli.main", "run", str(SCENE)]
+    command = [sys.executable, "-m", "wpm_ros.cli.main", "run", str(scene), *flags]
     command += [f"--device={args.device}", f"--seed={args.seed}"]
     environment = os.environ | owned_by_this_process()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -65,18 +69,18 @@ def run(args: argparse.Namespace) -> int:
         return 1
     if "cannot keep up" in log:
         print("\nThis machine could not trace every capture in time, so some were dropped.")
-    print(f"\nThe picture is {args.output}. To keep the sensors running: wpm run {SCENE}")
+    print(f"\nThe picture is {args.output}. To keep the sensors running: wpm run", scene, *flags)
     return 0
 
 
-def _save_picture(args: argparse.Namespace) -> Collection[str]:
+def _save_picture(scene: Path, args: argparse.Namespace) -> Collection[str]:
     """Output repeats, so these captures are the ones that the driver publishes. Returns the sensors' nodes."""
     from wpm_ros.cli.plots.sheet import save_captures
     from wpm_ros.engine.engine import Engine
     from wpm_ros.engine.loading import load
     from wpm_ros.ros.transport.naming import node_names
 
-    with closing(Engine(load(SCENE), device=args.device, seed=args.seed)) as engine:
+    with closing(Engine(load(scene, physics=args.drone), device=args.device, seed=args.seed)) as engine:
         save_captures(engine, PICTURE_TIME_S, args.output, strict=True)
         return node_names(engine.definitions, [], engine.robots.definitions).values()
 

@@ -40,7 +40,12 @@ class Captured(NamedTuple):
 
 def save_captures(engine: Engine, time_s: float, path: Path, *, strict: bool, top_view: bool = False) -> None:
     """Draws each sensor's first capture from `time_s` on. Raises SceneError if there is none."""
-    engine.reset(to_ns(time_s), engine.seed)
+    if engine.physics.has_dynamics:
+        # Where a body is depends on all that went before.
+        engine.reset(0, engine.seed)
+        engine.advance(to_ns(time_s), keep=lambda _: 0)
+    else:
+        engine.reset(to_ns(time_s), engine.seed)
     captured = _first_captures(engine, strict=strict)
     if not captured:
         raise SceneError(f"{engine.scene.source}: no sensor delivers a capture to draw")
@@ -61,8 +66,11 @@ def _first_captures(engine: Engine, *, strict: bool) -> list[Captured]:
             _log.warning("%s is not drawn: a picture has at most %d panels", sensor.path, _MAX_PANELS)
         elif (due_ns := sensor.next_due_ns()) is None:
             _log.warning("%s is not drawn: it has reached its frameLimit", sensor.path)
-        elif (frame := _run(sensor.due(due_ns)[0], strict=strict)) is not None:
-            captured.append(Captured(frame, sensor.model, sensor.kind))
+        else:
+            if engine.physics.has_dynamics:
+                engine.physics.advance(due_ns)
+            if (frame := _run(sensor.due(due_ns)[0], strict=strict)) is not None:
+                captured.append(Captured(frame, sensor.model, sensor.kind))
     return captured
 
 
