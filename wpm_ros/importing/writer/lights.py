@@ -7,6 +7,9 @@ from wpm_ros.importing.writer.physics import turn_between
 from wpm_ros.importing.writer.tree import Tree, place
 from wpm_ros.usd.authoring.new_layer import Prim
 
+_FITTING_M = 1.0
+"""Worlds put their lights inside closed models of lamps, so nothing this near to one may cast a shadow."""
+
 
 def write_light(tree: Tree, parent: Prim, light: Light) -> None:
     """Adds a light, turned so that it shines along its -Z as USD's lights do."""
@@ -17,6 +20,7 @@ def write_light(tree: Tree, parent: Prim, light: Light) -> None:
     prim.set("inputs:normalize", "bool", True)
     if light.kind != "directional":
         prim.set("treatAsPoint", "bool", True)
+        prim.set("inputs:radius", "float", _FITTING_M)
     if light.kind == "spot":
         prim.schemas.append("ShapingAPI")
         inner, outer = light.cone_rad

@@ -1,5 +1,6 @@
 """Writes ROS messages to a rosbag2 bag in MCAP, which takes its name only once it is whole."""
 
+import inspect
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -26,11 +27,18 @@ class Bag:
         self._writer = writer
         self._connections: dict[str, Connection] = {}
         self._types = get_typestore(Stores.ROS2_JAZZY)
-        for file in sorted(resource_path().with_name("msg").glob("*.msg")):
-            self._types.register(get_types_from_msg(file.read_text("utf-8"), f"wpm_ros/msg/{file.stem}"))
+        self._register("wpm_ros", resource_path().with_name("msg"))
+
+    def _register(self, package: str, folder: Path) -> None:
+        for file in sorted(folder.glob("*.msg")):
+            self._types.register(get_types_from_msg(file.read_text("utf-8"), f"{package}/msg/{file.stem}"))
 
     def add_topic(self, name: str, topic: Topic) -> None:
         """Adds a topic that a player will offer as the driver does: reliably, and to late readers if latched."""
+        if topic.type_name not in self._types.fielddefs:  # Such as those of vision_msgs, which is not in ROS's core.
+            package = topic.type_name.partition("/")[0]
+            for prefix in Path(inspect.getfile(topic.message_type)).parents:
+                self._register(package, prefix / "share" / package / "msg")
         qos = Qos(
             history=QosHistory.KEEP_LAST,
             depth=1 if topic.latched else 10,

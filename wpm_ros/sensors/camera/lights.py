@@ -28,6 +28,7 @@ class LampPrim:
     softness: float
     """The share of that angle over which it fades."""
     radius_m: float
+    """What lies within it casts no shadow."""
     casts_shadows: bool
 
 
@@ -83,7 +84,7 @@ def _lamp(scene: Scene, prim: PrimData) -> LampPrim:
         is_flat,
         float(np.clip(_input(prim, "shaping:cone:angle", 90.0 if "ShapingAPI" in prim.schemas else 180.0), 0, 180)),
         float(np.clip(_input(prim, "shaping:cone:softness", 0.0), 0, 1)),
-        0.0 if is_flat or prim.attributes.get("treatAsPoint") else radius,
+        0.0 if is_flat else radius,
         bool(_input(prim, "shadow:enable", 1.0)),
     )
 
