@@ -11,7 +11,7 @@ from wpm_ros.bodies.flight.links import mavlink
 from wpm_ros.core.resources import resource_path
 
 _SCENE = resource_path("demo", "drone.usda")
-_WITHOUT_LIDAR = '#usda 1.0\nover "World" {\nover "Drone" {\nover "body" {\nover "Lidar" (active = false) {\n}}}}\n'
+_WITHOUT_LIDAR = '#usda 1.0\nover "World" {\nover "Drone" {\nover "body" {\nover "Lidar" (active = false) {' + "\n}" * 4
 _CLIMBING_THROTTLE = 0.555
 
 

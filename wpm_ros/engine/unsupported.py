@@ -6,6 +6,7 @@ from wpm_ros.core.suggest import fold, suggest
 from wpm_ros.scene.data import PrimData, Problem, Scene
 from wpm_ros.sensors.base.products import Products
 from wpm_ros.sensors.kinds import SENSOR_PATTERNS, SOURCE_NAMES
+from wpm_ros.sensors.vehicle.flight_config import VehicleSettings
 
 _LIDAR_ADVICE = "put a lidar preset such as velodyne_vlp16 or sick_microscan3 in its place, with a rig file"
 _RADAR_ADVICE = "an OmniGeneralSensor traces the raw paths of radio waves"
@@ -39,6 +40,7 @@ _PLAIN_CAMERA: dict[str, tuple[object, ...]] = {
 }
 """Attributes that a camera does not follow, each with the values that ask for nothing."""
 _READ_ON_ANY_PRIM = (
+    VehicleSettings.usd_prefix,
     "wpm:weather:",
     "wpm:cloud:",
     "wpm:body:",

@@ -248,6 +248,7 @@ BROKEN = {
     "wrong axis": ('axis = "Z"', 'axis = "Y"', "about the rotor's Z"),
     "shared channel": ("channel = 1", "channel = 0", "already taken"),
     "kinematic": ("float physics:mass = 0.9", "bool physics:kinematicEnabled = 1", "not kinematic"),
+    "misplaced setting": ("float physics:mass = 0.9", "double wpm:flight:max_speed = 1", "belong on a vehicle's root"),
     "misspelt setting": ('def Scope "Physics"', 'double wpm:flight:max_sped = 1\ndef Scope "Physics"', "max_speed"),
 }
 

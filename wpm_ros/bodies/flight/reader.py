@@ -69,6 +69,10 @@ def read_vehicles(scene: Scene, loose_bodies: Collection[str], problems: list[Pr
                 vehicles.append(_read_vehicle(scene, root, prims, loose_bodies, problems))
             except ConfigError as error:
                 problems.append(Problem("error", root, f"this vehicle does not fly: {error}", scene.prims[root].layer))
+    for path, prim in scene.prims.items():
+        if prim.settings(VehicleSettings.usd_prefix) and not _applying(parts.get(path, ()), schemas.PROPELLER.name):
+            message = f"its {VehicleSettings.usd_prefix} settings have no effect: they belong on a vehicle's root prim"
+            problems.append(Problem("error", path, message, prim.layer))
     return vehicles
 
 

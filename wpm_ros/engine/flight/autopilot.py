@@ -38,10 +38,10 @@ class Autopilot:
 
     def offer(self) -> None:
         """Sends the readings of the latest tick, unless they have been sent."""
+        self.link.channels = [rotor.channel for rotor in self.vehicle.config.rotor.values()]
         if self.vehicle.body.state.time_ns != self._offered_ns:
             state = self.vehicle.state()
             self._offered_ns, self._has_run = state.time_ns, True
-            self.link.channels = [rotor.channel for rotor in self.vehicle.config.rotor.values()]
             self.link.offer(self._instruments.read(state))
 
     def has_ended(self) -> bool:

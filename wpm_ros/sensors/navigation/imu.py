@@ -53,6 +53,10 @@ class Imu(SampledSensor[ImuConfig]):
             frame["angular_velocity"][:] += biases[3:]
         return frame
 
+    def read(self, capture: Capture, state: Kinematics) -> Frame:
+        """Leaves `orientation` empty, since no autopilot is told it, and it would cost more than all the rest."""
+        return self._frame(capture, np.concatenate([state.specific_forces[0], state.angular_velocities[0]]))
+
     def truths_of(self, state: Kinematics) -> Floats:
         orientations = quaternion_from_matrix(self._enu_from_world @ state.poses[:, :3, :3])
         return np.hstack([state.specific_forces, state.angular_velocities, orientations])

@@ -66,7 +66,7 @@ class Link(ABC):
         self.channels: Collection[int] = ()
         """The channels that drive a rotor."""
         self.controls = [0.0] * MAX_CHANNELS
-        """The latest value from 0 to 1 on each channel."""
+        """The latest value from 0 to 1 on each of `channels`."""
         self.is_answered = False
         """Whether the next tick may go ahead."""
         is_stream = self.socket_kind == socket.SOCK_STREAM
@@ -126,10 +126,11 @@ class Link(ABC):
 
     def _set_controls(self, values: Sequence[float]) -> None:
         """Takes the autopilot's controls. It may well send NaN on the channels that it does not use."""
-        controls = [min(max(value, 0.0), 1.0) if math.isfinite(value) else 0.0 for value in values]
-        self.controls = controls + [0.0] * (MAX_CHANNELS - len(values))
+        self.controls = [0.0] * MAX_CHANNELS
         for channel in self.channels:
             if channel >= len(values):
                 self.warn("range", f"{self.autopilot} sends {len(values)} controls, so channel {channel} stays at 0")
             elif not math.isfinite(values[channel]):
                 self.warn("nan", f"{self.autopilot} sent {values[channel]} on channel {channel}, which counts as 0")
+            else:
+                self.controls[channel] = min(max(values[channel], 0.0), 1.0)
