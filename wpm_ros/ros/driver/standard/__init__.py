@@ -1,0 +1,1 @@
+"""ROS's standard `simulation_interfaces`, as Jazzy has them."""
