@@ -11,16 +11,16 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wpm_ros.bodies.odometer import Odometer
 from wpm_ros.bodies.physics.contact import Contact
-from wpm_ros.core.errors import ConfigError
 from wpm_ros.core.frame import Frame
 from wpm_ros.core.timing import MAX_TIME_NS, NS_PER_S, exact
 from wpm_ros.engine.controls import Controls
 from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.loading import load
 from wpm_ros.engine.scenario import Scenario
+from wpm_ros.engine.script import Script
 from wpm_ros.engine.sensor import Job
+from wpm_ros.engine.settings import settings_of, update_settings
 from wpm_ros.engine.step_size import check_step_size
 from wpm_ros.sensors.vehicle.flight_config import AutopilotSettings
 from wpm_ros.usd import SceneSource
@@ -79,11 +79,14 @@ class Simulation:
         engine.report_problems(strict=strict)
         for problem in engine.errors():
             warnings.warn(f"{problem}; {_STRICT_ADVICE}", RuntimeWarning, stacklevel=2)
+        scenario = Scenario(Controls(engine))
+        self._script = Script(scenario)
         engine.connect_autopilots(link, blocks=True)
         engine.connect()
         self._strict = strict
         self._seconds = Fraction(0)
-        self._open: Scenario | None = Scenario(Controls(engine))
+        self._open: Scenario | None = scenario
+        self._script.play_until(0)
 
     @property
     def sensors(self) -> tuple[str, ...]:
@@ -101,28 +104,11 @@ class Simulation:
 
     def config(self, path: str) -> Mapping[str, Any]:
         """The values of a sensor, a vehicle, a base's odometry or the `weather`, as `update` names them."""
-        if self._engine.is_weather(path):
-            return MappingProxyType(self._engine.world.environment.latest.flat())
-        if vehicle := self._engine.vehicle(path):
-            return MappingProxyType(vehicle.config.flat())
-        if odometer := self._edited_odometer(path):
-            return MappingProxyType(odometer.errors.flat())
-        return MappingProxyType(self._engine.sensor(path).values())
+        return MappingProxyType(settings_of(self._engine, path)[1])
 
     def update(self, path: str, changes: Mapping[str, Any]) -> None:
         """Applies all of `changes` to whatever `config` takes, or raises ConfigError and applies none."""
-        try:
-            if self._engine.is_weather(path):
-                self._engine.update_weather(changes)
-            elif vehicle := self._engine.vehicle(path):
-                vehicle.edit(changes)
-            elif odometer := self._edited_odometer(path):
-                odometer.edit(changes)
-            else:
-                sensor = self._engine.sensor(path)
-                sensor.commit(sensor.prepare(changes))
-        except ConfigError as error:
-            raise ConfigError(f"{path}: {error}") from None
+        update_settings(self._engine, path, changes)
 
     def spawn(
         self,
@@ -257,17 +243,20 @@ class Simulation:
         check_step_size(engine, length)
         self._seconds += length
         frames = []
-        for job in engine.advance(round(self._seconds * NS_PER_S)):
-            frame = self._run(job, on_device=on_device)
-            if frame is not None:
-                frames.append(frame)
+        for until_ns in self._script.stops([round(self._seconds * NS_PER_S)]):
+            for job in engine.advance(until_ns):
+                frame = self._run(job, on_device=on_device)
+                if frame is not None:
+                    frames.append(frame)
         return frames
 
     def reset(self, *, time: float | Fraction = 0, seed: int | None = None) -> None:
         """Restarts at `time` seconds without reloading. Spawns, removals, poses and commands go; updates stay."""
         self._seconds = _seconds("time", time)
         self._scenario.reset()
+        self._script.rewind()
         self._engine.reset(round(self._seconds * NS_PER_S), self._engine.seed if seed is None else seed)
+        self._script.play_until(self.time_ns)
 
     def close(self) -> None:
         """Frees the scene and the worker threads. Frames stay valid."""
@@ -280,11 +269,6 @@ class Simulation:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _edited_odometer(self, name: str) -> Odometer | None:
-        """The odometer that `update` means by a name, or None if it means a sensor."""
-        engine, path = self._engine, self._engine.path_of(name)
-        return engine.robots.odometer(path) if path not in engine.sensors and engine.robots.is_base(path) else None
 
     def _run(self, job: Job, *, on_device: bool) -> Frame | None:
         """The job's frame, if it has one. Unless strict, a failure stops no other sensor."""

@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 from pxr import UsdGeom
 
+import every_kind
 from lidars import CARRIED, add_lidar, as_bytes, flash, ranges, robot_in_room, spinner
 from stages import add_box, add_mesh, new_stage
 from wpm_ros import SceneError, Simulation
+from wpm_ros.engine.controls import Controls
+from wpm_ros.engine.scenario import Scenario
 from wpm_ros.scene import edits, material_ids
 from wpm_ros.tracing.world import tables, world
 
@@ -55,6 +58,40 @@ def test_each_edit_counts_from_its_own_moment_within_a_scan(device):
     assert next_ranges(simulation, 0.025) == near([10, 10, 4.5, 4.5, 2.5, 2.5, 8, 8, 0, 0])
     simulation.reset()
     assert next_ranges(simulation) == near(10)
+
+
+def test_a_capture_that_is_traced_late_sees_its_own_time(device):
+    """Every kind of sensor, whose jobs are run at once in one engine, and after all the edits in another."""
+    results = []
+    for is_late in (False, True):
+        scenario = Scenario(Controls(every_kind.load(device)))
+        engine, part = scenario.engine, scenario.parts.make("sphere", 0.4, "mirror", "ball")
+        frames, jobs = [], []
+        for step, (edit, *arguments) in enumerate(
+            [
+                (scenario.spawn, "ball", part, (0.6, 0, 1), (0, 0, 0, 1)),
+                (scenario.remove, "/World/Pane"),
+                (scenario.remove, "ball"),
+                (scenario.spawn, "ball", scenario.parts.make("box", 0.2, "wood", None), (2, 0, 1), (0, 0, 0, 1)),
+            ]
+        ):
+            due = engine.advance((step + 1) * 10**8)
+            jobs += due
+            frames += [] if is_late else [job.run() for job in due]
+            edit(*arguments)
+        results.append([as_bytes(frame) for frame in frames or (job.run() for job in jobs)])
+    assert results[0] == results[1]
+
+
+def test_every_sensor_sees_a_spawned_box_as_it_sees_an_authored_one(device):
+    seen, unseen = every_kind.load(device), every_kind.load(device)
+    scenario = Scenario(Controls(seen))
+    scenario.remove("/World/Box")
+    scenario.spawn("box", scenario.parts.make("box", 2, "steel", None), (3, 0, 1), (0, 0, 0, 1))
+    for job, reference in zip(seen.advance(10**8), unseen.advance(10**8), strict=True):
+        frame, expected = job.run(), reference.run()
+        for name in frame.channels:
+            np.testing.assert_allclose(frame[name], expected[name], 1e-5, 1e-9, err_msg=f"{job.sensor.path} {name}")
 
 
 def test_ids_are_never_reused_and_labels_follow(device, monkeypatch):

@@ -43,7 +43,7 @@ class DrivenBase(MotionSource):
         """It is False for the wheels of a solid base, which physics turns and whose prim physics moves."""
         self._course = course
         self._origin = origin
-        self._start = start
+        self._first_start = start
         self.reset(0)
 
     def command(self, forward: float, left: float, yaw_rate: float, *, times_out: bool) -> None:
@@ -52,7 +52,17 @@ class DrivenBase(MotionSource):
             raise ValueError(f"a command should be finite and at most {MAX_SPEED:g}, not {(forward, left, yaw_rate)}")
         self._base.command(forward, left, yaw_rate, times_out=times_out)
 
+    def teleport(self, node_pose: Pose, time_ns: int) -> None:
+        """Puts the prim at a world pose from `time_ns` on, at rest. A reset still takes it to its first place."""
+        course = self._course
+        self._start = self._origin.inverse() @ node_pose @ course.node_in_frame.inverse()
+        self._base = PlanarBase(self.config)
+        course.motion.stop_at(course.node, time_ns)
+        course.restart()
+        course.extend([(time_ns, self._origin @ self._start)])
+
     def reset(self, time_ns: int) -> None:
+        self._start = self._first_start
         self._base = PlanarBase(self.config)
         self._course.restart()
         self.first_tick_ns = time_ns - time_ns % TICK_NS

@@ -12,7 +12,7 @@ class GivenPoses(MotionSource):
 
     def __init__(self, motion: Motion) -> None:
         self._motion = motion
-        self._time_ns = 0
+        self.time_ns = 0
         self._next_poses: dict[int, Pose] = {}
 
     def move(self, node: int, pose: Pose, time_ns: int | None, *, jump: bool) -> None:
@@ -22,8 +22,8 @@ class GivenPoses(MotionSource):
             return
         if time_ns is None:
             self.cancel(node)
-        self._motion.hold(node, self._time_ns)
-        self._motion.drive(node, self._time_ns if time_ns is None else time_ns, *pose, jump=jump)
+        self._motion.hold(node, self.time_ns)
+        self._motion.drive(node, self.time_ns if time_ns is None else time_ns, *pose, jump=jump)
 
     @property
     def next_poses(self) -> Mapping[int, Pose]:
@@ -36,11 +36,11 @@ class GivenPoses(MotionSource):
 
     def advance(self, until_ns: int) -> None:
         for node, pose in self._next_poses.items():
-            self._motion.hold(node, self._time_ns)
-            self._motion.drive(node, until_ns, *pose, jump=until_ns == self._time_ns)
+            self._motion.hold(node, self.time_ns)
+            self._motion.drive(node, until_ns, *pose, jump=until_ns == self.time_ns)
         self._next_poses.clear()
-        self._time_ns = until_ns
+        self.time_ns = until_ns
 
     def reset(self, time_ns: int) -> None:
         self._next_poses.clear()
-        self._time_ns = time_ns
+        self.time_ns = time_ns

@@ -24,12 +24,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from wpm_ros.engine.engine import Engine
     from wpm_ros.engine.loading import load
+    from wpm_ros.engine.script import scripted
     from wpm_ros.ros.transport.naming import node_names
     from wpm_ros.ros.transport.topic_plan import topic_problems
 
     engine = Engine(
         load(args.scene, args.rig, robot=args.robot, robot_pose=args.robot_pose, physics=args.physics), device="cpu"
     )
+    scripted(engine, ())  # This rehearses the rig's events.
     problems = list(engine.problems)
     nodes = node_names(engine.definitions, problems, engine.robots.definitions)
     problems += topic_problems(engine, nodes)

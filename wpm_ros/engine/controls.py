@@ -26,10 +26,10 @@ class Controls:
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        self._given = GivenPoses(engine.motion)
+        self.given = GivenPoses(engine.motion)
         self._bases: dict[int, DrivenBase] = {}
         self._posed: set[str] = set()
-        engine.sources.append(self._given)
+        engine.sources.append(self.given)
 
     def set_pose(
         self,
@@ -56,7 +56,7 @@ class Controls:
         if base := self._bases.pop(node, None):
             self.engine.sources.remove(base)
             self.engine.motion.stop_at(node, now_ns)
-        self._given.move(node, pose, None if time_ns is None else int(time_ns), jump=teleport)
+        self.given.move(node, pose, None if time_ns is None else int(time_ns), jump=teleport)
 
     def check_pose(
         self, path: str, position: ArrayLike, quaternion: ArrayLike, time_ns: int | None, axes: str | None
@@ -71,20 +71,20 @@ class Controls:
     def latest_pose(self, node: int) -> Pose:
         """Returns where a node is now, or where `set_pose` has just sent it."""
         now = self.engine.motion.poses([node], self.engine.time_ns)[0, 0]
-        return self._given.next_poses.get(node) or Pose.from_matrix(now)
+        return self.given.next_poses.get(node) or Pose.from_matrix(now)
 
     def take_over(self, node: int) -> None:
         """Leaves a node at its `latest_pose` with nothing to move it, so that the caller can."""
         if base := self._bases.pop(node, None):
             self.engine.sources.remove(base)
         self.engine.motion.stop_at(node, self.engine.time_ns)
-        if pose := self._given.next_poses.get(node):
-            self._given.move(node, pose, None, jump=True)
+        if pose := self.given.next_poses.get(node):
+            self.given.move(node, pose, None, jump=True)
 
     def cancel_moves(self, nodes: NDArray[np.int32]) -> None:
         """Forgets the moves that these nodes were to make during the next step."""
-        for node in self._given.next_poses.keys() & nodes.tolist():
-            self._given.cancel(node)
+        for node in self.given.next_poses.keys() & nodes.tolist():
+            self.given.cancel(node)
 
     def drive(self, path: str, forward: float, left: float, yaw_rate: float) -> None:
         """Commands a base until the next call. Raises KeyError or ValueError, and then changes nothing."""
@@ -98,7 +98,7 @@ class Controls:
             if self.engine.physics.simulates(node):
                 self.engine.physics.connect(node, base)
             else:
-                self._given.cancel(node)
+                self.given.cancel(node)
                 self.engine.motion.stop_at(node, base.first_tick_ns)
             odometer = self.engine.robots.odometer(path)
             odometer.lift()

@@ -49,6 +49,8 @@ class Engine:
         self.bodies = loaded.bodies
         self.names = dict(loaded.rig.names)
         """The paths of the prims that a name can stand for: rig entries, robots, and their links and sensors."""
+        self.events = loaded.rig.events
+        """The rig's timed edits, which a `Script` plays."""
         self.definitions = [found.definition for found in loaded.sensors]
         """The definition of every sensor in the scene, whatever `select` keeps."""
         self._tiles = {tile: found for found in loaded.sensors for tile in found.definition.tiles}

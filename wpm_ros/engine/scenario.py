@@ -1,5 +1,7 @@
 """Changing the world while it runs: spawning, removing, placing and moving things."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
@@ -15,6 +17,7 @@ from wpm_ros.scene.data import Scene
 from wpm_ros.scene.edits import spawned_path
 from wpm_ros.scene.playback import Playback
 from wpm_ros.scene.trajectory import Trajectory
+from wpm_ros.spawning.orders import MoveAlong, Order, Remove, Spawn
 from wpm_ros.spawning.person import LONGEST_WALK_M, Gait
 from wpm_ros.spawning.route import length_m, route
 
@@ -38,7 +41,7 @@ class Scenario:
     def spawn(self, name: str, part: Scene, position: ArrayLike, xyzw: ArrayLike, *, dynamic: bool = False) -> str:
         """Adds a part that `parts` made, and returns its path."""
         engine = self.engine
-        path = self._free_path(name)
+        path = self.free_path(name)
         pose = checked_pose(name, position, xyzw)
         if dynamic and not engine.edits.has_dynamics:
             raise ValueError(f"{name}: a dynamic object needs physics, which is off; pass physics=True")
@@ -102,18 +105,49 @@ class Scenario:
                 motion.animate(node, gait.limbs(), Playback())
         engine.edits.announce(Moved(now_ns, path, node))
 
+    def part_for(self, order: Spawn) -> Scene:
+        """Returns the part that an order spawns. It changes nothing, so any thread may call it."""
+        size = order.size[0] if order.size and len(order.size) == 1 else order.size
+        return self.parts.make(order.source, size, order.material, order.label)
+
+    def apply(self, order: Order, time_ns: int) -> str:
+        """Applies an order as of a time that no earlier order is later than, and returns the prim's path."""
+        with self._as_of(time_ns):
+            if isinstance(order, Spawn):
+                return self.spawn(order.name, self.part_for(order), order.position, order.xyzw, dynamic=order.dynamic)
+            path = self.engine.path_of(order.path)
+            if isinstance(order, Remove):
+                self.remove(path)
+            elif isinstance(order, MoveAlong):
+                self.move_along(path, order.points, order.speed)
+            else:
+                jumps = order.teleport or order.time_ns is None
+                self.set_pose(path, order.position, order.xyzw, order.time_ns, teleport=jumps, axes=order.axes)
+        return path
+
     def reset(self) -> None:
         """Forgets what was under way. The engine's own reset undoes the edits."""
         self.controls.release_bases()
         self._arrivals_ns.clear()
 
-    def _free_path(self, name: str) -> str:
+    def free_path(self, name: str) -> str:
+        """Returns the path that a new object of this name would get. Raises ValueError if it cannot have the name."""
         if not (isinstance(name, str) and 0 < len(name) <= _LONGEST_NAME and name.isprintable() and "/" not in name):
             raise ValueError(f"a name should be 1 to {_LONGEST_NAME} printable characters without a /, not {name!r}")
         path = spawned_path(name)
         if name in self.engine.names or path in self.engine.edits.spawned or path in self.engine.scene.hierarchy.nodes:
             raise NameTakenError(f"the name {name} is taken by {self.engine.names.get(name, path)}")
         return path
+
+    @contextmanager
+    def _as_of(self, time_ns: int) -> Iterator[None]:
+        """Has edits count from another time, for a clock that started late or jumped past them."""
+        now_ns = self.engine.time_ns
+        self.engine.time_ns = self.controls.given.time_ns = time_ns
+        try:
+            yield
+        finally:
+            self.engine.time_ns = self.controls.given.time_ns = now_ns
 
     def _require_no_equipment(self, path: str, nodes: NDArray[np.int32]) -> None:
         engine = self.engine

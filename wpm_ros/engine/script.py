@@ -1,10 +1,14 @@
 """Playing the events of a rig as time passes."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from wpm_ros.core.errors import SceneError
+from wpm_ros.engine.controls import Controls
+from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.scenario import Scenario
+from wpm_ros.engine.settings import settings_of, update_settings
 from wpm_ros.rig.file import typed_values
 from wpm_ros.spawning.orders import Event, Order, Update
 
@@ -19,12 +23,12 @@ class Script:
         self._scenario = scenario
         self.apply: Callable[[Order, int], object] = scenario.apply
         """Applies an edit of the world at a time. The driver puts its own here."""
-        self.update: Callable[[str, Mapping[str, Any]], None] = scenario.engine.update
+        self.update: Callable[[str, Mapping[str, Any]], None] = partial(update_settings, scenario.engine)
         """Applies an edit of settings. The driver puts its own here."""
         self._events = scenario.engine.events
         self._next = 0
         self._changes: dict[int, dict[str, Any]] = {}
-        """The typed values of each `Update`, by its event's index."""
+        """The typed values of each `Update`, by its event's index. Those of unselected sensors are left out."""
         self._original: dict[str, dict[str, Any]] = {}
         """What the events so far have overwritten, by path."""
         if self._events:
@@ -55,10 +59,10 @@ class Script:
             index, event = self._next, self._events[self._next]
             self._next += 1
             try:
-                if isinstance(event.action, Update):
-                    self._update(event.action.path, self._changes[index])
-                else:
+                if not isinstance(event.action, Update):
                     self.apply(event.action, event.time_ns)
+                elif index in self._changes:
+                    self._update(event.action.path, self._changes[index])
             except (KeyError, ValueError, SceneError) as error:
                 raise _refusal(event, error) from None
 
@@ -69,7 +73,7 @@ class Script:
             self.update(path, values)
 
     def _update(self, path: str, changes: Mapping[str, Any]) -> None:
-        _, before = self._scenario.engine.settings_of(path)
+        _, before = settings_of(self._scenario.engine, path)
         self.update(path, changes)
         self._original[path] = {name: before[name] for name in changes if name in before} | self._original.get(path, {})
 
@@ -77,10 +81,14 @@ class Script:
         engine = self._scenario.engine
         listeners, engine.edits.listeners = engine.edits.listeners, []
         edited: dict[str, dict[str, Any]] = {}
+        unselected = {definition.path for definition in engine.definitions} - engine.sensors.keys()
         for index, event in enumerate(self._events):
+            action = event.action
+            if isinstance(action, Update) and engine.names.get(action.path, action.path) in unselected:
+                continue
             try:
-                if isinstance(action := event.action, Update):
-                    config_type, values = engine.settings_of(action.path)
+                if isinstance(action, Update):
+                    config_type, values = settings_of(engine, action.path)
                     self._changes[index] = typed_values(action.values, config_type, action.folder)
                     edited[action.path] = edited.get(action.path, values) | self._changes[index]
                     config_type.from_flat(edited[action.path])
@@ -92,6 +100,11 @@ class Script:
         engine.edits.listeners = listeners
         self._scenario.reset()
         engine.reset(engine.time_ns, engine.seed)
+
+
+def scripted(engine: Engine, times_ns: Iterable[int]) -> Iterable[int]:
+    """Returns the `stops` of a new script, for a caller that only advances. Raises SceneError for a bad event."""
+    return Script(Scenario(Controls(engine))).stops(times_ns) if engine.events else times_ns
 
 
 def _refusal(event: Event, error: Exception) -> SceneError:

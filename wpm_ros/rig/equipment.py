@@ -15,9 +15,10 @@ from wpm_ros.importing.gazebo.drives import read_drive, wheel_radii
 from wpm_ros.importing.gazebo.sensors import GazeboSensor, read_sensor
 from wpm_ros.importing.writer import WrittenModel
 from wpm_ros.importing.writer.tree import prim_name
-from wpm_ros.rig.file import Entry, blame
+from wpm_ros.rig.file import Entry
 from wpm_ros.rig.mounter import Mounter
 from wpm_ros.rig.presets import find_preset
+from wpm_ros.rig.values import blame
 from wpm_ros.scene.data import Problem
 
 _SAME_PLACE = 1e-4

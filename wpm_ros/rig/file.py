@@ -1,45 +1,45 @@
 """A rig file's YAML, checked as far as is possible without a scene."""
 
-import math
 import os
 import re
 import reprlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from wpm_ros.attributes.config import Config
 from wpm_ros.bodies import BodyConfig
 from wpm_ros.core.errors import ConfigError, SceneError
 from wpm_ros.core.rotations import Floats, matrix_from_rpy, rigid_transform
-from wpm_ros.core.suggest import fold, suggest
+from wpm_ros.core.suggest import fold
 from wpm_ros.core.yaml_text import YamlMapping, read_yaml
+from wpm_ros.rig.events import read_events
+from wpm_ros.rig.values import (
+    FULL_TURN,
+    MAX_OFFSET_M,
+    POSE_KEYS,
+    blame,
+    check_keys,
+    flat_overrides,
+    read_pose,
+    read_text,
+)
 from wpm_ros.scene.world_axes import WORLD_AXES
+from wpm_ros.spawning.orders import Event
 from wpm_ros.tracing.weather.config import WeatherConfig
 
 MAX_ENTRIES = 4096
-MAX_OVERRIDES = 10_000
-MAX_OFFSET_M = 1e8
 
 ROBOT_KEYS = ("namespace", "joint_states_topic", "follow_joint_states")
-_FULL_TURN = 2 * math.pi + 0.01
-_POSE_KEYS = ("xyz", "rpy", "rpy_deg")
 _BASE_KEYS = tuple(key for key in BodyConfig.declarations() if key != "frame_id")
 _KEYS = {
-    "robots": ("name", "file", *_POSE_KEYS, "args", *ROBOT_KEYS, *_BASE_KEYS),
-    "bases": ("name", "prim", "parent", *_POSE_KEYS, *_BASE_KEYS),
-    "sensors": ("name", "preset", "parent", *_POSE_KEYS, "calibration", "overrides"),
-}
-_SYNONYMS = {
-    **dict.fromkeys(("position", "translation", "pose", "origin"), "xyz"),
-    **dict.fromkeys(("rotation", "orientation", "yaw", "quaternion"), "rpy or rpy_deg"),
-    **dict.fromkeys(("type", "model"), "preset"),
-    **dict.fromkeys(("params", "parameters", "attributes"), "overrides"),
+    "robots": ("name", "file", *POSE_KEYS, "args", *ROBOT_KEYS, *_BASE_KEYS),
+    "bases": ("name", "prim", "parent", *POSE_KEYS, *_BASE_KEYS),
+    "sensors": ("name", "preset", "parent", *POSE_KEYS, "calibration", "overrides"),
 }
 _NUMBER, _BOOL = TypeAdapter(float), TypeAdapter(bool)
 
@@ -77,15 +77,7 @@ class Rig:
     """Empty where the rig leaves that to the scene."""
     weather: dict[str, Any] = field(default_factory=dict)
     """The validated values under `weather`."""
-
-
-@contextmanager
-def blame(place: str, error_type: type[Exception] = ConfigError) -> Iterator[None]:
-    """Puts `place` in front of the message of an error inside."""
-    try:
-        yield
-    except (ConfigError, SceneError) as error:
-        raise error_type(f"{place}: {error}") from None
+    events: Sequence[Event] = ()
 
 
 def read_rig(path: Path) -> Rig:
@@ -97,14 +89,14 @@ def read_rig(path: Path) -> Rig:
     with blame(str(path), SceneError):
         if not isinstance(document, dict):
             raise ConfigError("a rig is a mapping with the lists `sensors` and, if needed, `bases` and `robots`")
-        _check_keys(document, (*_KEYS, "world_axes", "weather"))
+        check_keys(document, (*_KEYS, "world_axes", "weather", "events"))
         world_axes = fold(document.get("world_axes", ""))
         if world_axes not in ("", *WORLD_AXES):
             raise ConfigError(f"world_axes: should be {' or '.join(WORLD_AXES)}, not {world_axes[:40]!r}")
         weather = _weather(document.get("weather") or {}, path.parent)
         items = {section: _items(section, document.get(section)) for section in _KEYS}
     robots, bases, sensors = ([_entry(path, section, item) for item in items[section]] for section in _KEYS)
-    return Rig(robots, bases, sensors, world_axes, weather)
+    return Rig(robots, bases, sensors, world_axes, weather, read_events(path, document.get("events")))
 
 
 def lone_robot(file: str | os.PathLike[str], pose: Sequence[float] | None) -> Entry:
@@ -117,7 +109,7 @@ def lone_robot(file: str | os.PathLike[str], pose: Sequence[float] | None) -> En
         raise SceneError(f"robot_pose: should be x, y, z and yaw, not {reprlib.repr(pose)}") from None
     if not all(abs(value) <= MAX_OFFSET_M for value in (x, y, z)):
         raise SceneError(f"robot_pose: the position should be within {MAX_OFFSET_M:g} m")
-    if not abs(yaw) <= _FULL_TURN:
+    if not abs(yaw) <= FULL_TURN:
         raise SceneError(f"robot_pose: the yaw is in radians, and {yaw:g} is more than a turn")
     matrix = rigid_transform((x, y, z), matrix_from_rpy((0, 0, yaw)))
     return Entry("robot", "", "", str(Path(file).expanduser().absolute()), matrix, {})
@@ -162,13 +154,6 @@ def _weather(settings: Any, folder: Path) -> dict[str, Any]:
         return WeatherConfig.from_flat(values).stated()
 
 
-def _check_keys(mapping: dict[Any, Any], keys: tuple[str, ...]) -> None:
-    for key in mapping:
-        if key not in keys:
-            hint = f" (did you mean {_SYNONYMS[key]}?)" if key in _SYNONYMS else suggest(str(key), keys)
-            raise ConfigError(f"{key}: no such key{hint}; the keys are {', '.join(keys)}")
-
-
 def _items(section: str, listed: Any) -> list[YamlMapping]:
     """A section is a list of entries, or a mapping from their names."""
     named = listed.items() if isinstance(listed, dict) else [(None, item) for item in listed or ()]
@@ -185,11 +170,11 @@ def _items(section: str, listed: Any) -> list[YamlMapping]:
 
 def _entry(path: Path, section: str, item: YamlMapping) -> Entry:
     with blame(f"{path}:{item.line}", SceneError):
-        name = _text(item, "name")
+        name = read_text(item, "name")
     label = f"{path}:{item.line}: {section.removesuffix('s')} {name}".rstrip()
     with blame(label, SceneError):
-        _check_keys(item, _KEYS[section])
-        source = _text(item, {"sensors": "preset", "bases": "prim", "robots": "file"}[section])
+        check_keys(item, _KEYS[section])
+        source = read_text(item, {"sensors": "preset", "bases": "prim", "robots": "file"}[section])
         if section == "sensors":
             if not re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9])*", name):
                 raise ConfigError("name: should be a node name such as front_lidar: letters, digits and single _")
@@ -198,9 +183,9 @@ def _entry(path: Path, section: str, item: YamlMapping) -> Entry:
                 raise ConfigError("overrides: should be a mapping, such as {farRangeM: 50}")
             if "calibration" in item and "calibration" in overrides:
                 raise ConfigError("calibration: is given twice")
-            if "calibration" in item and not _text(item, "calibration"):
+            if "calibration" in item and not read_text(item, "calibration"):
                 raise ConfigError("calibration: should name a file")
-            settings = _flat(overrides) | {key: _text(item, key) for key in item.keys() & {"calibration"}}
+            settings = flat_overrides(overrides) | {key: read_text(item, key) for key in item.keys() & {"calibration"}}
         else:
             if not name:
                 raise ConfigError("name: is missing")
@@ -209,8 +194,8 @@ def _entry(path: Path, section: str, item: YamlMapping) -> Entry:
             raise ConfigError("parent: has no effect with `prim`, which keeps the parent that the scene gives it")
         if section == "robots" and not source:
             raise ConfigError("file: is missing")
-        pose_keys = tuple(key for key in _POSE_KEYS if key in item)
-        parent, pose = _text(item, "parent"), _pose(item)
+        pose_keys = tuple(key for key in POSE_KEYS if key in item)
+        parent, pose = read_text(item, "parent"), read_pose(item)
         return Entry(label, name, parent, source, pose, settings, pose_keys, _args(item), _robot_settings(item))
 
 
@@ -222,48 +207,4 @@ def _args(item: YamlMapping) -> dict[str, str]:
 
 
 def _robot_settings(item: YamlMapping) -> dict[str, str]:
-    return {key: _text(item, key) for key in ROBOT_KEYS if key in item}
-
-
-def _text(item: YamlMapping, key: str) -> str:
-    value = item.get(key, "")
-    if not isinstance(value, str):
-        raise ConfigError(f"{key}: should be one word or path" + ", such as tf:base_link" * (key == "parent"))
-    return value.strip()
-
-
-def _flat(overrides: dict[Any, Any]) -> dict[str, Any]:
-    """Nested mappings become dotted names."""
-    flat, pending = {}, [(str(key), value) for key, value in overrides.items()]
-    for name, value in pending:
-        if len(pending) > MAX_OVERRIDES:
-            raise ConfigError(f"overrides: there are more than the limit of {MAX_OVERRIDES:,}")
-        if isinstance(value, dict):
-            pending += [(f"{name}.{key}", inner) for key, inner in value.items()]
-        elif name in flat:
-            raise ConfigError(f"overrides: {name}: is given twice")
-        else:
-            flat[name] = value
-    return flat
-
-
-def _pose(item: YamlMapping) -> Floats:
-    position, radians, degrees = (_three_numbers(item, key) for key in _POSE_KEYS)
-    if "rpy" in item and "rpy_deg" in item:
-        raise ConfigError("rpy and rpy_deg: give one of them")
-    if np.abs(radians).max() > _FULL_TURN:
-        raise ConfigError(f"rpy: is in radians, and {np.abs(radians).max():g} is more than a turn; use rpy_deg")
-    if np.abs(position).max() > MAX_OFFSET_M:
-        raise ConfigError(f"xyz: should be within {MAX_OFFSET_M:g} m")
-    return rigid_transform(position, matrix_from_rpy(radians + np.radians(degrees)))
-
-
-def _three_numbers(item: YamlMapping, key: str) -> Floats:
-    """A list, or numbers with spaces between them as in URDF."""
-    value = item.get(key, (0, 0, 0))
-    parts = re.split(r",?\s+", value.strip()) if isinstance(value, str) else value
-    with suppress(ValidationError):
-        numbers = np.array(TypeAdapter(tuple[float, float, float]).validate_python(parts))
-        if np.isfinite(numbers).all():
-            return numbers
-    raise ConfigError(f"{key}: should be three numbers such as [0.5, 0, -1.2], not {reprlib.repr(value)}")
+    return {key: read_text(item, key) for key in ROBOT_KEYS if key in item}

@@ -12,8 +12,9 @@ from wpm_ros.bodies import BodyConfig
 from wpm_ros.core.errors import ConfigError
 from wpm_ros.core.rotations import Floats, rigid_transform, split_stretch
 from wpm_ros.core.suggest import suggest
-from wpm_ros.rig.file import Entry, blame, typed_values
+from wpm_ros.rig.file import Entry, typed_values
 from wpm_ros.rig.presets import find_preset, load_preset
+from wpm_ros.rig.values import blame
 from wpm_ros.sensors.base.prim_reader import instance_schema
 from wpm_ros.tracing.weather.config import WeatherConfig
 from wpm_ros.usd.authoring.rig_layer import RigLayer

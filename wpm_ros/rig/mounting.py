@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wpm_ros.core.errors import ConfigError, SceneError
-from wpm_ros.rig.file import Rig, blame, lone_robot, read_rig
+from wpm_ros.rig.file import Rig, lone_robot, read_rig
 from wpm_ros.rig.mounter import Mounter
+from wpm_ros.rig.values import blame
 from wpm_ros.scene.data import Problem
+from wpm_ros.spawning.orders import Event
 from wpm_ros.usd.authoring.rig_layer import RigLayer
 
 if TYPE_CHECKING:
@@ -27,6 +29,7 @@ class MountedRig:
     """The prim of each entry, and of each robot's links and sensors, by name."""
     problems: Sequence[Problem] = ()
     """What is wrong with the robots' own files, or is not simulated."""
+    events: Sequence[Event] = ()
 
 
 def apply_rig(
@@ -65,12 +68,12 @@ def apply_rig(
             labels[names[entry.name]] = entry.label
     mounter.add_weather(rig.weather)
     # Robots that share a file share its problems.
-    return MountedRig(labels, rig.world_axes, names, tuple(dict.fromkeys(mounted.problems)))
+    return MountedRig(labels, rig.world_axes, names, tuple(dict.fromkeys(mounted.problems)), rig.events)
 
 
 def _checked_rig(path: Path) -> Rig:
     rig = read_rig(path)
-    if not (rig.robots or rig.bases or rig.sensors or rig.world_axes or rig.weather):
+    if not (rig.robots or rig.bases or rig.sensors or rig.world_axes or rig.weather or rig.events):
         raise SceneError(f"{path}: the rig lists no sensors")
     robots = {entry.name for entry in rig.robots}
     taken = set()

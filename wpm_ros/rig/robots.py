@@ -18,9 +18,10 @@ from wpm_ros.importing.scenes import ImportedScenes
 from wpm_ros.importing.writer import WrittenModel, write_robot
 from wpm_ros.importing.writer.tree import prim_name
 from wpm_ros.rig.equipment import Equipment, node_name
-from wpm_ros.rig.file import Entry, blame
+from wpm_ros.rig.file import Entry
 from wpm_ros.rig.mounter import Mounter
 from wpm_ros.rig.presets import USD_SUFFIXES
+from wpm_ros.rig.values import blame
 from wpm_ros.scene.data import Problem
 from wpm_ros.sensors.kinds import SENSOR_PATTERNS
 

@@ -32,6 +32,7 @@ from wpm_ros.core.suggest import suggest
 from wpm_ros.core.timing import NS_PER_S, exact
 from wpm_ros.ros.clients.client import Caller
 from wpm_ros.ros.clients.driver_child import DISCOVERY, Domain, DriverChild, claim_domain, domain_environment
+from wpm_ros.ros.clients.world_edits import WorldEdits
 from wpm_ros.ros.frames.contacts import CONTACTS_TOPIC, contact_of
 from wpm_ros.ros.parameters.settings import MAX_STEP_S, READY
 from wpm_ros.ros.transport.dds import bundled_profile
@@ -52,7 +53,7 @@ _DRIVERS = pytest.StashKey[list["DriverProcess"]]()
 _defaults = {"strict": False}
 
 
-class DriverProcess:
+class DriverProcess(WorldEdits):
     """`wpm run` on a ROS domain of its own, paused at time zero, and a node that talks to it.
 
     `parameters` has each node's start-up parameters under its name, and further keywords are those of `wpm`.
@@ -360,8 +361,11 @@ class DriverProcess:
         print(f"Waiting for another node, since the driver does not publish {topic}{hint}", file=sys.stderr)
         self.wait_for(is_published, f"a publisher of {topic}{hint}")
 
+    def _call(self, name: str, service_type: type, request: Any) -> Any:
+        return self._caller.call(service_type, f"{self._driver_node}/{name}", request)
+
     def _command(self, name: str, service_type: type, request: Any) -> Any:
-        response = self._caller.call(service_type, f"{self._driver_node}/{name}", request)
+        response = self._call(name, service_type, request)
         if not response.success:
             raise RuntimeError(f"{name} failed: {response.message}")
         return response

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.node import Node
@@ -105,20 +106,21 @@ class PublishedClock:
         self._outlet = Outlet(node, Clock, "/clock", 10)
         self.topic = self._outlet.topic
         self._lock = threading.Lock()
-        self._paused = settings().start_paused
-        self._commands = 0
+        self.is_paused = settings().start_paused
+        self.commands = 0
         """Counts the calls that cut a step short."""
         self._now_ns = 0
         self._pulse_s = self._published_s = time.monotonic()
         timeline.set_origin(settings().origin_ns or 0)
         self._move_to(0, lossless=True)
-        for name, service in (("pause", self._pause), ("resume", self._resume), ("reset", self._reset)):
+        for name, command in (("pause", self.pause), ("resume", self.resume), ("reset", self.reset)):
+            service = partial(self._trigger, command)
             node.create_service(Trigger, f"~/{name}", service, callback_group=MutuallyExclusiveCallbackGroup())
         node.create_service(Step, "~/step", self._step, callback_group=MutuallyExclusiveCallbackGroup())
 
     def pulse(self) -> None:
         settings = self._settings()
-        unpaced = not settings.real_time_factor and not self._paused and not self._far_ahead()
+        unpaced = not settings.real_time_factor and not self.is_paused and not self._far_ahead()
         if not unpaced:
             time.sleep(_PULSE_S)
         elif not self._timeline.wait_until_idle(_PULSE_S):
@@ -127,7 +129,7 @@ class PublishedClock:
             now_s = time.monotonic()
             elapsed_s = now_s - self._pulse_s
             self._pulse_s = now_s
-            if self._paused:
+            if self.is_paused:
                 self._move_to(self._now_ns, lossless=True)
             elif settings.real_time_factor:
                 # A process that was suspended takes up where it left off.
@@ -162,20 +164,21 @@ class PublishedClock:
         while not (self._timeline.wait_until_idle(0.1) or self._stopping()):
             pass
 
-    def _pause(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+    def pause(self) -> None:
+        """Stops the clock, and returns once the captures in progress are published."""
         with self._lock:
-            self._paused, self._commands = True, self._commands + 1
+            self.is_paused, self.commands = True, self.commands + 1
         self._settle()
-        return self._done(response)
 
-    def _resume(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+    def resume(self) -> None:
+        """Starts the clock again."""
         with self._lock:
-            self._paused, self._commands = False, self._commands + 1
-        return self._done(response)
+            self.is_paused, self.commands = False, self.commands + 1
 
-    def _reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+    def reset(self) -> None:
+        """Takes the clock and the world back to their start."""
         with self._lock:
-            self._commands += 1
+            self.commands += 1
             self._timeline.bodies.poll()
             self._timeline.bodies.forget_moving_links()
             self._timeline.restart(0)
@@ -186,16 +189,21 @@ class PublishedClock:
                 self._now_ns = 0
                 time.sleep(_VIEWER_REACTION_S)
             self._move_to(0, lossless=True)
-        return self._done(response)
 
-    def _done(self, response: Trigger.Response) -> Trigger.Response:
+    def step(self, duration_ns: int) -> str:
+        """Pauses and advances the clock. Returns why that failed or was cut short, or else an empty text."""
+        failures = self._timeline.failure_counts()
+        return self._run_for(duration_ns) or self._timeline.failures_since(failures)
+
+    def _trigger(self, command: Callable[[], None], _: object, response: Trigger.Response) -> Trigger.Response:
+        command()
         now_s = (self._now_ns + self._timeline.origin_ns) / NS_PER_S
-        response.success, response.message = True, f"{'paused' if self._paused else 'running'} at {now_s:.3f} s"
+        response.success, response.message = True, f"{'paused' if self.is_paused else 'running'} at {now_s:.3f} s"
         return response
 
     def _step(self, request: Step.Request, response: Step.Response) -> Step.Response:
-        before, failures = self._message_counts(), self._timeline.failure_counts()
-        response.message = self._run_for(nanoseconds(request.duration)) or self._timeline.failures_since(failures)
+        before = self._message_counts()
+        response.message = self.step(nanoseconds(request.duration))
         response.success = not response.message
         response.time = time_message(self._now_ns + self._timeline.origin_ns)
         counts = self._message_counts() - before
@@ -210,11 +218,11 @@ class PublishedClock:
                 return "the duration should be zero or more, and keep the clock within 2^31 s"
             if duration_ns > MAX_STEP_S * NS_PER_S:
                 return f"a step is at most {MAX_STEP_S} s; were nanoseconds given as seconds?"
-            self._paused, commands = True, self._commands
+            self.is_paused, commands = True, self.commands
         deadline_s = None
         while True:
             with self._lock:
-                if self._commands != commands or self._stopping():
+                if self.commands != commands or self._stopping():
                     return "the step was cut short by pause, resume, reset or shutdown"
                 self._move_to(min(self._next_tick_ns(), end_ns), lossless=True)
                 waiting_for = self._timeline.missing_transform() if self._now_ns == end_ns else None

@@ -68,7 +68,9 @@ def _remove(editor: Editor, request: Any, _: Any) -> None:
 def _set_pose(editor: Editor, request: Any, _: Any) -> None:
     stamp_ns, pose = nanoseconds(request.time), plain_pose(request.pose)
     time_ns = stamp_ns - editor.timeline.origin_ns if stamp_ns else None
-    editor.request(SetPose(request.path, pose.position, pose.rotation, request.axes or "prim", time_ns, request.teleport))
+    editor.request(
+        SetPose(request.path, pose.position, pose.rotation, request.axes or "prim", time_ns, request.teleport)
+    )
 
 
 def _move_along(editor: Editor, request: Any, _: Any) -> None:

@@ -12,6 +12,7 @@ from wpm_ros.core.pose import Pose
 from wpm_ros.core.rotations import rigid_transform
 from wpm_ros.engine.scenario import Scenario
 from wpm_ros.engine.script import Script
+from wpm_ros.engine.settings import update_settings
 from wpm_ros.ros.driver.journal import JournalReader, JournalWriter
 from wpm_ros.ros.driver.timeline import Timeline
 from wpm_ros.ros.frames.frame_tree import FrameTree, PrimFrame
@@ -170,8 +171,8 @@ class Editor:
     def _update(self, name: str, changes: Mapping[str, Any]) -> None:
         if part := self._parts.get(self.engine.names.get(name, name)):
             part.apply(changes)
-        elif self.engine.is_weather(name):
-            self.engine.update(name, changes)
+        else:
+            update_settings(self.engine, name, changes)
 
 
 def _is_due(time_ns: int | None, now_ns: int) -> bool:

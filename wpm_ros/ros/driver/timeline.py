@@ -1,8 +1,9 @@
 """What the driver does when its clock moves: it advances the engine, and queues the captures that became due."""
 
+import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from wpm_ros.core.timing import NS_PER_S
 from wpm_ros.engine.engine import Engine
@@ -23,7 +24,7 @@ _STANDSTILL_S = 0.1
 class Timeline:
     """The engine under a clock that may jump, and that may not wait for the sensors. Times are the scene's.
 
-    It is for one thread at a time, and never waits for tracing, which the queues' threads do.
+    It is for one thread at a time, which holds `lock`. The queues' threads do the tracing.
     """
 
     def __init__(
@@ -38,6 +39,11 @@ class Timeline:
         self.origin_ns = 0
         self.now_ns: int | None = None
         """The clock, or None before it is first heard."""
+        self.lock = threading.RLock()
+        self.stops: Callable[[int], Iterable[int]] = lambda now_ns: [now_ns]
+        """Gives the times to advance to, one after another, on the way to a time. The world is edited between them."""
+        self.before_restart: Callable[[], None] = lambda: None
+        self._labelled_rows = engine.edits.row_count
         self._engine, self._nodes, self._scenery, self._settings = engine, nodes, scenery, settings
         # Sensors that cast no rays have a queue of their own, so that an IMU never waits behind a scan.
         self._queues = {True: CaptureQueue("wpm-trace"), False: CaptureQueue("wpm-sample")}
@@ -60,19 +66,36 @@ class Timeline:
 
     def restart(self, now_ns: int) -> None:
         """Forgets the captures in progress, and starts the bodies and every schedule afresh."""
-        for queue in self._queues.values():
-            queue.cancel()
-        self.bodies.restart(now_ns, self.now_ns)
-        self._engine.reset(now_ns, self._engine.seed)
-        if self._scenery:
-            self._scenery.restart()
-        self.now_ns = now_ns
+        with self.lock:
+            for queue in self._queues.values():
+                queue.cancel()
+            self.before_restart()
+            self.bodies.restart(now_ns, self.now_ns)
+            self._engine.reset(now_ns, self._engine.seed)
+            if self._scenery:
+                self._scenery.restart()
+            self.now_ns = now_ns
+            self.publish_labels()
+
+    def publish_labels(self) -> None:
+        """Has the sensors publish their latched tables again, if instance ids have been added or reset."""
+        if self._labelled_rows != self._engine.edits.row_count:
+            self._labelled_rows = self._engine.edits.row_count
+            for node in self._nodes:
+                for topic, message in node.output.latched_messages() if node.output else ():
+                    node.outlets[topic].publish(message)
 
     def advance(self, now_ns: int, *, lossless: bool = False) -> None:
         """Moves to `now_ns`. `lossless` is for a caller that waits for the queues: nothing is then dropped."""
-        if self.now_ns is None or now_ns < self.now_ns:
-            self.restart(now_ns)
-        elif now_ns - self.now_ns > self._max_step_ns():
+        with self.lock:
+            if self.now_ns is None or now_ns < self.now_ns:
+                self.restart(now_ns)
+            for stop_ns in self.stops(now_ns):
+                self._advance(stop_ns, lossless=lossless)
+
+    def _advance(self, now_ns: int, *, lossless: bool) -> None:
+        assert self.now_ns is not None
+        if now_ns - self.now_ns > self._max_step_ns():
             self.bodies.skip_to(now_ns - min(2 * self._engine.longest_period_ns(), self._max_step_ns()))
         if now_ns != self.now_ns:
             self._moved_s = time.monotonic()

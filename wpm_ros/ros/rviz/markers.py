@@ -13,8 +13,10 @@ from wpm_ros.core.rotations import Floats, quaternion_from_matrix
 from wpm_ros.engine.engine import Engine
 from wpm_ros.ros.frames.frame_tree import FrameTree, transform_message
 from wpm_ros.ros.frames.tf import Tf
+from wpm_ros.ros.rviz.spawned import spawned_surfaces
 from wpm_ros.ros.rviz.surfaces import Surface, scene_surfaces
 from wpm_ros.ros.transport.endpoints import Outlet, latched
+from wpm_ros.scene.changes import Change, Moved, Removed
 from wpm_ros.scene.motion import WORLD
 from wpm_ros.sensors.base.ros.messages import vector3
 
@@ -36,6 +38,8 @@ class Scenery:
 
     rviz2 discards its markers when the clock starts or goes back, and reports an error for good if a marker arrives
     before its frame. So the markers are sent again after each such jump, and after each new subscriber.
+
+    Spawned objects go in a message of their own, so that one more does not make rviz2 rebuild the whole scene.
     """
 
     def __init__(self, node: Node, engine: Engine, tree: FrameTree, tf: Tf) -> None:
@@ -46,7 +50,24 @@ class Scenery:
         self._frames_sent_s = 0.0
         self._subscribers = 0
         self._resend_times_s: list[float] = []
+        self._engine, self._tree, self._prefix = engine, tree, node.get_name()
+        self._spawned_frames: dict[int, str] = {}
+        self._drawn: list[object] = []
+        """The spawned objects whose markers have been published."""
+        self._spawned_ids: set[int] = set()
+        self._edited_nodes: set[int] = set()
+        """The loaded nodes that have been moved or removed, in the motion's `_edited_epoch`."""
+        self._edited_epoch = 0
+        self._is_stale = False
+        engine.edits.listeners.append(self._note_change)
+        self._message = self._loaded_markers([])
+        self._outlet = Outlet(node, MarkerArray, SCENE_TOPIC, latched())
+        self._outlet.publish(self._message)
 
+    def _loaded_markers(self, leading: list[Marker]) -> bytes:
+        """Returns the message of all that was loaded and is still there, after some markers that have no points."""
+        engine, tree, tf = self._engine, self._tree, self._tf
+        self._frames = {}
         known = {frame.node: frame for frame in tree.frames.values()}
         markers: list[Marker] = []
         vertices = []
@@ -56,7 +77,7 @@ class Scenery:
             if anchor in known:
                 frame_id, axes = known[anchor].name, known[anchor].axes
             elif anchor != WORLD and (anchor in self._frames or len(self._frames) < _MAX_SCENERY_FRAMES):
-                frame_id = self._frames.setdefault(anchor, f"{node.get_name()}_scenery_{len(self._frames)}")
+                frame_id = self._frames.setdefault(anchor, f"{self._prefix}_scenery_{len(self._frames)}")
                 tf.claim(self._world, frame_id)
             corners = surface.triangles.reshape(-1, 3)
             if frame_id != self._world:
@@ -64,9 +85,7 @@ class Scenery:
                 corners = (corners - pose[:3, 3]) @ pose[:3, :3]
             markers.append(_marker(len(markers), frame_id, surface))
             vertices.append(corners)
-        self._message = _serialized(markers, vertices)
-        self._outlet = Outlet(node, MarkerArray, SCENE_TOPIC, latched())
-        self._outlet.publish(self._message)
+        return _serialized([*leading, *markers], vertices)
 
     def has_viewer(self) -> bool:
         """Returns whether the markers have a subscriber."""
@@ -87,6 +106,7 @@ class Scenery:
         if not subscribers:
             return
 
+        self._show_edits(now_ns, origin_ns)
         now_s = time.monotonic()
         tick = now_ns // _SCENERY_PERIOD_NS
         # A new rviz2 may start to listen to /tf only after it has subscribed to the markers.
@@ -97,12 +117,49 @@ class Scenery:
         if self._resend_times_s and now_s >= self._resend_times_s[0]:
             del self._resend_times_s[0]
             self._outlet.publish(self._message)
+            self._publish_spawned()
+
+    def _note_change(self, change: Change) -> None:
+        node = change.nodes[0] if isinstance(change, Removed) else change.node
+        is_known = isinstance(change, Moved) and node in self._edited_nodes
+        if node < self._motion.nodes.loaded_count and not is_known:
+            self._edited_nodes.add(int(node))
+            self._is_stale, self._edited_epoch = True, self._motion.epoch
+
+    def _show_edits(self, now_ns: int, origin_ns: int) -> None:
+        """Publishes whatever has changed since the markers were last sent."""
+        if self._edited_nodes and self._edited_epoch != self._motion.epoch:
+            self._is_stale, self._edited_nodes = True, set()
+        objects: list[object] = list(self._engine.edits.spawned.values())
+        if not self._is_stale and objects == self._drawn:
+            return
+        anchors = {each.anchor for spawned in self._engine.edits.spawned.values() for each in spawned_surfaces(spawned)}
+        self._spawned_frames = {anchor: f"{self._prefix}_spawned_{anchor}" for anchor in sorted(anchors)}
+        for frame_id in self._spawned_frames.values():
+            self._tf.claim(self._world, frame_id)
+        if self._is_stale:
+            self._message = self._loaded_markers([Marker(action=Marker.DELETEALL, ns="all")])
+        self._publish_frames(now_ns, origin_ns)
+        if self._is_stale:
+            self._outlet.publish(self._message)
+        self._publish_spawned()
+        self._is_stale, self._drawn = False, objects
+
+    def _publish_spawned(self) -> None:
+        surfaces = [each for spawned in self._engine.edits.spawned.values() for each in spawned_surfaces(spawned)]
+        markers = [_marker(number, self._spawned_frames[each.anchor], each) for number, each in enumerate(surfaces)]
+        shown = set(range(len(markers)))
+        gone = [Marker(ns="spawned", id=number, action=Marker.DELETE) for number in sorted(self._spawned_ids - shown)]
+        if gone or markers:
+            self._outlet.publish(_serialized(gone + markers, [each.triangles.reshape(-1, 3) for each in surfaces]))
+        self._spawned_ids = shown
 
     def _publish_frames(self, now_ns: int, origin_ns: int) -> None:
-        if not self._frames:
+        frames = self._frames | self._spawned_frames
+        if not frames:
             return
-        poses = self._motion.poses(list(self._frames), now_ns)[:, 0]
-        links = zip(self._frames.values(), poses[:, :3, 3], quaternion_from_matrix(poses[:, :3, :3]), strict=True)
+        poses = self._motion.poses(list(frames), now_ns)[:, 0]
+        links = zip(frames.values(), poses[:, :3, 3], quaternion_from_matrix(poses[:, :3, :3]), strict=True)
         self._tf.publish((transform_message(now_ns + origin_ns, self._world, *link) for link in links), latest=False)
 
 

@@ -15,7 +15,7 @@ from wpm_ros.ros.rviz.ceilings import Roof, find_roof, is_ceiling, is_floor
 from wpm_ros.ros.rviz.marker_meshes import within_budget
 from wpm_ros.scene.data import Material, Scene
 from wpm_ros.scene.material_ids import unpack
-from wpm_ros.scene.motion import WORLD, Motion
+from wpm_ros.scene.motion import NEVER_NS, WORLD, Motion
 
 _log = logging.getLogger("wpm_ros")
 
@@ -45,8 +45,8 @@ class Surface:
 
 def scene_surfaces(engine: Engine, tree: FrameTree) -> list[Surface]:
     """Returns all that rviz2 is to draw. Glass and ceilings are translucent, and so are walls under a roof."""
-    rows = _visible_rows(engine.scene)
-    surfaces = list(_by_material(engine.scene, engine.motion, rows))
+    rows = visible_rows(engine.scene, engine.motion)
+    surfaces = list(by_material(engine.scene, engine.motion, rows))
     fixed = [surface for surface in surfaces if surface.namespace == "static"]
     others = [surface for surface in surfaces if surface.namespace != "static"]
     roof = find_roof([surface.triangles for surface in fixed], _sensor_positions(engine, tree))
@@ -55,16 +55,16 @@ def scene_surfaces(engine: Engine, tree: FrameTree) -> list[Surface]:
     return [*parts, *others, *wedges]
 
 
-def _visible_rows(scene: Scene) -> NDArray[np.intp]:
-    """Returns the rows of the instances that are visible at time zero."""
+def visible_rows(scene: Scene, motion: Motion) -> NDArray[np.intp]:
+    """Returns the rows of the instances that are visible at time zero, and have not been removed."""
     visible = np.ones(len(scene.instances.meshes), bool)
     for row, visibility in scene.instances.visibility.items():
         flips = visibility.flips_ns.searchsorted(0, "right")
         visible[row] = visibility.initially ^ bool(flips % 2)
-    return np.flatnonzero(visible)
+    return np.flatnonzero(visible & (motion.removed_ns[scene.instances.nodes] == NEVER_NS))
 
 
-def _by_material(scene: Scene, motion: Motion, rows: NDArray[np.intp]) -> Iterator[Surface]:
+def by_material(scene: Scene, motion: Motion, rows: NDArray[np.intp]) -> Iterator[Surface]:
     """Merges the instances in `rows` that move together and look alike."""
     instances = scene.instances
     meshes, fits = within_budget(scene.meshes, instances.meshes[rows])

@@ -138,7 +138,9 @@ class Entities:
         """Returns the pose now, and the rates of the motion that led to it. They are zero just after a jump."""
         motion, now_ns = self._engine.motion, self._engine.time_ns
         known_ns = motion.known_until_ns(node)
-        is_followed = any(each.node == motion.anchoring.anchors[node] for each in self._editor.timeline.bodies.followers)
+        is_followed = any(
+            each.node == motion.anchoring.anchors[node] for each in self._editor.timeline.bodies.followers
+        )
         if is_followed and known_ns is not None:
             now_ns = min(now_ns, known_ns)
         times_ns = now_ns - _DIFFERENCE_NS * np.arange(2, -1, -1)
