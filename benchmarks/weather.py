@@ -1,0 +1,34 @@
+"""What weather adds to a scan, in the CPU time of the whole process."""
+
+import statistics
+import time
+
+from benchmarks.bench import Bench, report_time
+
+_WEATHERS = {
+    "clear": {"air_temperature_c": 5},
+    "fog, 40 m": {"visibility_m": 40},
+    "rain, 25 mm/h": {"rain_mm_h": 25},
+    "snow, 5 mm/h": {"snow_mm_h": 5},
+    "wet ground": {"ground_wetness": 1},
+    "all at once": {"visibility_m": 40, "rain_mm_h": 25, "snow_mm_h": 5, "ground_wetness": 1},
+}
+_DETECTORS = {"default": {}, "snr": {"detector": "snr"}}
+_WARM_UPS = 2
+
+
+def measure(bench: Bench) -> None:
+    """Times a scan in each weather, with each detector. The weathers take turns with no weather at all."""
+    for detector, changes in _DETECTORS.items():
+        with bench.lidar(bench.scene(), **changes) as plain, bench.lidar(bench.scene(), **changes) as exposed:
+            clear = dict(exposed.config("weather"))
+            samples: dict[str, list[float]] = {name: [] for name in ("none", *_WEATHERS)}
+            for _ in range(_WARM_UPS + bench.repeats):
+                for name, times_s in samples.items():
+                    exposed.update("weather", clear | _WEATHERS.get(name, {}))
+                    started_s = time.process_time()
+                    (plain if name == "none" else exposed).step(0.1)
+                    times_s.append(time.process_time() - started_s)
+        medians = {name: statistics.median(times_s[_WARM_UPS:]) for name, times_s in samples.items()}
+        for name, seconds in medians.items():
+            report_time(f"{detector} detector, {name}", seconds, f"{seconds / medians['none']:.2f} x none")
