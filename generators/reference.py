@@ -12,6 +12,7 @@ from wpm_ros.bodies.robot_config import JointConfig, RobotConfig
 from wpm_ros.sensors.base.scheduling import SHARED_PREFIX
 from wpm_ros.sensors.base.schema import Schema
 from wpm_ros.sensors.kinds import KINDS, SCHEMAS
+from wpm_ros.tracing.weather.config import CloudConfig, WeatherConfig
 
 _NAMES = (
     "The names below are those of ROS parameters, rig files and `Simulation.update`. In USD, put the section's prefix "
@@ -39,6 +40,15 @@ def files() -> dict[str, str]:
         "## Joints",
         f"A robot's UsdPhysics joints can carry these. Applying `{JointConfig.api_schema}` is optional.",
         _table(JointConfig.declarations().values(), usd_names=True),
+    )
+    pages["weather.md"] = _page(
+        "Weather attributes",
+        f"Any prim can carry these. Applying `{WeatherConfig.api_schema}` is optional. A rig, ROS and Python leave out "
+        f"the prefix `{WeatherConfig.usd_prefix}`.",
+        _table(WeatherConfig.declarations().values(), usd_names=True),
+        "## Clouds",
+        f"Any of these makes an Xform a cloud. Applying `{CloudConfig.api_schema}` is optional.",
+        _table(CloudConfig.declarations().values(), usd_names=True),
     )
     return pages
 

@@ -13,6 +13,7 @@ from wpm_ros.bodies.config import BodyConfig
 from wpm_ros.bodies.robot_config import JointConfig, RobotConfig
 from wpm_ros.sensors.base.scheduling import SHARED_PREFIX, OmniConfig
 from wpm_ros.sensors.kinds import KINDS, SCHEMAS
+from wpm_ros.tracing.weather.config import CloudConfig, WeatherConfig
 
 
 class _AnyModel(OmniConfig):
@@ -63,6 +64,17 @@ def files() -> dict[str, str]:
                 JointConfig.api_schema,
                 "Names a robot's joint, and says what turns it.",
                 attributes=JointConfig.declarations().values(),
+            ),
+            Schema(
+                WeatherConfig.api_schema,
+                "States the weather of the whole scene.",
+                attributes=WeatherConfig.declarations().values(),
+            ),
+            Schema(
+                CloudConfig.api_schema,
+                "Makes a prim a cloud of dust, steam or spray.",
+                applies_to="Xform",
+                attributes=CloudConfig.declarations().values(),
             ),
         ],
     }

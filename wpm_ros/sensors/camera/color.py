@@ -131,6 +131,8 @@ class Camera(Imager[CameraConfig]):
             batch.connect(sun_rays, hits, sun_shares, self._responses.array, _MAX_PANES)
         if self._lamps and patches is not None:
             self._lamps.record(batch, patches, lights, self._responses, _MAX_PANES if self.config.shadows else None)
+        if self.haze:
+            self.haze.record_on_light(batch, lights)
         batch.launch("pack", develop, *pixels, lights, sun_shares, self._gamma.array, self._image.array)
 
 

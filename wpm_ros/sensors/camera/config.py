@@ -86,6 +86,9 @@ class ThermalCameraConfig(ImagerConfig):
 
     width: Int = attribute(1280, "Twice the columns in the image.", unit="px", ge=2)
     height: Int = attribute(1024, "Twice the rows in the image.", unit="px", ge=2)
+    air_temperature_c: Double = setting(
+        25.0, "Temperature of the air. No effect if the scene authors `nexus:temperature`.", unit="degC", ge=-60, le=90
+    )
     sky_temperature: Float = setting(
         -20.0, "Apparent temperature of the sky overhead.", unit="degC", gt=-ZERO_CELSIUS_K, le=100
     )

@@ -42,7 +42,9 @@ def _measure(
     if index >= count[0]:
         return
     ray = rays[index]
-    distance = wp.where(hits[index].placement == MISS, _LAYER_M / wp.max(ray.direction[2], _LEAST_CLIMB), hits[index].distance)
+    distance = wp.where(
+        hits[index].placement == MISS, _LAYER_M / wp.max(ray.direction[2], _LEAST_CLIMB), hits[index].distance
+    )
     depth = float(extinction[0] * distance)
     # The fog beyond a cloud is mostly hidden by it, so the cloud's colour is laid over the fog's.
     color = wp.vec3(_FOG_COLOR * (1.0 - wp.exp(-depth)))

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import warp as wp
 from numpy.typing import NDArray
@@ -21,7 +21,11 @@ from wpm_ros.tracing.device import Mirror
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.pipeline.tracer import Phase
 from wpm_ros.tracing.types import Hit, Ray
+from wpm_ros.tracing.weather.extinction import VISIBLE_M
 from wpm_ros.tracing.world.world import World
+
+if TYPE_CHECKING:
+    from wpm_ros.sensors.camera.haze import Haze
 
 ConfigT = TypeVar("ConfigT", bound=ImagerConfig)
 
@@ -34,6 +38,8 @@ class Imager(Model[ConfigT]):
 
     binning: ClassVar[int] = 1
     """How many declared pixels lie along each side of one pixel of the image."""
+    wavelength_m: ClassVar[float] = VISIBLE_M
+    """The wavelength at which the weather's extinction is taken."""
 
     def __init__(self, config: ConfigT, definition: Definition, world: World, responses: Mirror | None = None) -> None:
         """Prepares the rays. `responses` say which materials the camera sees through, if any."""
@@ -52,7 +58,9 @@ class Imager(Model[ConfigT]):
         view = View(aims=self.optics.sample_directions(), start_m=self.optics.clipping_m[0], responses=responses)
         self._tracer = self.make_tracer(config.ignore_prims, view)
         blocks = math.ceil(self.lens.width / BLOCK) * math.ceil(self.lens.height / BLOCK)
-        self._phase = Phase(blocks * BLOCK**2, self._record)
+        self._phase = self._clear_phase = Phase(blocks * BLOCK**2, self._record)
+        self._hazy_phase = Phase(self._phase.items, self._record)
+        self._haze: Haze | None = None
 
     @abstractmethod
     def record_shading(self, batch: Batch, rays: wp.array[Ray], hits: wp.array[Hit]) -> None:
@@ -66,6 +74,19 @@ class Imager(Model[ConfigT]):
         self._tracer.prepare(capture.end_ns, capture.end_ns)
         if self._noise:
             self._noise.set_key(capture.random_key)
+        environment = self.world.environment
+        weather = environment.during(capture.start_ns, capture.end_ns)
+        self._phase = self._clear_phase if weather.is_clear and not environment.clouds else self._hazy_phase
+        if self._phase is self._hazy_phase:
+            from wpm_ros.sensors.camera.haze import Haze
+
+            self._haze = self._haze or Haze(self.world, self.wavelength_m)
+            self._haze.prepare(weather, capture.end_ns, self._tracer.origin)
+
+    @property
+    def haze(self) -> "Haze | None":
+        """This is the haze of the current capture, or None in clear air."""
+        return self._haze if self._phase is self._hazy_phase else None
 
     def _frame(self, capture: Capture, channels: dict[str, NDArray[Any]]) -> Frame:
         params = {
@@ -87,7 +108,10 @@ class Imager(Model[ConfigT]):
         return rays, hits
 
     def _record(self, batch: Batch) -> None:
-        self.record_shading(batch, *self._record_first_hits(batch))
+        rays, hits = self._record_first_hits(batch)
+        if self.haze:
+            self.haze.record_measuring(batch, rays, hits)
+        self.record_shading(batch, rays, hits)
         if self._noise:
             self._noise.record(batch)
 

@@ -1,4 +1,4 @@
-"""A long-wave infrared camera: grey bodies between 8 and 14 µm, in air that absorbs nothing."""
+"""A long-wave infrared camera: grey bodies between 8 and 14 µm. Clear air absorbs nothing."""
 
 from collections.abc import Sequence
 from functools import cache, partial
@@ -63,10 +63,12 @@ class ThermalCamera(Imager[ThermalCameraConfig]):
     """
 
     binning = 2
+    wavelength_m = sum(_BAND_M) / 2
 
     def __init__(self, config: ThermalCameraConfig, definition: Definition, world: World) -> None:
         super().__init__(config, definition, world)
-        air_c = read_site(world.scene).temperature
+        site = read_site(world.scene)
+        air_c = site.temperature if "temperature" in site.model_fields_set else config.air_temperature_c
         self._around = Surroundings()
         self._around.air, self._around.zenith = band_radiance([air_c, config.sky_temperature]).tolist()
         self._heats = world.tables.per_material(Heat, partial(_heats, air_c=air_c))
@@ -79,6 +81,8 @@ class ThermalCamera(Imager[ThermalCameraConfig]):
         work = self._heats.array, self._around, hits, rays, parts
         batch.launch("scatter", radiate, batch.count, batch.view, *work, mirrored)
         batch.intersect(rays, hits, mirrored)
+        if self.haze:
+            self.haze.record_on_heat(batch, self._around.air, parts)
         pixels = batch.first, batch.count, batch.view, self._film
         batch.launch("pack", gather_radiance, *pixels, *work, self._radiances.array)
 

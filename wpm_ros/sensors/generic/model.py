@@ -80,7 +80,7 @@ class GenericModel(Model[GenericConfig]):
         tracer.prepare(capture.start_ns, capture.end_ns)
         self._origin.host[:] = tracer.origins
         self._origin.push()
-        air_params = self._apply_weather(self.world.environment.at(capture.start_ns))
+        air_params = self._apply_weather(self.world.environment.during(capture.start_ns, capture.end_ns))
         for output in self._outputs.values():
             output.array.zero_()
         tracer.run_tiles(self._phase, math.prod(self.shape[1:3]))

@@ -130,7 +130,7 @@ class Lidar(Model[BaseLidarConfig]):
         firings, fires_all = self._firings.select(capture)
         if not fires_all:
             self.detected.returns.counts.zero_()
-        self._medium = self._prepared_weather(stamp_ns)
+        self._medium = self._prepared_weather(stamp_ns, capture.end_ns)
         if self.wpm_config.has_snr_detector:
             self._chain.medium = self._medium
         for phase in self._weather_phases if self._medium else self._phases:
@@ -152,17 +152,17 @@ class Lidar(Model[BaseLidarConfig]):
         """Returns the frame of a capture, with the arrays that an encoder made of its returns."""
         return Frame(self.definition.path, capture.index, capture.start_ns, capture.end_ns, params, arrays)
 
-    def _prepared_weather(self, time_ns: int) -> Medium | None:
-        """Returns the weather stage, set for a scan that starts at this time, or None in clear air over dry ground."""
+    def _prepared_weather(self, start_ns: int, end_ns: int) -> Medium | None:
+        """Returns the weather stage, set for this scan, or None in clear air over dry ground."""
         environment = self.world.environment
-        weather = environment.at(time_ns)
+        weather = environment.during(start_ns, end_ns)
         if not environment.affects_lidars(weather):
             return None
         if self._weather_stage is None:
             from wpm_ros.sensors.lidar.signal.weather_stage import WeatherStage
 
             self._weather_stage = WeatherStage(self.world, self.wpm_config, self.config.overlap_m, len(self.nodes))
-        self._weather_stage.prepare(weather, time_ns, self.tracer.origins)
+        self._weather_stage.prepare(weather, start_ns, self.tracer.origins)
         return self._weather_stage
 
     def _chunk_firings(self) -> int:

@@ -51,7 +51,7 @@ class Barometer(SampledSensor[BarometerConfig]):
         return np.column_stack([self._sea_level_pa * shares, kelvins + self._kelvin_to_reading])
 
     def _frame(self, capture: Capture, truth: Floats) -> Frame:
-        weather = self.world.environment.at(capture.end_ns)
+        weather = self.world.environment.during(capture.start_ns, capture.end_ns)
         if self._follows_weather and "air_temperature_c" in weather.model_fields_set:
             truth = truth + np.array([0.0, weather.air_temperature_c - self._site_temperature_c])
         return super()._frame(capture, truth)

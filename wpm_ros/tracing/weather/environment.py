@@ -37,6 +37,10 @@ class Environment:
                 return weather
         return changes[0][1]
 
+    def during(self, start_ns: int, end_ns: int) -> WeatherConfig:
+        """Returns the weather of a capture. An instant one is made before any change at that very moment."""
+        return self.at(min(start_ns, end_ns - 1))
+
     def affects_lidars(self, weather: WeatherConfig) -> bool:
         """Says whether a lidar in this weather has anything but clear air over dry ground."""
         return bool(not weather.is_clear or weather.ground_wetness or self.clouds)
