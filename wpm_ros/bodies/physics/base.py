@@ -73,7 +73,7 @@ class SolidBase(SimulatedBody):
         shares = np.linalg.pinv(np.array([np.ones(len(places)), levers.real, levers.imag]))[:, 0].clip(min=0)
         sags_m = shares * self._weight.norm() / self._stiffness
         self._balls = [
-            (rapier.Vec3(place.real, place.imag, self.underside_m + self._ball_m), self._ball_m + sag_m)
+            ((place.real, place.imag, self.underside_m + self._ball_m), self._ball_m + sag_m)
             for place, sag_m in zip(places.tolist(), sags_m.tolist(), strict=True)
         ]
         self._has_warned = False
@@ -84,7 +84,7 @@ class SolidBase(SimulatedBody):
         """Returns how far the base has to rise to stand on a floor that passes through its lower half."""
         reach_m = (self.top_m - self.underside_m) / 2
         down = pose.transform_vector((0, 0, -1))
-        starts = [pose.transform_point((ball.x, ball.y, self.underside_m + reach_m)) for ball, _ in self._balls]
+        starts = [pose.transform_point((ball[0], ball[1], self.underside_m + reach_m)) for ball, _ in self._balls]
         hits = [query.cast_ray(rapier.Ray(start, down), reach_m, False, others) for start in starts]
         return min(reach_m - hit[1] if hit else 0.0 for hit in hits)
 
@@ -99,30 +99,32 @@ class SolidBase(SimulatedBody):
         """Applies the forces of the springs and the wheels for the next tick. `moving` has the colliders that move."""
         wheels = self.wheels.turn_wheels(self.state.time_ns + tick_ns) if self.wheels else (0j, 0.0)
         pose = rigid.position
-        up = pose.transform_vector(self.up)
+        # Rapier takes a tuple several times as quickly as one of its own vectors.
+        up_x, up_y, up_z = pose.transform_vector(self.up).to_tuple()
         load_n, pushed, ground = 0.0, self._weight, None
         for ball, reach_m in self._balls:
-            center = pose.transform_point(ball)
+            center = pose.transform_point(ball).to_tuple()
             hit = query.project_point(center, False, others, reach_m)
             if hit is None:
                 continue
-            gap = rapier.Vec3.from_tuple(center.to_tuple()) - hit[1].point
-            distance_m = gap.norm()
-            if gap.dot(up) <= _STEEPEST_SUPPORT * distance_m:
+            nearest = hit[1].point.to_tuple()
+            x, y, z = center[0] - nearest[0], center[1] - nearest[1], center[2] - nearest[2]
+            distance_m = math.hypot(x, y, z)
+            if x * up_x + y * up_y + z * up_z <= _STEEPEST_SUPPORT * distance_m:
                 continue
-            normal = gap / distance_m
             velocity = rigid.velocity_at_point(center)
             if carrier := moving.get(hit[0]):
                 ground = carrier
                 velocity -= carrier.velocity_at_point(center)
-            force_n = self._stiffness * (reach_m - distance_m) - self._damping * velocity.dot(normal)
+            force_n = self._stiffness * (reach_m - distance_m) - self._damping * velocity.dot((x, y, z)) / distance_m
             if force_n > 0:
-                force = normal * force_n
+                scale = force_n / distance_m
+                force = x * scale, y * scale, z * scale
                 rigid.add_force_at_point(force, center)
                 load_n += force_n
                 pushed += force
         if self.rests_on_shape:
-            load_n = max(load_n, -self._weight.dot(up))
+            load_n = max(load_n, -self._weight.dot((up_x, up_y, up_z)))
         if load_n:
             self._drag(rigid, ground, *wheels, pushed, _GRIP * load_n, tick_ns / NS_PER_S)
         elif not self._has_warned and math.hypot(*self.state.velocity) > _LOST_MPS:

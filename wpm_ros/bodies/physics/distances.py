@@ -14,6 +14,8 @@ _SAME_PLANE = 5e-3
 """Poses share a slice of the obstacles while their heights and tilts agree to this many metres and radians."""
 _FEWEST_POSES = 5
 _TOLERANCE_M = 1e-4
+_ACCURACY_M = 1e-3
+"""A pose is left unmeasured if it cannot be nearer by more than this."""
 
 
 def least_distance(body: SimulatedBody, poses: Floats, corners: Floats, limit_m: float) -> float:
@@ -67,19 +69,26 @@ def _least_in_plane(
     moves_m = np.append(0.0, np.cumsum(np.abs(np.diff(places)) + radius_m * np.abs(np.diff(headings))))
     bounds_m = np.full(len(places), -np.inf)
     pose = len(places) - 1
-    while bounds_m[pose] < limit_m - _TOLERANCE_M and limit_m > 0:
+    while bounds_m[pose] < limit_m - _ACCURACY_M and limit_m > 0:
         turn = headings[pose].conjugate()
-        distance_m = _to_outline(outline, radius_m, (starts - places[pose]) * turn, (ends - places[pose]) * turn)
+        distance_m = _to_outline(outline, (starts - places[pose]) * turn, (ends - places[pose]) * turn)
         limit_m = min(limit_m, distance_m)
         bounds_m = np.maximum(bounds_m, distance_m - np.abs(moves_m - moves_m[pose]))
         pose = int(bounds_m.argmin())
     return limit_m
 
 
-def _to_outline(outline: Floats, radius_m: float, starts: Floats, ends: Floats) -> float:
+def _to_outline(outline: Floats, starts: Floats, ends: Floats) -> float:
     """Returns the distance from a convex, counter-clockwise outline to the nearest segment. It is 0 if they overlap."""
-    from_origin = _to_segments(0j, starts, ends)
-    is_near = from_origin <= from_origin.min() + 2 * radius_m
+    # No segment is nearer to the outline than to its bounding box or circle, which rules out most.
+    low, high = complex(outline.real.min(), outline.imag.min()), complex(outline.real.max(), outline.imag.max())
+    gaps = [
+        np.maximum(np.minimum(part(starts), part(ends)) - part(high), part(low) - np.maximum(part(starts), part(ends)))
+        for part in (np.real, np.imag)
+    ]
+    bounds_m = np.maximum(np.hypot(*np.maximum(gaps, 0)), _to_segments(0j, starts, ends) - np.abs(outline).max())
+    first = bounds_m.argmin()
+    is_near = bounds_m <= _to_segments(outline, starts[first], ends[first]).min() + _TOLERANCE_M
     starts, ends = starts[is_near, None], ends[is_near, None]
     following = np.roll(outline, -1)
     outward = 1j * (following - outline).conj()

@@ -68,7 +68,7 @@ class Island:
         self._still = still
         self._tick_ns = tick_ns
         self._origin = tuple(float(round(value)) for value in next(iter(berths.values())).position)
-        self._world = _new_world(gravity, tick_ns)
+        self._world = _new_world(gravity, tick_ns, names_contacts=any(body.reports_contacts for body in berths))
         self._query, self._narrow_phase = self._world.query_pipeline, self._world.narrow_phase
         self._rows: dict[rapier.ColliderHandle, Rows] = {}
         """The row of the still surfaces that each triangle of a mesh came from."""
@@ -254,14 +254,15 @@ class Island:
         return list(map(rapier.Isometry3, map(tuple, positions.tolist()), map(tuple, rotations.tolist())))
 
 
-def _new_world(gravity: Vector, tick_ns: int) -> rapier.PhysicsWorld:
+def _new_world(gravity: Vector, tick_ns: int, *, names_contacts: bool) -> rapier.PhysicsWorld:
     world = rapier.PhysicsWorld(gravity=gravity)
     world.set_num_threads(1)
     settings = world.integration_parameters
     settings.dt = tick_ns / NS_PER_S
     settings.num_solver_iterations = _SUBSTEPS
     settings.contact_recycling = False
-    settings.contact_clustering = False  # A manifold then belongs to one triangle, which names what was hit.
+    # Without clusters a manifold names the triangle that was hit, but a box slides 5 % faster across a seam.
+    settings.contact_clustering = not names_contacts
     settings.normalized_allowed_linear_error = 5e-4
     settings.normalized_prediction_distance = 5e-3
     return world
