@@ -50,6 +50,8 @@ def read_drive(model: Model, problems: list[Problem]) -> Drive | None:
     if plugin is None:
         return None
     settings: dict[str, Any] = {"kind": _KINDS[plugin_kind(plugin)], "cmd_vel_timeout": _NO_TIMEOUT_S}
+    if any(link.collisions for link in model.links):
+        settings["solid"] = True
     if is_classic(plugin):
         settings |= _classic_settings(plugin, model, problems)
         return Drive([plugin], first_text(plugin, "robot_base_frame", "robotBaseFrame"), settings)
