@@ -60,7 +60,7 @@ class Parts:
 
 def _read(path: str) -> Scene:
     stage, _, problems = assemble(path, None)
-    part = usd.read_scene(stage, path, SENSOR_PATTERNS)
+    part = usd.read_scene(stage, path, SENSOR_PATTERNS, physics=True)
     problems += part.problems
     if errors := [problem for problem in problems if problem.severity == "error"]:
         raise SceneError(f"{path} cannot be spawned whole" + "".join(f"\n  {problem}" for problem in errors))
