@@ -1,5 +1,6 @@
 """A rigid body that the engine moves."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -49,6 +50,8 @@ class SimulatedBody:
         """Whether its collisions are listed and its least clearance is kept."""
         self.up = (0.0, 0.0, 1.0)
         """The body's axis that points up when it stands. What pushes it that way is its ground."""
+        self.hard_landing_mps = math.inf
+        """Meeting the ground faster than this is a collision all the same."""
         self.start_velocities: tuple[Vector, Vector] = AT_REST, AT_REST
         self.corners = np.concatenate([np.empty((0, 3, 3)), *(piece.corners for piece in pieces)])
         points = self.corners.reshape(-1, 3) if pieces else np.zeros((1, 3))
@@ -69,7 +72,7 @@ class SimulatedBody:
 
     def world_velocity_at(self, point: Sequence[float]) -> rapier.Vec3:
         """Returns the velocity of the body's point that is at a position in the world."""
-        rotation = rapier.Rotation3.from_tuple(self.state.rotation)
+        rotation = rapier.Rotation3.from_tuple(list(self.state.rotation))
         lever = tuple(np.subtract(point, self.state.position))
-        spin = rotation.transform_vector(self.state.angular_velocity)
-        return rotation.transform_vector(self.state.velocity) + spin.cross(lever)
+        spin = rotation.transform_vector(list(self.state.angular_velocity))
+        return rotation.transform_vector(list(self.state.velocity)) + spin.cross(lever)

@@ -28,7 +28,7 @@ _GROUND = math.cos(math.radians(45))
 _SUNK_M = 2e-3
 _BODIES = rapier.Group.GROUP_0
 _MESHES = {False: rapier.Group.GROUP_1, True: rapier.Group.GROUP_2}
-"""The groups of the exact meshes, which stop the bodies that report contacts, and of the smoothed, for the others."""
+"""The groups of the exact meshes, for bases, and of the smoothed ones, for the bodies that rest on their shapes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ class Island:
         self._movers: dict[Mover, tuple[rapier.RigidBodyHandle, rapier.RigidBody]] = {}
         boxes = np.array([berth.box for berth in berths.values()])
         self._box = np.array([boxes[:, 0].min(0), boxes[:, 1].max(0)])
-        self._smoothings = sorted({not body.reports_contacts for body in berths})
+        self._smoothings = sorted({not isinstance(body, SolidBase) for body in berths})
         self._add_still(boxes)
         self._members = [self._add_body(body, berth) for body, berth in berths.items()]
         self._warm_up()
@@ -139,7 +139,7 @@ class Island:
         if isinstance(body, SolidBase):
             body.push(rigid, self._query, member.others, self._moving, self._tick_ns)
         if body.forces:
-            force, torque = map(tuple, body.forces(body.state, self._tick_ns))
+            force, torque = map(list, body.forces(body.state, self._tick_ns))
             # The engine would switch the body off without a word.
             if not math.hypot(*force, *torque) < 1e30:
                 raise ValueError(f"{body.path}: the force {force} or the torque {torque} is not finite")
@@ -179,13 +179,14 @@ class Island:
                 normal = -data.normal if is_first else data.normal
                 if normal.dot(up) > _GROUND:
                     body.rests_on_shape = True
-                    continue
+                    if -body.world_velocity_at(body.state.position).dot(normal) <= body.hard_landing_mps:
+                        continue
                 bodies = self._world.rigid_bodies
                 ends = [data.solver_contact_world_points(item, bodies)[is_first] for item in data.solver_contacts]
                 if not ends:
                     continue
                 point = tuple(sum(values) / len(ends) for values in zip(*(end.to_tuple() for end in ends), strict=True))
-                body.blocked_at_m = pose.inverse().transform_point(point).z
+                body.blocked_at_m = pose.inverse().transform_point(list(point)).z
                 path = self._path_of(other, manifold.subshape2 if is_first else manifold.subshape1)
                 if collisions.is_new(body.path, path, time_ns):
                     position = tuple(np.add(self._origin, point).tolist())
@@ -202,7 +203,7 @@ class Island:
         thing = self._things.get(collider)
         if isinstance(thing, SimulatedBody):
             return thing.world_velocity_at(np.add(self._origin, point).tolist())
-        return self._moving[collider].velocity_at_point(point) if thing else rapier.Vec3.zeros()
+        return self._moving[collider].velocity_at_point(list(point)) if thing else rapier.Vec3.zeros()
 
     def _add_still(self, boxes: Floats) -> None:
         corners, rows = cut_to(boxes, *self._still.triangles(boxes))
@@ -221,10 +222,10 @@ class Island:
 
     def _add_body(self, body: SimulatedBody, berth: Berth) -> _Member:
         state = body.state
-        pose = rapier.Isometry3(tuple(np.subtract(state.position, self._origin)), state.rotation)
+        pose = rapier.Isometry3(tuple(np.subtract(state.position, self._origin)), list(state.rotation))
         spin = rapier.Vec3(*state.angular_velocity)
         builder = rapier.RigidBody.dynamic().position(pose).additional_mass_properties(body.mass)
-        builder = builder.linvel(pose.transform_vector(spin.cross(body.mass.local_com) + state.velocity))
+        builder = builder.linvel(pose.transform_vector(spin.cross(body.mass.local_com) + list(state.velocity)))
         builder = builder.angvel(pose.transform_vector(spin)).gyroscopic_forces(True).allow_fast_rotation(True)
         handle = self._world.add_body(builder.can_sleep(False).soft_ccd_prediction(berth.slack_m))
         rigid, collider = self._world.rigid_bodies[handle], None
@@ -255,7 +256,7 @@ class Island:
 
 
 def _new_world(gravity: Vector, tick_ns: int, *, names_contacts: bool) -> rapier.PhysicsWorld:
-    world = rapier.PhysicsWorld(gravity=gravity)
+    world = rapier.PhysicsWorld(gravity=list(gravity))
     world.set_num_threads(1)
     settings = world.integration_parameters
     settings.dt = tick_ns / NS_PER_S
@@ -275,5 +276,5 @@ def _collider_of(body: SimulatedBody) -> rapier.ColliderBuilder:
         collider = rapier.Collider.compound([(piece.center, piece.shape) for piece in body.pieces])
     rules = rapier.CoefficientCombineRule
     rule = rules.MIN if isinstance(body, SolidBase) else rules.AVERAGE
-    groups = rapier.InteractionGroups(_BODIES, _BODIES | _MESHES[not body.reports_contacts])
+    groups = rapier.InteractionGroups(_BODIES, _BODIES | _MESHES[not isinstance(body, SolidBase)])
     return collider.density(0.0).friction(body.friction).friction_combine_rule(rule).collision_groups(groups)

@@ -67,7 +67,7 @@ class Forecast(MoverPoses):
     def rows_in(self, box: Floats, tick: int) -> list[int]:
         """Returns the movers that may reach into a [(low, high), 3] box at the tick with this index."""
         is_near = ((self._lows[:, tick] <= box[1]) & (self._highs[:, tick] >= box[0])).all(1)
-        return np.flatnonzero(is_near & self.is_there[:, tick + 2]).tolist()  # type: ignore[no-any-return]
+        return np.flatnonzero(is_near & self.is_there[:, tick + 2]).tolist()
 
     def last_poses(self, row: int, tick: int) -> Floats:
         """Returns a mover's [2, 4, 4] poses at the two ticks before one."""

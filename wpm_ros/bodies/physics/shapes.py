@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 import rapier3d as rapier
+from numpy.typing import NDArray
 
 from wpm_ros.core.rotations import Floats
 
@@ -68,7 +69,7 @@ def prism(radius_m: float, footprint: Sequence[float], height_m: float) -> Float
     return np.vstack([_in_space(outline, 0.0), _in_space(outline, height_m)])
 
 
-def _in_space(flat: Floats, z: float) -> Floats:
+def _in_space(flat: NDArray[np.inexact], z: float) -> Floats:
     return np.column_stack([flat.real, flat.imag, np.full(len(flat), z)])
 
 

@@ -45,7 +45,8 @@ class PhysicsWorld:
         """Is called with a node and its keys, whenever the motion gets any."""
         self._scene, self._motion = scene, motion
         surfaces = Surfaces(scene)
-        below = nodes_below(scene.hierarchy, [motion.node(body.path) for body in (*bases, *loose)])
+        paths = [body.path for body in bases] + [body.path for body in loose]
+        below = nodes_below(scene.hierarchy, [motion.node(path) for path in paths])
 
         def assembly(path: str, axes: Floats | None = None) -> Assembly:
             nodes = below[motion.node(path)]
