@@ -13,7 +13,11 @@ _WEATHERS = {
     "wet ground": {"ground_wetness": 1},
     "all at once": {"visibility_m": 40, "rain_mm_h": 25, "snow_mm_h": 5, "ground_wetness": 1},
 }
-_DETECTORS = {"default": {}, "snr": {"detector": "snr"}}
+_DETECTORS = {
+    f"{name}, {returns} return{'s' * (returns > 1)}": changes | {"maxReturns": returns}
+    for name, changes in (("default", {}), ("snr", {"detector": "snr"}))
+    for returns in (1, 2)
+}
 _WARM_UPS = 2
 
 
@@ -31,4 +35,4 @@ def measure(bench: Bench) -> None:
                     times_s.append(time.process_time() - started_s)
         medians = {name: statistics.median(times_s[_WARM_UPS:]) for name, times_s in samples.items()}
         for name, seconds in medians.items():
-            report_time(f"{detector} detector, {name}", seconds, f"{seconds / medians['none']:.2f} x none")
+            report_time(f"{detector}: {name}", seconds, f"{seconds / medians['none']:.2f} x none")

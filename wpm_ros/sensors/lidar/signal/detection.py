@@ -191,6 +191,27 @@ def _is_one_lobe(optics: Optics, spread: float, depth: float) -> bool:
     return spread <= optics.merge_m and width <= float(optics.bin_capacity - 2) * optics.bin_m
 
 
+@wp.func
+def _separate_lobes(optics: Optics, arrivals: Arrivals, ray: int, bins: wp.array[_Bin]) -> int:
+    """Makes a lobe of each arrival, as the histogram would, where the weather has added echoes to a lone ray's.
+
+    Returns how many, or -1 if the weather has added none or they may overlap.
+    """
+    count = arrivals.counts[ray]
+    width = 2.0 * (optics.support * optics.pulse_m + optics.bin_m)
+    if optics.beam_shift > 0 or optics.merge_m < 0.0 or float(count) * width > float(bins.shape[0]) * optics.bin_m:
+        return -1
+    has_weather, clear_from = bool(False), float(0.0)
+    for number in range(count):
+        arrival = arrivals.items[number, ray]
+        if arrival.range < clear_from:
+            return -1
+        has_weather = has_weather or arrival.instance < 0
+        clear_from = arrival.range + width
+        bins[number] = _portion(optics, arrival, wp.vec2i(number, ray), 0, 1.0, 1.0)
+    return wp.where(has_weather, count, -1)
+
+
 @wp.struct
 class _Receiver:
     """A receiver is one row of one tile, with its random key and the ranges that it reports."""
@@ -292,12 +313,14 @@ def _from_waveform(
     receiver: _Receiver,
     returns: Returns,
 ) -> wp.vec2i:
-    lobe = _one_lobe(optics, arrivals, first_ray)
-    count = int(lobe.weight > 0.0)
-    if lobe.index < 0:
-        count = _find_lobes(optics, arrivals, first_ray, bins)
-    else:
-        bins[0] = lobe
+    count = int(_separate_lobes(optics, arrivals, first_ray, bins))
+    if count < 0:
+        lobe = _one_lobe(optics, arrivals, first_ray)
+        count = int(lobe.weight > 0.0)
+        if lobe.index < 0:
+            count = _find_lobes(optics, arrivals, first_ray, bins)
+        else:
+            bins[0] = lobe
     return _strongest_first(optics, arrivals, bins, count, receiver, returns)
 
 

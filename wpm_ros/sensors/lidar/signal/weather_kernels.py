@@ -25,7 +25,8 @@ _DROP_REFLECTANCE, _FLAKE_REFLECTANCE = wp.constant(0.0069), wp.constant(0.02)
 """The mean reflectances of the matte surfaces that are as bright as a drop and as a flake."""
 _FOG_RANGE_SPREAD = wp.constant(0.15)
 _FAINTEST_SHARE = wp.constant(0.3)
-"""An echo of the air below this share of the threshold is left out, since noise would hardly lift it over."""
+"""An echo below this share of what it has to beat is left out, since noise would hardly lift it that far."""
+_HIDDEN_SHARE = wp.constant(0.03)
 
 _LEVEL_NORMAL_Z = wp.constant(0.9)
 _WATER_INDEX = wp.constant(1.33)
@@ -84,20 +85,41 @@ def _wet_share(wetness: float, mirrored: float, diffuse: float) -> float:
 
 
 @wp.func
-def _mirror(optics: Optics, ray: Ray, source: int, ground: Arrival, share: float, queue: Mirrored) -> None:
+def _mirror(
+    optics: Optics, ray: Ray, source: int, ground: Arrival, share: float, faintest: float, queue: Mirrored
+) -> None:
+    """Queues a mirrored ray, which goes only as far as a white wall would still be seen along it."""
+    seen_m = wp.min(
+        ground.range * wp.sqrt(optics.gain * share * falloff(optics, ground.range) / wp.max(faintest, 1.0e-30)),
+        optics.reach_m,
+    )
+    if not seen_m > ground.range:
+        return
     entry = wp.atomic_add(queue.count, 0, 1)
     start = ray.origin + ray.direction * ground.range + ground.normal * _LIFT_M
     direction = ray.direction - ground.normal * (2.0 * wp.dot(ray.direction, ground.normal))
-    queue.rays[entry] = Ray(start, direction, 0.0, optics.reach_m - ground.range, ray.time)
+    queue.rays[entry] = Ray(start, direction, 0.0, seen_m - ground.range, ray.time)
     queue.sources[entry] = source
     queue.lengths_m[entry] = ground.range
     queue.shares[entry] = share
 
 
 @wp.func
+def _faintest_signal(optics: Optics, arrivals: Arrivals, ray: int) -> float:
+    """Returns the signal below which another echo on this ray would not be reported."""
+    rival = optics.threshold
+    keeps_strongest = optics.max_returns == 1 and optics.mode == WAVEFORM and optics.row_windows_m.shape[0] == 0
+    if keeps_strongest and arrivals.counts[ray] > 0:
+        first = arrivals.items[0, ray]
+        if first.range > optics.window_m[0] and first.range < optics.window_m[1]:
+            rival = wp.max(rival, first.signal)
+    return _FAINTEST_SHARE * rival
+
+
+@wp.func
 def _add_echo(optics: Optics, arrivals: Arrivals, ray: int, distance: float, signal: float, cause: int) -> None:
     """Puts an echo of the air among a ray's arrivals, before those that are farther."""
-    if signal <= _FAINTEST_SHARE * optics.threshold or distance < wp.max(optics.window_m[0], optics.start_m):
+    if signal <= _faintest_signal(optics, arrivals, ray) or distance < wp.max(optics.window_m[0], optics.start_m):
         return
     place = int(arrivals.counts[ray])
     arrivals.counts[ray] = place + 1
@@ -164,23 +186,33 @@ def weather_firings(
             ground = arrivals.items[0, index]
             clear_m = wp.min(clear_m, ground.range)
             left = _two_way(air, clouds, tile, ray, ground.range)
+            arrivals.items[0, index].signal = ground.signal * left
             if air.wetness > 0.0 and ground.normal[2] > _LEVEL_NORMAL_Z:
                 reflectance = _water_reflectance(wp.min(wp.abs(wp.dot(ray.direction, ground.normal)), 1.0))
+                wet_share = _wet_share(air.wetness, reflectance, responses[ground.material].diffuse)
+                arrivals.items[0, index].signal = ground.signal * left * wet_share
                 share = air.wetness * reflectance * reflectance
                 if share >= _FAINTEST_MIRROR and optics.mode == WAVEFORM:
                     share *= left * emitted.sensitivities[index] * optics.beam[index - first].weight
-                    _mirror(optics, ray, index, ground, share, mirrored)
-                left *= _wet_share(air.wetness, reflectance, responses[ground.material].diffuse)
-            arrivals.items[0, index].signal = ground.signal * left
+                    _mirror(optics, ray, index, ground, share, _faintest_signal(optics, arrivals, index), mirrored)
             for number in range(1, count):
                 later = arrivals.items[number, index]
                 arrivals.items[number, index].signal = later.signal * _two_way(air, clouds, tile, ray, later.range)
 
+    # Forgetting a surface that the air has hidden spares the detector its work.
+    is_lone = optics.beam_shift == 0 and arrivals.counts[first] == 1
+    if (
+        is_lone
+        and arrivals.items[0, first].signal < _HIDDEN_SHARE * optics.threshold
+        and air.extinction * clear_m > 1.0
+    ):
+        arrivals.counts[first] = 0
+
     axis, key = emitted.rays[first], firing_key(firings, tile, place[1])
-    if air.fog_reflectance > 0.0:
+    signal = optics.gain * air.fog_reflectance * falloff(optics, air.fog_range_m)
+    if signal > _faintest_signal(optics, arrivals, first):
         fog_m = air.fog_range_m * wp.exp(_FOG_RANGE_SPREAD * normal(optics.quantiles, key, _FOG_DRAW))
         if fog_m + air.pulse_length_m < clear_m:
-            signal = optics.gain * air.fog_reflectance * falloff(optics, air.fog_range_m)
             if clouds.shape[1] > 0:
                 signal *= wp.exp(-2.0 * cloud_depth(clouds, tile, axis, fog_m))
             _add_echo(optics, arrivals, first, fog_m, signal, _FOG)
