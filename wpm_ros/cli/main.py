@@ -16,6 +16,7 @@ COMMANDS = {
     "set": "Change parameters of a running sensor in one atomic update.",
     "record": "Write a scene's sensors to a rosbag2 bag, as fast as they can be traced.",
     "plot": "Draw one capture of each sensor, and the world from above.",
+    "map": "Write a Nav2 occupancy map of a scene.",
     "convert": "Write a scene, with its rig and robots, as one USD file.",
 }
 

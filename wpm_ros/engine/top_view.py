@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from matplotlib import style
@@ -9,10 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from wpm_ros.core.rotations import Floats
+from wpm_ros.core.timing import NS_PER_S
 from wpm_ros.engine.engine import Engine
+from wpm_ros.engine.robot_nodes import is_below, robot_nodes, sensor_nodes
 from wpm_ros.scene.floor_plan import cut_below, world_triangles
 
 Marks = Mapping[str, ArrayLike]
@@ -25,19 +28,27 @@ _FLAT_M = 0.15
 _SMALLEST_VIEW_M = 4.0
 _FARTHEST_M = 100.0
 _CELLS = 400
+_MOST_CONTACTS = 10
 _HEIGHT_COLORS = LinearSegmentedColormap.from_list("height", ["#1b2430", "#4a6785", "#8fb3d1"])
 _ROBOT_COLOR = "#ff9f1c"
 _MARK_COLORS = ("#3ddc84", "#ff4d6d", "#c792ea", "#4cc9f0")
 
 
 def save_top_view(
-    file: Path, engine: Engine, time_ns: int, *, paths: Marks | None = None, points: Marks | None = None
+    file: Path | BinaryIO, engine: Engine, time_ns: int, *, paths: Marks | None = None, points: Marks | None = None
 ) -> None:
     """Saves `draw_top_view` as a picture."""
     with style.context("dark_background"):
         figure = Figure((9, 9), layout="constrained")
         draw_top_view(figure.subplots(), engine, time_ns, paths=paths, points=points)
         figure.savefig(file, dpi=100)
+
+
+def save_run(file: Path | BinaryIO, engine: Engine) -> None:
+    """Saves the world as it is now, with the paths that were taken and the first collisions."""
+    contacts = engine.physics.contacts[:_MOST_CONTACTS]
+    points = {f"{each.time_ns / NS_PER_S:.2f} s: hit {each.other}": each.position for each in contacts}
+    save_top_view(file, engine, engine.time_ns, paths=engine.trails.paths(), points=points)
 
 
 def draw_top_view(
@@ -48,14 +59,13 @@ def draw_top_view(
     What is above the sensors is cut away. Lighter is higher, and what the cut goes through is outlined in white.
     """
     motion = engine.motion
-    sensor_nodes = [motion.node(tile) for definition in engine.definitions for tile in definition.tiles]
-    robot_nodes = _robots(engine, sensor_nodes)
-    sensors = motion.poses(sensor_nodes, [time_ns])[:, 0, :3, 3] if sensor_nodes else np.empty((0, 3))
+    mounts, robot_roots = sensor_nodes(engine), robot_nodes(engine)
+    sensors = motion.poses(mounts, [time_ns])[:, 0, :3, 3] if mounts else np.empty((0, 3))
     lines = {name: _level(positions) for name, positions in (paths or {}).items()}
     crosses = {name: _level(positions) for name, positions in (points or {}).items()}
 
-    triangles, nodes = world_triangles(engine.scene, motion, time_ns)
-    is_robot = _is_below(engine.scene.hierarchy.parents, robot_nodes)[nodes]
+    triangles, nodes = world_triangles(engine.scene, motion, time_ns, engine.edits.objects())
+    is_robot = np.isin(nodes, np.flatnonzero(is_below(engine.scene.hierarchy.parents, robot_roots)))
     cut_m = (sensors[:, 2].max() if len(sensors) else 0.5) + _HEADROOM_M
     section = cut_below(triangles[~is_robot], cut_m)
     low, high = _view(section.polygons, np.concatenate([sensors[:, :2], *lines.values(), *crosses.values()]))
@@ -68,9 +78,9 @@ def draw_top_view(
     axes.add_collection(LineCollection(list(section.outlines), color="white", linewidths=0.8, rasterized=True))
     robots = _thinned(triangles[is_robot], cell_m)[..., :2]
     axes.add_collection(PolyCollection(list(robots), color=_ROBOT_COLOR, linewidths=0.4, rasterized=True, zorder=3))
-    for node in robot_nodes:
+    for node in robot_roots:
         _draw_heading(axes, motion.poses([node], [time_ns])[0, 0], 20 * cell_m)
-    _draw_marks(axes, sensors, lines, crosses, has_robot=bool(robot_nodes))
+    _draw_marks(axes, sensors, lines, crosses, has_robot=bool(robot_roots))
     axes.update_datalim([low, high])
     axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal", xlabel="x (m)", ylabel="y (m)")
     axes.set_anchor("N")
@@ -79,30 +89,6 @@ def draw_top_view(
 
 def _level(positions: ArrayLike) -> Floats:
     return np.atleast_2d(np.asarray(positions, np.float64))[:, :2].reshape(-1, 2)
-
-
-def _robots(engine: Engine, sensor_nodes: list[int]) -> list[int]:
-    """Returns the nodes of the outermost bodies that carry a sensor, or that something outside the stage moves."""
-    motion = engine.motion
-    bodies = {motion.node(body.path): body.config for body in engine.bodies}
-    moved = [node for node, config in bodies.items() if config.cmd_vel_topic or config.trajectory]
-    robots = set()
-    for node in (*sensor_nodes, *moved):
-        outermost = None
-        while node >= 0:
-            outermost = node if node in bodies else outermost
-            node = motion.parent(node)
-        robots.add(outermost)
-    return sorted(node for node in robots if node is not None)
-
-
-def _is_below(parents: NDArray[np.int32], tops: list[int]) -> NDArray[np.bool_]:
-    """Says of each node whether it is one of `tops`, or below one."""
-    found = np.zeros(len(parents) + 1, bool)  # The last is the world, which is every root's parent.
-    found[tops] = True
-    while (added := found[parents] & ~found[:-1]).any():
-        found[:-1] |= added
-    return found[:-1]
 
 
 def _view(polygons: Floats, marks: Floats) -> tuple[Floats, Floats]:

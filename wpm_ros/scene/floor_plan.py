@@ -1,16 +1,20 @@
 """Cuts a scene off at a height, as a floor plan does, so that a roof does not hide what is under it."""
 
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wpm_ros.core.rotations import Floats
+from wpm_ros.scene.changes import Spawned
 from wpm_ros.scene.data import Mesh, Scene
 from wpm_ros.scene.motion import Motion
+from wpm_ros.scene.pieces import WorldPiece
 
 _MOST_TRIANGLES = 2_000_000
 """Past this many, the meshes that add the most are shown as their bounding boxes."""
+_BATCH_TRIANGLES = 500_000
 _BOX_CORNERS = (np.arange(8)[:, None] >> np.arange(3)) & 1
 _BOX_SIDES = np.array([[1, 3, 7, 5], [2, 0, 4, 6], [3, 2, 6, 7], [0, 1, 5, 4], [4, 5, 7, 6], [2, 3, 1, 0]])
 _BOX_TRIANGLES = _BOX_SIDES[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
@@ -25,34 +29,41 @@ class Section(NamedTuple):
     """[lines, 2, 2] ends of the lines along which the plane cuts them."""
 
 
-def world_triangles(scene: Scene, motion: Motion, time_ns: int) -> tuple[Floats, NDArray[np.int32]]:
-    """Returns the [triangles, 3, 3] corners of all that is visible at a time, and the node that carries each.
-
-    A deforming mesh has its first shape.
-    """
-    instances = scene.instances
-    is_shown = np.ones(len(instances.meshes), bool)
-    animation_ns = time_ns % scene.loop_ns if scene.loop_ns else time_ns
-    for row, visibility in instances.visibility.items():
-        is_shown[row] = visibility.initially == (visibility.flips_ns.searchsorted(animation_ns, "right") % 2 == 0)
-    rows = np.flatnonzero(is_shown)
-    if not len(rows):
-        return np.empty((0, 3, 3)), np.empty(0, np.int32)
-    rows = rows[np.argsort(instances.meshes[rows], kind="stable")]
-    indices, starts, copies = np.unique(instances.meshes[rows], return_index=True, return_counts=True)
-    costs = copies * np.array([len(scene.meshes[index].triangles) for index in indices])
-    cheapest_first = np.argsort(costs, kind="stable")
-    exact = set(indices[cheapest_first[costs[cheapest_first].cumsum() <= _MOST_TRIANGLES]].tolist())
-
-    all_matrices = motion.matrices(instances.nodes[rows], [time_ns])[:, 0] @ instances.matrices[rows]
-    corners, nodes = [], []
-    for index, start, count in zip(indices, starts, copies, strict=True):
-        mesh = scene.meshes[index] if index in exact else _bounding_box(scene.meshes[index])
-        matrices = all_matrices[start : start + count]
-        points = mesh.points @ matrices[:, :3, :3].swapaxes(1, 2) + matrices[:, None, :3, 3]
-        corners.append(points[:, mesh.triangles].reshape(-1, 3, 3))
-        nodes.append(np.repeat(instances.nodes[rows[start : start + count]], len(mesh.triangles)))
+def world_triangles(
+    scene: Scene, motion: Motion, time_ns: int, spawned: Iterable[Spawned] = ()
+) -> tuple[Floats, NDArray[np.int32]]:
+    """Returns the [triangles, 3, 3] corners of all that is visible at a time, and the node that carries each."""
+    batches = [(np.empty((0, 3, 3)), np.empty(0, np.int32))]
+    for piece in (WorldPiece.loaded(scene), *map(WorldPiece.spawned, spawned)):
+        rows = np.flatnonzero(piece.shown(motion, time_ns))
+        indices, copies = np.unique(piece.scene.instances.meshes[rows], return_counts=True)
+        costs = copies * np.array([len(piece.scene.meshes[index].triangles) for index in indices])
+        cheapest_first = np.argsort(costs, kind="stable")
+        boxed = set(indices[cheapest_first[costs[cheapest_first].cumsum() > _MOST_TRIANGLES]].tolist())
+        batches += placed_triangles(piece, motion, rows, time_ns, boxed)
+    corners, nodes = zip(*batches, strict=True)
     return np.concatenate(corners), np.concatenate(nodes)
+
+
+def placed_triangles(
+    piece: WorldPiece, motion: Motion, rows: NDArray[np.intp], time_ns: int, boxed: Container[int] = ()
+) -> Iterator[tuple[Floats, NDArray[np.int32]]]:
+    """Yields the world corners and the nodes of some instances' triangles, in batches.
+
+    A deforming mesh has its first shape, and each of the meshes in `boxed` is replaced by its bounding box.
+    """
+    if not len(rows):
+        return
+    meshes = piece.scene.instances.meshes
+    rows = rows[np.argsort(meshes[rows], kind="stable")]
+    all_matrices, nodes = piece.matrices(motion, rows, time_ns), piece.nodes(rows)
+    for index, start, count in zip(*np.unique(meshes[rows], return_index=True, return_counts=True), strict=True):
+        mesh = _bounding_box(piece.scene.meshes[index]) if index in boxed else piece.scene.meshes[index]
+        copies = max(_BATCH_TRIANGLES // len(mesh.triangles), 1)
+        for first in range(start, start + count, copies):
+            batch = slice(first, min(first + copies, start + count))
+            points = mesh.points @ all_matrices[batch, :3, :3].swapaxes(1, 2) + all_matrices[batch, None, :3, 3]
+            yield points[:, mesh.triangles].reshape(-1, 3, 3), np.repeat(nodes[batch], len(mesh.triangles))
 
 
 def cut_below(triangles: Floats, height_m: float) -> Section:
