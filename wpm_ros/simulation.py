@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Literal, Self
 
@@ -22,6 +23,7 @@ from wpm_ros.engine.script import Script
 from wpm_ros.engine.sensor import Job
 from wpm_ros.engine.settings import settings_of, update_settings
 from wpm_ros.engine.step_size import check_step_size
+from wpm_ros.scene.objects import LabelledObject, LabelledObjects
 from wpm_ros.sensors.vehicle.flight_config import AutopilotSettings
 from wpm_ros.usd import SceneSource
 
@@ -84,6 +86,7 @@ class Simulation:
         engine.connect_autopilots(link, blocks=True)
         engine.connect()
         self._strict = strict
+        self._objects: LabelledObjects | None = None
         self._seconds = Fraction(0)
         self._open: Scenario | None = scenario
         self._script.play_until(0)
@@ -231,6 +234,18 @@ class Simulation:
         """What the ids in a lidar's labels stand for, under `instance`, `class` and `material`."""
         return self._engine.world.tables.label_names()
 
+    def objects(self) -> dict[str, LabelledObject]:
+        """Each object that has a semantic class, by its id, with its box in the world frame now."""
+        engine = self._engine
+        self._objects = self._objects or LabelledObjects(engine.scene, engine.motion, engine.edits)
+        return self._objects.listed(self.time_ns)
+
+    def save_top_view(self, file: str | os.PathLike[str]) -> None:
+        """Saves a picture of the world from above as it is now, with the paths taken and the collisions."""
+        from wpm_ros.engine.top_view import save_run
+
+        save_run(Path(file), self._engine)
+
     def step(self, seconds: float | Fraction, *, on_device: bool = False) -> list[Frame]:
         """Advances the clock, and returns the captures that arrive in the step, in that order.
 
@@ -262,7 +277,7 @@ class Simulation:
         """Frees the scene and the worker threads. Frames stay valid."""
         if self._open:
             self._open.engine.close()
-            self._open = None
+            self._open = self._objects = None
 
     def __enter__(self) -> Self:
         return self

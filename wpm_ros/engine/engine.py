@@ -15,6 +15,7 @@ from wpm_ros.engine.delivery import Delivery
 from wpm_ros.engine.loading import Loaded
 from wpm_ros.engine.robots import Robots
 from wpm_ros.engine.sensor import LOG_LEVELS, Job, Sensor
+from wpm_ros.engine.trails import Trails
 from wpm_ros.engine.weather import commit_weather, prepare_weather
 from wpm_ros.scene.data import Problem
 from wpm_ros.scene.edits import spawned_path
@@ -69,6 +70,10 @@ class Engine:
         self.physics = Physics(self.scene, self.motion, self.bodies, has_dynamics=loaded.has_dynamics)
         self.physics.follow(self.edits)
         self.sources.append(self.physics)
+        bases = [self.motion.node(body.path) for body in self.bodies if body.config.cmd_vel_topic]
+        self.trails = Trails(self.motion, bases)
+        self.edits.listeners.append(self.trails.follow)
+        self.sources.append(self.trails)
         self.flight = self._new_fleet() if loaded.vehicles else None
         """The vehicles, if physics is on and there are any."""
         self.sensors = {found.definition.path: Sensor(*found, self.world) for found in loaded.sensors}

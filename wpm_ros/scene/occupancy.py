@@ -19,12 +19,13 @@ def between_heights(triangles: Floats, low_m: float, high_m: float, cell_m: floa
     """Returns the parts of [triangles, 3, 3] corners that lie between two heights, seen from above as [n, 6, 2]."""
     heights = triangles[..., 2]
     triangles = triangles[(heights.max(1) >= low_m) & (heights.min(1) <= high_m)]
-    normals = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
+    normals = _normals(triangles)
     normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(min=1e-30)
     triangles = triangles - (_INSET_CELLS * cell_m * normals * (1, 1, 0))[:, None]
     is_tall = triangles[..., 2].max(1) > high_m
     trimmed = cut_below(triangles[is_tall], high_m).polygons[:, _FAN].reshape(-1, 3, 3)
-    return cut_below(np.concatenate([triangles[~is_tall], trimmed]) * _MIRROR, -low_m).polygons[..., :2]
+    triangles = np.concatenate([triangles[~is_tall], trimmed])
+    return cut_below(triangles[_normals(triangles).any(1)] * _MIRROR, -low_m).polygons[..., :2]
 
 
 def touched_cells(polygons: Floats, shape: tuple[int, int]) -> NDArray[np.bool_]:
@@ -55,6 +56,11 @@ def reachable(is_open: NDArray[np.bool_], row: int, column: int) -> NDArray[np.b
             is_reached = np.isin(runs, runs[is_reached], kind="table")
     found[is_open] = is_reached
     return found
+
+
+def _normals(triangles: Floats) -> Floats:
+    """Returns each triangle's normal, whose length is twice its area."""
+    return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
 
 
 def _runs(is_open: NDArray[np.bool_]) -> NDArray[np.int32]:

@@ -1,6 +1,5 @@
 """Which instance and class each pixel shows, and the box around each labelled object."""
 
-import re
 from collections.abc import Collection
 from typing import Any
 
@@ -8,6 +7,8 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
+from wpm_ros.scene.objects import object_name
+from wpm_ros.scene.pieces import WorldPiece
 from wpm_ros.sensors.camera.kernels import Film, pixel_of
 from wpm_ros.tracing.device import Mirror, configure_module
 from wpm_ros.tracing.pipeline.batch import Batch
@@ -69,16 +70,8 @@ def _boxes(world: World, ids: NDArray[np.int32]) -> dict[str, NDArray[Any]]:
 
 
 def _object_of(world: World, row: int) -> str:
-    """Returns the object that an instance is part of: the prim that gave it its class, or its point instance."""
-    root, scene = "", world.scene
-    if row >= len(scene.instances.meshes):
-        spawned = next(each for each in reversed(world.edits.objects()) if each.first_row <= row)
-        root, scene, row = spawned.path, spawned.part, row - spawned.first_row
-    name = scene.instances.name_of(row)
-    class_name = scene.class_names[scene.instances.classes[row]]
-    if copy := re.match(r".*\]", name):
-        return root + copy[0]
-    path = name
-    while path and scene.labels.get(path) != class_name:
-        path = path.rpartition("/")[0]
-    return root + path or name
+    """Returns the object that an instance of the running scene is part of."""
+    piece = WorldPiece.loaded(world.scene)
+    if row >= len(world.scene.instances.meshes):
+        piece = WorldPiece.spawned(next(each for each in reversed(world.edits.objects()) if each.first_row <= row))
+    return object_name(piece, row - piece.first_row)

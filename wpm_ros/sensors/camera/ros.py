@@ -2,8 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from importlib import import_module
-from types import ModuleType
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -11,11 +9,11 @@ from numpy.typing import NDArray
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_msgs.msg import Header
 
-from wpm_ros.core.errors import ConfigError
 from wpm_ros.core.frame import Frame
 from wpm_ros.core.rotations import rigid_transform
 from wpm_ros.core.topic_names import in_namespace
 from wpm_ros.sensors.base.model import Capture
+from wpm_ros.sensors.base.ros.detections import vision_msgs
 from wpm_ros.sensors.base.ros.messages import fill, point_cloud
 from wpm_ros.sensors.base.ros.output import Messages, Output, StaticFrame, Topic
 from wpm_ros.sensors.camera.color import Camera
@@ -77,7 +75,7 @@ class CameraOutput(_ImagerOutput[Camera]):
         if "points" in extras:
             topics["points"] = Topic(PointCloud2)
         if "boxes" in extras:
-            topics["boxes"] = Topic(_vision_msgs().Detection2DArray)
+            topics["boxes"] = Topic(vision_msgs().Detection2DArray)
         return topics
 
     def trace(self, capture: Capture) -> Frame:
@@ -106,17 +104,9 @@ def _colored_points(points: NDArray[np.float32], image: NDArray[np.uint8]) -> ND
     return words.view([(name, np.float32) for name in ("x", "y", "z", "rgb")])[..., 0]
 
 
-def _vision_msgs() -> ModuleType:
-    """Returns the messages of boxes, which only a camera that makes some needs to have installed."""
-    try:
-        return import_module("vision_msgs.msg")
-    except ImportError as error:
-        raise ConfigError(f"extras: boxes need the ROS package vision_msgs ({error})") from None
-
-
 def _detections(header: Header, frame: Frame, class_names: Sequence[str]) -> Any:
     """Returns a frame's boxes as a Detection2DArray. Each covers its first and last pixels whole."""
-    types = _vision_msgs()
+    types = vision_msgs()
     message = types.Detection2DArray(header=header)
     objects = zip(frame["boxes"].tolist(), frame["box_classes"].tolist(), frame["box_names"].tolist(), strict=True)
     for (left, top, right, bottom), class_row, name in objects:

@@ -12,6 +12,7 @@ from wpm_ros.core.timing import Timing
 from wpm_ros.sensors.base.housing import View, sample_rows
 from wpm_ros.sensors.base.model import Capture, Definition, Model
 from wpm_ros.sensors.lidar.blocking import Blocking, blocked_receivers
+from wpm_ros.sensors.lidar.output.box_encoder import BoxEncoder
 from wpm_ros.sensors.lidar.output.channel_encoder import ChannelEncoder
 from wpm_ros.sensors.lidar.output.channels import LABEL_CHANNELS, select_channels
 from wpm_ros.sensors.lidar.output.cloud_format import cloud_format
@@ -76,7 +77,7 @@ class Lidar(Model[BaseLidarConfig]):
         self._firings = FiringTable(device, table, config.timing())
         self._encoding = EncodingTable(device, world.tables, wpm_config, table, tiles)
 
-        has_labels = any(name in LABEL_CHANNELS for name in self.channels)
+        has_labels = config.boxes or any(name in LABEL_CHANNELS for name in self.channels)
         returns = allocate_returns(device, tiles * len(table.rings), wpm_config.maxReturns, has_labels=has_labels)
         self.detected = Detected(
             device=device,
@@ -91,6 +92,7 @@ class Lidar(Model[BaseLidarConfig]):
         blocked = blocked_receivers(table.azimuths_rad, config.blocked_sectors, tiles)
         self._blocking = Blocking(device, blocked, returns.counts) if len(blocked) else None
         self._channel_encoder = ChannelEncoder(self.detected, wpm_config, self.channels)
+        self._box_encoder = BoxEncoder(self.detected, wpm_config, world) if config.boxes else None
         self._phases = [Phase(tiles * self._firings.most, self._record, self._chunk_firings())]
         if wpm_config.has_snr_detector:
             from wpm_ros.sensors.lidar.signal.snr_chain import SnrChain
@@ -117,15 +119,15 @@ class Lidar(Model[BaseLidarConfig]):
 
     def trace(self, capture: Capture) -> Frame:
         params = self.trace_returns(capture)
-        return self.frame(capture, params, self._channel_encoder.encode(on_device=False))
+        return self.frame(capture, params, self._channel_encoder.encode(on_device=False) | self.boxes(capture))
 
     def trace_on_device(self, capture: Capture) -> Frame:
         params = self.trace_returns(capture)
-        return self.frame(capture, params, self._channel_encoder.encode(on_device=True))
+        return self.frame(capture, params, self._channel_encoder.encode(on_device=True) | self.boxes(capture))
 
     def trace_returns(self, capture: Capture) -> dict[str, Any]:
         """Traces a capture into `detected`, which holds it until the next one, and returns its frame's parameters."""
-        stamp_ns = capture.end_ns if self.wpm_config.instantLidar else capture.period_start_ns
+        stamp_ns = self._stamp_ns(capture)
         self.tracer.prepare(stamp_ns, capture.end_ns)
         firings, fires_all = self._firings.select(capture)
         if not fires_all:
@@ -143,6 +145,10 @@ class Lidar(Model[BaseLidarConfig]):
         if capture.start_ns != stamp_ns:
             poses = self.poses([capture.start_ns, capture.end_ns])
         return self._params(capture, stamp_ns, poses)
+
+    def boxes(self, capture: Capture) -> dict[str, Any]:
+        """Returns the box channels of the capture that was just traced, if the lidar has `boxes`."""
+        return self._box_encoder.encode(self._stamp_ns(capture), capture.end_ns) if self._box_encoder else {}
 
     def scan_number(self, capture: Capture) -> int:
         """Returns which of the table's scans a capture fires."""
@@ -164,6 +170,9 @@ class Lidar(Model[BaseLidarConfig]):
             self._weather_stage = WeatherStage(self.world, self.wpm_config, self.config.overlap_m, len(self.nodes))
         self._weather_stage.prepare(weather, start_ns, self.tracer.origins)
         return self._weather_stage
+
+    def _stamp_ns(self, capture: Capture) -> int:
+        return capture.end_ns if self.wpm_config.instantLidar else capture.period_start_ns
 
     def _chunk_firings(self) -> int:
         """Returns how many firings a worker takes at a time, which its rays and its histograms both limit."""

@@ -1,4 +1,4 @@
-"""A lidar's `points`, `scan` and `labels` topics."""
+"""A lidar's `points`, `scan`, `labels` and `boxes` topics."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -12,6 +12,7 @@ from std_msgs.msg import String
 from wpm_ros.core.errors import ConfigError
 from wpm_ros.core.frame import Frame
 from wpm_ros.sensors.base.model import Capture
+from wpm_ros.sensors.base.ros.detections import box_counts, detections_3d, vision_msgs
 from wpm_ros.sensors.base.ros.messages import fill, point_cloud
 from wpm_ros.sensors.base.ros.output import Messages, Output, SensorNames, StaticFrame, Topic
 from wpm_ros.sensors.lidar.model import Lidar
@@ -52,6 +53,8 @@ class LidarOutput(Output[Lidar]):
         topics = {self._topic(tile, name): topic for tile in self._tiles for name, topic in per_tile.items()}
         if self._cloud.layout.has_labels:
             topics["labels"] = Topic(String, latched=True)
+        if self.model.config.boxes:
+            topics |= {"boxes": Topic(vision_msgs().Detection3DArray), "box_counts": Topic(PointCloud2)}
         return topics
 
     def trace(self, capture: Capture) -> Frame:
@@ -60,6 +63,8 @@ class LidarOutput(Output[Lidar]):
         arrays: dict[str, Any] = {}
         for encoder in self._encoders:
             arrays |= encoder.encode()
+        if self.model.config.boxes and (self.is_wanted("boxes") or self.is_wanted("box_counts")):
+            arrays |= self.model.boxes(capture)
         return self.model.frame(capture, params, arrays)
 
     def messages(self, frame: Frame) -> Messages:
@@ -69,6 +74,10 @@ class LidarOutput(Output[Lidar]):
                 yield self._topic(tile, name), self._point_cloud(stamp_ns, tile, frame[f"{name}/{tile}"])
             if self._scan:
                 yield self._topic(tile, "scan"), self._laser_scan(frame, tile, self._scan)
+        if "BoxIds" in frame:
+            header = self.header(stamp_ns, self._cloud_frame(0))
+            yield "boxes", detections_3d(header, frame, self.model.world.edits.class_names)
+            yield "box_counts", box_counts(header, frame)
 
     def latched_messages(self) -> Messages:
         if not self._cloud.layout.has_labels:
@@ -85,10 +94,13 @@ class LidarOutput(Output[Lidar]):
     def _topic(self, tile: int, name: str) -> str:
         return f"{self.names.tiles[tile]}/{name}" if len(self._tiles) > 1 else name
 
-    def _point_cloud(self, stamp_ns: int, tile: int, points: NDArray[np.void]) -> PointCloud2:
+    def _cloud_frame(self, tile: int) -> str:
         own_frame = self.names.frames[tile]
         frames = {"SENSOR": own_frame, "WORLD": self.names.world, "CUSTOM": f"{own_frame}_{self._frame_suffix}"}
-        header = self.header(stamp_ns + self._stamp_delay_ns, frames[self._config.outputFrameOfReference])
+        return frames[self._config.outputFrameOfReference]
+
+    def _point_cloud(self, stamp_ns: int, tile: int, points: NDArray[np.void]) -> PointCloud2:
+        header = self.header(stamp_ns + self._stamp_delay_ns, self._cloud_frame(tile))
         message = point_cloud(header, points, is_dense=self._cloud.is_dense)
         unit_ns = self._cloud.layout.stamp_unit_ns
         if unit_ns and points.size:

@@ -138,6 +138,11 @@ class BaseLidarConfig(OmniConfig):
         "The fields of the cloud on `~/points`. Only `labels` affects frames in Python, which gain the label channels.",
         presentation=True,
     )
+    boxes: Bool = setting(
+        False,
+        "Whether to give the 3D box of each labelled object in range, with the points that lie on it.",
+        presentation=True,
+    )
     blocked_sectors: Annotated[FloatArray, AfterValidator(_in_pairs)] = setting(
         (),
         "Pairs of azimuths between which nothing is seen, each counterclockwise from the first. Left is positive.",
