@@ -119,6 +119,10 @@ class Material:
     roughness: float | None = None
     laser_retro: float | None = None
     """The intensity that Gazebo's lidars report for this surface."""
+    has_vertex_colors: bool = False
+    """Whether the mesh has colours of its own, of which `color` is the mean."""
+    alpha_cutoff: float | None = None
+    """The texture's alpha below which the surface has holes."""
 
 
 @dataclass(frozen=True)

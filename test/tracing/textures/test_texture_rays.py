@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from pxr import Sdf, Usd
+from pxr import Usd
 
 import stages
 from lidars import flash, ranges, scan, start
@@ -53,7 +53,7 @@ def test_holes_let_a_camera_s_rays_through_layer_after_layer(device, tmp_path):
 
 
 def test_the_demo_s_road_markings_stand_out_in_its_lidar_s_intensity(request):
-    stage = Usd.Stage.Open(str(request.config.rootpath / "resource/demo/plaza.usda"), Sdf.Layer.CreateAnonymous())
+    stage = Usd.Stage.Open(str(request.config.rootpath / "resource/demo/plaza.usda"))
     stage.SetEditTarget(stage.GetSessionLayer())
     lidar = stage.DefinePrim("/World/Lidar")
     lidar.GetReferences().AddReference(str(request.config.rootpath / "resource/presets/ouster_os1_64.usda"))

@@ -29,6 +29,8 @@ class Part:
     material: Material = field(default_factory=Material)
     names: tuple[str, ...] = ()
     """The names by which it can be chosen as a submesh, the most telling first."""
+    colors: Floats | None = None
+    """[faces * corners, 3] red, green and blue, from 0 to 1."""
 
     def transformed(self, matrix: Floats) -> Self:
         """Returns the part moved by a [4, 4] transform. A mirrored part still faces outwards."""
@@ -45,6 +47,7 @@ class Part:
             faces=self.faces.ravel()[corners].reshape(self.faces.shape),
             normals=normals,
             uvs=None if self.uvs is None else self.uvs[corners],
+            colors=None if self.colors is None else self.colors[corners],
         )
 
 

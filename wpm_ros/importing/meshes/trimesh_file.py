@@ -14,6 +14,7 @@ from wpm_ros.importing.meshes.part import Part, check_size
 from wpm_ros.importing.meshes.reading import read_limited
 from wpm_ros.importing.meshes.textures import find_beside, unpacked
 
+_GLTF_ALPHA_CUTOFF = 0.5
 _STL_HEADER_BYTES = 84
 _STL_TRIANGLE_BYTES = 50
 
@@ -101,13 +102,20 @@ def _part(mesh: Any, material: Material, names: tuple[str, ...]) -> Part:
     normals = np.asarray(mesh.vertex_normals)[faces.ravel()] if has_normals else None
     uvs = getattr(mesh.visual, "uv", None)
     corner_uvs = None if uvs is None else np.asarray(uvs)[faces.ravel()]
-    return Part(np.asarray(mesh.vertices), faces, normals, corner_uvs, material, names)
+    colors = None
+    if material.has_vertex_colors:
+        is_by_vertex = mesh.visual.kind == "vertex"
+        rgba = mesh.visual.vertex_colors[faces.ravel()] if is_by_vertex else mesh.visual.face_colors.repeat(3, 0)
+        colors = np.asarray(rgba[:, :3]) / 255
+    return Part(np.asarray(mesh.vertices), faces, normals, corner_uvs, material, names, colors)
 
 
 def _material(visual: Any, files: _LocalFiles) -> Material:
     if visual.kind in ("vertex", "face"):
         colors = visual.vertex_colors if visual.kind == "vertex" else visual.face_colors
-        return Material(color=tuple((colors[:, :3].mean(0) / 255).tolist()))
+        return Material(
+            color=tuple((colors[:, :3].mean(0) / 255).tolist()), has_vertex_colors=bool(np.ptp(colors, 0).any())
+        )
     material = getattr(visual, "material", None)
     if isinstance(material, trimesh.visual.material.PBRMaterial):
         rgba, image = material.baseColorFactor, material.baseColorTexture
@@ -120,7 +128,8 @@ def _material(visual: Any, files: _LocalFiles) -> Material:
     texture = _texture(image, files)
     is_default = rgba is None or np.array_equal(rgba, trimesh.visual.color.DEFAULT_COLOR)
     color = None if is_default else tuple((rgba[:3] / 255).tolist())
-    return Material(material.name or "", color, texture, opacity)
+    cutoff = (material.alphaCutoff or _GLTF_ALPHA_CUTOFF) if getattr(material, "alphaMode", "") == "MASK" else None
+    return Material(material.name or "", color, texture, opacity, alpha_cutoff=cutoff)
 
 
 def _texture(image: Any, files: _LocalFiles) -> Path | None:

@@ -20,7 +20,7 @@ def overlaid(own: Material, stated: Material | None) -> Material:
     names = [each.name for each in fields(Material) if getattr(stated, each.name) != getattr(plain, each.name)]
     changes = {name: getattr(stated, name) for name in names}
     if stated.color or stated.texture:
-        changes |= {"color": stated.color, "texture": stated.texture}
+        changes |= {"color": stated.color, "texture": stated.texture, "has_vertex_colors": False}
     return replace(own, **changes)
 
 
@@ -62,11 +62,20 @@ class Looks:
             if value is not None:
                 shader.set(f"inputs:{name}", usd_type, value)
         if material.texture:
-            shader.set("inputs:diffuseColor", "color3f", material.color, connection=self._texture(prim, material))
+            texture = self._texture(prim, material)
+            shader.set("inputs:diffuseColor", "color3f", material.color, connection=f"{texture}.outputs:rgb")
+            if material.alpha_cutoff:
+                shader.set("inputs:opacity", "float", connection=f"{texture}.outputs:a")
+                shader.set("inputs:opacityThreshold", "float", material.alpha_cutoff)
+        elif material.has_vertex_colors:
+            reader = self._shader(prim, "colors", "UsdPrimvarReader_float3")
+            reader.set("inputs:varname", "string", "displayColor")
+            reader.set("outputs:result", "float3")
+            shader.set("inputs:diffuseColor", "color3f", material.color, connection=f"{reader.path}.outputs:result")
         return prim
 
     def _texture(self, prim: Prim, material: Material) -> str:
-        """Writes the shaders that look a texture up, and returns the path of their colour."""
+        """Writes the shaders that look a texture up, and returns the texture's path."""
         reader = self._shader(prim, "st", "UsdPrimvarReader_float2")
         reader.set("inputs:varname", "string", "st")
         reader.set("outputs:result", "float2")
@@ -79,7 +88,8 @@ class Looks:
         if material.color:
             texture.set("inputs:scale", "float4", (*material.color, 1.0))
         texture.set("outputs:rgb", "float3")
-        return f"{texture.path}.outputs:rgb"
+        texture.set("outputs:a", "float")
+        return texture.path
 
     def _shader(self, material: Prim, name: str, shader_id: str) -> Prim:
         shader = self._tree.add(material, name, "Shader")

@@ -99,6 +99,8 @@ class ShapeWriter:
             return mesh
         if part.normals is not None:
             mesh.set("normals", "normal3f[]", part.normals.astype(np.float32), interpolation="faceVarying")
+        if part.colors is not None:
+            mesh.set("primvars:displayColor", "color3f[]", part.colors.astype(np.float32), interpolation="faceVarying")
         if part.uvs is not None:
             mesh.set("primvars:st", "texCoord2f[]", part.uvs.astype(np.float32), interpolation="faceVarying")
         return mesh
