@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
@@ -99,7 +99,7 @@ class Lens:
         sights: Floats = np.stack([sideways.real, sideways.imag, np.cos(angles)], -1) * is_reached[..., None]
         return sights
 
-    def _undistort(self, distorted: NDArray[np.complex128]) -> tuple[NDArray[np.complex128], NDArray[np.bool_]]:
+    def _undistort(self, distorted: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """Inverts the radial distortion by its table, and the small remaining terms by iteration."""
         radii, distorted_radii = self._radial_profile()
         tolerance = _TOLERANCE_PX / max(self.focal_lengths)
@@ -126,12 +126,12 @@ class Lens:
         count = 1 + int(np.argmin(np.append(np.diff(distorted) > 0, False)))
         return radii[:count], distorted[:count]
 
-    def _decentring(self, points: NDArray[np.complex128]) -> NDArray[np.complex128] | float:
+    def _decentring(self, points: NDArray[Any]) -> NDArray[Any] | float:
         """Returns what the tangential and the thin-prism terms add to undistorted points."""
         _, _, p1, p2, _, _, _, _, s1, s2, s3, s4, *_ = (*self.coefficients, *[0.0] * 12)
         if self.is_fisheye or not any((p1, p2, s1, s2, s3, s4)):
             return 0.0
         squared = points.real**2 + points.imag**2
         tangential = complex(p2, -p1) * points**2 + 2 * complex(p2, p1) * squared
-        shift: NDArray[np.complex128] = tangential + (complex(s1, s3) + complex(s2, s4) * squared) * squared
+        shift: NDArray[Any] = tangential + (complex(s1, s3) + complex(s2, s4) * squared) * squared
         return shift
