@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_msgs.msg import Header
 
+from wpm_ros.core.constants import ZERO_CELSIUS_K
 from wpm_ros.core.frame import Frame
 from wpm_ros.core.rotations import rigid_transform
 from wpm_ros.core.topic_names import in_namespace
@@ -94,6 +95,16 @@ class CameraOutput(_ImagerOutput[Camera]):
             yield "points", point_cloud(header, _colored_points(points, frame["image"]), is_dense=False)
         if "boxes" in frame:
             yield "boxes", _detections(header, frame, self.model.world.edits.class_names)
+
+
+class ThermalCameraOutput(_ImagerOutput[Imager[Any]]):
+    """The topics of a thermal camera."""
+
+    encodings: ClassVar = {"image": "mono16", "radiance": "32FC1"}
+
+    def images(self, frame: Frame) -> dict[str, NDArray[Any]]:
+        centikelvins = np.rint(100 * (frame["temperature"] + ZERO_CELSIUS_K)).clip(0, 2**16 - 1)
+        return {"image": centikelvins.astype(np.uint16), "radiance": frame["radiance"]}
 
 
 def _colored_points(points: NDArray[np.float32], image: NDArray[np.uint8]) -> NDArray[np.void]:
