@@ -1,4 +1,19 @@
 # Written by `make generate`, from the driver's settings in wpm_ros.
+autopilot:
+  description: Which autopilot flies the vehicles. `auto` is PX4 for those with `NexusPx4API_1`.
+  is_text: true
+autopilot_address:
+  description: The address on which autopilots are awaited. 0.0.0.0 is every interface.
+  is_text: true
+autopilot_port:
+  description: The first vehicle's port. 0 is 4560 for PX4 and 9002 for ArduPilot.
+  is_text: false
+autopilot_timeout:
+  description: 'A step fails once it has waited this long for an autopilot. Unit: s.'
+  is_text: false
+px4_folder:
+  description: A built PX4 source tree, from which PX4 is started for `NexusPx4SitlAPI`.
+  is_text: true
 scene:
   description: The USD file. Several are layered, and a later one overrides an earlier one.
   is_text: true

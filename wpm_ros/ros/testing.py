@@ -209,6 +209,19 @@ class DriverProcess(WorldEdits):
         """The least `clearance` since the start or the last reset, which is 0 after a collision."""
         return float(self._command("clearance", GetClearance, GetClearance.Request(path=path)).min_clearance)
 
+    def set_controls(self, path: str, values: Sequence[float]) -> None:
+        """Gives each of a vehicle's channels a control from 0 to 1, as `Simulation.set_controls` does."""
+        self._command_vehicle(path, "CONTROLS", values)
+
+    def fly(self, path: str, velocity: Sequence[float], yaw_rate: float = 0.0) -> None:
+        """Flies a vehicle forward, left and up until the next command, as `Simulation.fly` does."""
+        self._command_vehicle(path, "VELOCITY", [*velocity, yaw_rate])
+
+    def fly_to(self, path: str, position: Sequence[float], yaw: float | None = None) -> None:
+        """Flies a vehicle to a world position, as `Simulation.fly_to` does."""
+        x, y, z = position
+        self._command_vehicle(path, "POSITION", [x, y, z] if yaw is None else [x, y, z, yaw])
+
     def get(self, node: str, name: str) -> Any:
         """The value of one of a node's parameters."""
         reply = self._caller.call(GetParameters, f"{node}/get_parameters", GetParameters.Request(names=[name]))
@@ -369,6 +382,17 @@ class DriverProcess(WorldEdits):
         if not response.success:
             raise RuntimeError(f"{name} failed: {response.message}")
         return response
+
+    def _command_vehicle(self, path: str, kind: str, values: Sequence[float]) -> None:
+        from wpm_ros.srv import CommandVehicle
+
+        # The driver offers the service only if it has vehicles, and then before this one.
+        self._caller.call(GetPose, f"{self._driver_node}/pose", GetPose.Request())
+        if f"{self._driver_node}/command_vehicle" not in dict(self.node.get_service_names_and_types()):
+            raise RuntimeError(f"{path}: this driver flies no vehicle; one needs rotors, and physics has to be on")
+        request = CommandVehicle.Request(path=path, values=list(map(float, values)))
+        request.kind = getattr(request, kind)
+        self._command("command_vehicle", CommandVehicle, request)
 
     def _wait_for_length(self, messages: list[Any], length: int, topic: str) -> None:
         self.wait_for(lambda: len(messages) >= length, f"the step's messages on {topic}")

@@ -78,6 +78,12 @@ def test_a_damaged_message_is_garbage():
     assert reader.garbage_bytes > 0
 
 
+def test_garbage_that_comes_together_with_a_message_is_counted():
+    reader = ControlsReader()
+    assert reader.feed(b"hello" + packed()[:30] + packed()) == [CONTROLS]
+    assert reader.garbage_bytes == 35
+
+
 @given(st.binary(max_size=400), st.integers(0, 80))
 def test_neither_garbage_nor_half_a_message_hides_the_next(garbage, half):
     reader = ControlsReader()

@@ -143,7 +143,7 @@ class PublishedClock:
             return self._timeline.waiting_for()
 
     def _move_to(self, now_ns: int, *, lossless: bool) -> None:
-        now_ns = min(now_ns, _LAST_STAMP_NS - self._timeline.origin_ns)
+        now_ns = min(now_ns, self._now_ns if self._timeline.is_held else _LAST_STAMP_NS - self._timeline.origin_ns)
         moved, self._now_ns = now_ns != self._now_ns, now_ns
         self._timeline.bodies.poll()
         if moved or time.monotonic() - self._published_s > _REPEAT_S:
@@ -158,7 +158,7 @@ class PublishedClock:
         return self._now_ns - self._now_ns % TF_PERIOD_NS + TF_PERIOD_NS
 
     def _far_ahead(self) -> bool:
-        return self._now_ns - (self._timeline.reached_ns or 0) >= _TRANSFORM_LEAD_NS
+        return self._timeline.is_held or self._now_ns - (self._timeline.reached_ns or 0) >= _TRANSFORM_LEAD_NS
 
     def _settle(self) -> None:
         while not (self._timeline.wait_until_idle(0.1) or self._stopping()):
@@ -219,13 +219,18 @@ class PublishedClock:
             if duration_ns > MAX_STEP_S * NS_PER_S:
                 return f"a step is at most {MAX_STEP_S} s; were nanoseconds given as seconds?"
             self.is_paused, commands = True, self.commands
-        deadline_s = None
+        deadline_s, started_s = None, time.monotonic()
         while True:
             with self._lock:
                 if self.commands != commands or self._stopping():
                     return "the step was cut short by pause, resume, reset or shutdown"
                 self._move_to(min(self._next_tick_ns(), end_ns), lossless=True)
-                waiting_for = self._timeline.missing_transform() if self._now_ns == end_ns else None
+                is_held, timeout_s = self._timeline.is_held, self._settings().autopilot_timeout
+                if is_held and time.monotonic() - started_s > timeout_s and self._timeline.waiting_for(timeout_s):
+                    return self._timeline.waiting_for(timeout_s)
+                waiting_for = self._timeline.missing_transform() if self._now_ns == end_ns and not is_held else None
+            if is_held:
+                time.sleep(_PULSE_S)  # It lets pause and reset take the lock.
             self._settle()
             if waiting_for is not None:
                 deadline_s = deadline_s or time.monotonic() + _TRANSFORM_TIMEOUT_S

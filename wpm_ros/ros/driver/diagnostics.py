@@ -44,7 +44,7 @@ class Diagnostics:
         now_ns = self._timeline.now_ns or 0
         waiting_for = self._clock.waiting_for()
         complaints = [self._rival_clocks(), waiting_for, *(drive.complaint() for drive in self._timeline.bodies.drives)]
-        complaint = "; ".join(filter(None, complaints))
+        complaint = "; ".join(filter(None, [*complaints, *self._timeline.flight_complaints()]))
         driver = DiagnosticStatus(
             level=DiagnosticStatus.WARN if complaint else DiagnosticStatus.OK,
             name=self._name,

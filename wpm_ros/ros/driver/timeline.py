@@ -4,6 +4,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from wpm_ros.core.timing import NS_PER_S
 from wpm_ros.engine.engine import Engine
@@ -14,6 +15,9 @@ from wpm_ros.ros.frames.moving_bodies import MovingBodies
 from wpm_ros.ros.parameters.settings import DriverSettings
 from wpm_ros.ros.rviz.markers import Scenery
 from wpm_ros.ros.transport.endpoints import Outlet
+
+if TYPE_CHECKING:
+    from wpm_ros.ros.driver.vehicle_node import VehicleNode
 
 _MAX_JOBS = 10_000
 """The most captures of one sensor at one tick of a clock that does not wait for them."""
@@ -36,6 +40,7 @@ class Timeline:
         settings: Callable[[], DriverSettings],
     ) -> None:
         self.bodies = bodies
+        self.vehicles: Sequence[VehicleNode] = ()
         self.origin_ns = 0
         self.now_ns: int | None = None
         """The clock, or None before it is first heard."""
@@ -70,6 +75,7 @@ class Timeline:
             for queue in self._queues.values():
                 queue.cancel()
             self.before_restart()
+            self._poll_vehicles()
             self.bodies.restart(now_ns, self.now_ns)
             self._engine.reset(now_ns, self._engine.seed)
             if self._scenery:
@@ -105,6 +111,7 @@ class Timeline:
 
         before_ns, dropped = self.reached_ns, [node.sensor.dropped for node in self._nodes]
         self.bodies.sample_frames(now_ns)
+        self._poll_vehicles()
         keep = None if lossless else self._captures_to_keep
         jobs = self._engine.advance(now_ns, keep=keep, running_since_ns=self._oldest_queued_ns())
         self.bodies.publish(now_ns, lossless=lossless)
@@ -120,6 +127,16 @@ class Timeline:
         if self.reached_ns != before_ns or self.reached_ns == now_ns or not self.overdue():
             self._progress_s = time.monotonic()
 
+    @property
+    def is_held(self) -> bool:
+        """Whether an autopilot keeps the vehicles behind the clock, which then has to wait for them."""
+        return self._engine.flight is not None and self._engine.flight.is_behind
+
+    def flight_complaints(self) -> list[str]:
+        """What has lately been wrong with the vehicles' links and commands. Each was logged when it happened."""
+        links = self._engine.flight.complaints() if self._engine.flight else []
+        return [*links, *(text for vehicle in self.vehicles for text in vehicle.complaints())]
+
     def overdue(self) -> bool:
         """Whether a capture has ended by the clock, and waits for its transforms."""
         if self.now_ns is None or self.reached_ns is None:
@@ -128,7 +145,9 @@ class Timeline:
         return due_ns is not None and self.reached_ns < due_ns <= self.now_ns
 
     def waiting_for(self, patience_s: float = _PATIENCE_S) -> str:
-        """Why nothing has been published for a while, if that is for want of a transform."""
+        """Why nothing has been published for a while, if that is for want of an autopilot or a transform."""
+        if self._engine.flight and self.is_held:
+            return self._engine.flight.waiting_for(patience_s)
         if self.now_ns is not None and time.monotonic() - self._progress_s >= patience_s and self.overdue():
             return self.bodies.waiting_for(self.now_ns)
         return ""
@@ -159,6 +178,10 @@ class Timeline:
     def close(self) -> None:
         for queue in self._queues.values():
             queue.close()
+
+    def _poll_vehicles(self) -> None:
+        for vehicle in self.vehicles:
+            vehicle.poll()
 
     def _queue(self, jobs: Sequence[Job], *, lossless: bool) -> None:
         by_sensor = defaultdict(list)

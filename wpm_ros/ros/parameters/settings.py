@@ -5,9 +5,9 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
-from wpm_ros.attributes.config import Config
 from wpm_ros.attributes.fields import Bool, Double, String, StringArray, UsdType, setting
 from wpm_ros.core.timing import NS_PER_S
+from wpm_ros.sensors.vehicle.flight_config import AutopilotSettings
 
 READY = "is ready"
 """Logged after the node's name once every topic and service is there."""
@@ -33,7 +33,7 @@ def _fixed(default: Any, doc: str, **options: Any) -> Any:
     return setting(default, doc, read_only=True, **options)
 
 
-class DriverSettings(Config):
+class DriverSettings(AutopilotSettings):
     """The one list of the driver's settings. Its parameters, flags and launch arguments all come from here."""
 
     usd_prefix: ClassVar[str] = "wpm:"

@@ -52,7 +52,8 @@ class ControlsReader:
         stream, position, found = self.pending + received, 0, []
         for match in _CONTROLS_START.finditer(stream):
             if match.start() >= position and (controls := _controls_at(stream, match.start())):
-                self.garbage_bytes += len(self._pass_over(stream[position : match.start()]))
+                unfinished = self._pass_over(stream[position : match.start()])
+                self.garbage_bytes += len(unfinished)
                 position = _frame_end(stream, match.start())
                 found.append(controls)
         self.pending = self._pass_over(stream[position:])
