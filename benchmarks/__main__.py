@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.bench import Bench
 
-GROUPS = ("casting", "scans", "weather", "scaling", "ultrasonic", "flight", "delivery", "start")
+GROUPS = ("casting", "scans", "weather", "scaling", "edits", "ultrasonic", "flight", "delivery", "start")
 
 
 def main() -> None:

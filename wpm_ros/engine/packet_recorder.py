@@ -11,6 +11,7 @@ from wpm_ros.core.timing import NS_PER_S
 from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.packets.pcap import PcapWriter
 from wpm_ros.engine.packets.stream import Datagram, PacketStream
+from wpm_ros.engine.script import scripted
 from wpm_ros.engine.sensor import Job
 from wpm_ros.sensors.lidar.model import Lidar
 from wpm_ros.sensors.lidar.profile.products import PRODUCTS
@@ -50,7 +51,7 @@ class PacketRecorder:
         """Writes the packets in time order, until the end or until `stop` has an item. Returns how far it got."""
         writer = PcapWriter(file)
         waiting: list[tuple[Datagram, str]] = []
-        for until_ns in [*range(_STEP_NS, duration_ns, _STEP_NS), duration_ns]:
+        for until_ns in scripted(self._engine, [*range(_STEP_NS, duration_ns, _STEP_NS), duration_ns]):
             for job in self._engine.advance(until_ns):
                 waiting += [(datagram, job.sensor.path) for datagram in self._datagrams(job)]
             waiting.sort(key=_time_ns)

@@ -20,6 +20,7 @@ from wpm_ros.scene.data import Problem
 from wpm_ros.scene.motion import WORLD
 from wpm_ros.sensors.base.ros.messages import header, quaternion, vector3
 from wpm_ros.sensors.base.ros.output import SensorNames, StaticFrame
+from wpm_ros.spawning.orders import MoveAlong, SetPose
 
 TF_PERIOD_NS = TICK_NS
 """Moving frames are sampled at the multiples of this in scene time."""
@@ -63,6 +64,8 @@ class FrameTree:
             if live and (body.config.follow_frame or body.config.cmd_vel_topic)
         }
         moved = self._outside | {path for path, body in self._bodies.items() if body.trajectory}
+        placed = (event.action.path for event in engine.events if isinstance(event.action, SetPose | MoveAlong))
+        moved |= {engine.names.get(name, name) for name in placed} & self._hierarchy.nodes.keys()
         self._moving = {*self._hierarchy.animations, *map(self._motion.node, moved)}
         self._simulated = set(engine.physics.world.bodies) if engine.physics.world else set()
         self._moving |= self._simulated

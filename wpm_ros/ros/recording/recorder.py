@@ -12,13 +12,17 @@ from tf2_msgs.msg import TFMessage
 
 from wpm_ros.core.errors import SceneError
 from wpm_ros.core.topic_names import full_topic_name, topic_fault
+from wpm_ros.engine.controls import Controls
 from wpm_ros.engine.engine import Engine
+from wpm_ros.engine.scenario import Scenario
+from wpm_ros.engine.script import Script
 from wpm_ros.engine.sensor import Job
 from wpm_ros.msg import Contact
 from wpm_ros.ros.frames.contacts import CONTACTS_TOPIC, contact_message
 from wpm_ros.ros.frames.frame_tree import TF_PERIOD_NS, FrameTree, static_transform
 from wpm_ros.ros.frames.odometry import ODOMETRY_PERIOD_NS, ground_truth, ground_truth_topics
 from wpm_ros.ros.frames.robot_messages import RobotMessages
+from wpm_ros.sensors.base.model import Model
 from wpm_ros.sensors.base.ros.messages import time_message
 from wpm_ros.sensors.base.ros.output import Output, Topic
 
@@ -43,6 +47,9 @@ class Recorder:
             for path, sensor in engine.sensors.items()
             if sensor.model
         }
+        self._first_topics = {path: set(output.topics()) for path, output in self._outputs.items()}
+        self._script = Script(Scenario(Controls(engine)))
+        self._labelled_rows = engine.edits.row_count
         self._frames = tree.owned(self._outputs)
         self._robots = [(robot, RobotMessages(tree, robot)) for robot in engine.robots.running.values()]
         self._truths = [(full_topic_name(topic), frame) for topic, frame in ground_truth_topics(tree)]
@@ -75,11 +82,30 @@ class Recorder:
         """The records in batches, each traced as it is read. No batch ends in the middle of a capture."""
         yield self._opening()
         previous_ns = -1
-        for until_ns in _steps(duration_ns, self._step_ns):
+        for until_ns in self._script.stops(_steps(duration_ns, self._step_ns)):
+            yield self._new_labels()
             jobs = self._engine.advance(until_ns)
             streams = self._motion(previous_ns, until_ns), self._captures(jobs)
             yield heapq.merge(*streams, key=lambda record: record[0])
             previous_ns = until_ns
+
+    def _new_labels(self) -> Iterator[Record]:
+        """Yields the latched tables again if events have added instance ids."""
+        if self._labelled_rows != self._engine.edits.row_count:
+            self._labelled_rows = self._engine.edits.row_count
+            for output in self._outputs.values():
+                for name, message in output.latched_messages():
+                    yield self._engine.time_ns, output.full_topic(name), message
+
+    def _renewed(self, output: Output[Any], model: Model[Any]) -> Output[Any]:
+        """Returns the output of a model that an event has put in the place of this output's."""
+        path = model.definition.path
+        self._outputs[path] = type(output)(model, output.names, self._origin_ns)
+        if new := self._outputs[path].topics().keys() - self._first_topics[path]:
+            raise SceneError(
+                f"{path}: an event adds {', '.join(sorted(new))}, but a bag's topics are fixed"
+            )
+        return self._outputs[path]
 
     def _opening(self) -> Iterator[Record]:
         links = self._tree.static_frames(self._frames)
@@ -118,6 +144,8 @@ class Recorder:
             output = self._outputs.get(job.sensor.path)
             if output is None:
                 continue
+            if job.model and job.model is not output.model:
+                output = self._renewed(output, job.model)
             try:
                 frame = job.run(output.trace)
             except Exception as error:
