@@ -16,6 +16,7 @@ class BaseNode(PartNode):
 
     def __init__(self, name: str, driver: Node, odometer: Odometer) -> None:
         super().__init__(name, driver)
+        self.path = odometer.path
         self._odometer = odometer
 
     def configure(self, overrides: Mapping[str, Any]) -> None:

@@ -102,9 +102,7 @@ class Recorder:
         path = model.definition.path
         self._outputs[path] = type(output)(model, output.names, self._origin_ns)
         if new := self._outputs[path].topics().keys() - self._first_topics[path]:
-            raise SceneError(
-                f"{path}: an event adds {', '.join(sorted(new))}, but a bag's topics are fixed"
-            )
+            raise SceneError(f"{path}: an event adds {', '.join(sorted(new))}, but a bag's topics are fixed")
         return self._outputs[path]
 
     def _opening(self) -> Iterator[Record]:
