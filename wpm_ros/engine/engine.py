@@ -78,6 +78,7 @@ class Engine:
         """The vehicles, if physics is on and there are any."""
         self.sensors = {found.definition.path: Sensor(*found, self.world) for found in loaded.sensors}
         """The sensors by prim path, in stage order. Invalid ones are included."""
+        self._every_sensor = dict(self.sensors)
         self.problems = [*loaded.problems, *(item for sensor in self.sensors.values() for item in sensor.problems())]
         self.problems += self.world.environment.problems
         self.reset(0, seed)
@@ -148,7 +149,7 @@ class Engine:
     def connect_autopilots(self, settings: AutopilotSettings, *, blocks: bool) -> None:
         """Opens the vehicles' links, as `Fleet.connect` does. Raises SceneError if one is asked for and none flies."""
         if self.flight:
-            self.flight.connect(settings, self.sensors, blocks=blocks)
+            self.flight.connect(settings, self._every_sensor, blocks=blocks)
             self.reset(self.time_ns, self.seed)
         elif settings.autopilot in ("px4", "ardupilot") or settings.px4_folder:
             raise self._refusal("an autopilot needs a vehicle that flies, and physics has to be on", self.errors())
@@ -267,7 +268,7 @@ class Engine:
     def close(self) -> None:
         for sensor in self.sensors.values():
             sensor.disconnect()
-        self.sensors, self._deliveries = {}, {}
+        self.sensors, self._every_sensor, self._deliveries = {}, {}, {}
         if self.flight:
             self.flight.close()
         self.world.close()

@@ -170,6 +170,14 @@ def test_flying_into_a_wall_is_a_contact(tmp_path):
     assert simulation.contacts[0].position[0] == pytest.approx(2, abs=0.02)
 
 
+def test_a_hard_landing_is_a_contact(tmp_path):
+    simulation = start(tmp_path)
+    simulation.set_pose(BODY, (1, 0, 1 + QUAD.half_height), UPRIGHT)
+    simulation.step(0.6)
+    (contact,) = simulation.contacts
+    assert (contact.other, contact.closing_speed) == ("/World/Ground", pytest.approx(math.sqrt(2 * GRAVITY), abs=0.05))
+
+
 def test_a_motor_that_fails_in_the_air_coasts_down_and_its_corner_drops(tmp_path):
     simulation = aloft(tmp_path, QUAD, [QUAD.hover_speed / QUAD.speed_limit] * 4)
     before = dict(simulation.config(DRONE))

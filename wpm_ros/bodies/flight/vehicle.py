@@ -21,6 +21,8 @@ from wpm_ros.scene.motion import Motion
 from wpm_ros.sensors.vehicle.flight_config import VehicleConfig
 
 _AIR_KG_M3 = 1.225
+_HARD_LANDING_MPS = 2.5
+"""A touchdown that is faster than this is a collision."""
 
 
 class Vehicle:
@@ -37,7 +39,7 @@ class Vehicle:
         self.definition = definition
         self.config = definition.config
         self.body = body
-        self.mass = prim_mass(body.mass, scene.stage_axes)
+        self.mass = prim_mass(body, scene.stage_axes)
         self.autopilot_controls: Callable[[], Sequence[float]] | None = None
         """What gives the control of each channel in place of the pilot."""
         self._wind_at = wind_at
@@ -49,6 +51,7 @@ class Vehicle:
         body.forces = self._forces
         body.up = rotate(self._to_node, (0.0, 0.0, -1.0))
         body.reports_contacts = True
+        body.hard_landing_mps = _HARD_LANDING_MPS
         self.reset()
 
     def reset(self) -> None:
