@@ -12,26 +12,33 @@ from rclpy.node import Node
 from wpm_ros.attributes.config import Config
 from wpm_ros.bodies.odometry_config import OdometryErrors
 from wpm_ros.core.errors import CaptureError, ConfigError
+from wpm_ros.engine.controls import Controls
 from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.loading import load
+from wpm_ros.engine.scenario import Scenario
+from wpm_ros.engine.script import Script
 from wpm_ros.ros.driver import overrides
 from wpm_ros.ros.driver.base_node import BaseNode
 from wpm_ros.ros.driver.clocks import FollowedClock, PublishedClock
 from wpm_ros.ros.driver.contact_services import serve_contacts
 from wpm_ros.ros.driver.diagnostics import Diagnostics
 from wpm_ros.ros.driver.driver_node import DriverNode
+from wpm_ros.ros.driver.edit_services import serve_edits
+from wpm_ros.ros.driver.editor import Editor
 from wpm_ros.ros.driver.pose_service import serve_poses
 from wpm_ros.ros.driver.sensor_node import SensorNode
+from wpm_ros.ros.driver.standard.services import serve_standard
 from wpm_ros.ros.driver.timeline import Timeline
 from wpm_ros.ros.driver.weather_node import WeatherFollower, WeatherNode, weather_node_name
 from wpm_ros.ros.frames.frame_tree import FrameTree
 from wpm_ros.ros.frames.moving_bodies import MovingBodies
+from wpm_ros.ros.parameters.parameters import ConfiguredNode
 from wpm_ros.ros.parameters.settings import NODES, READY
 from wpm_ros.ros.rviz.markers import Scenery
 from wpm_ros.ros.rviz.rviz_view import fitted_view
 from wpm_ros.ros.transport.naming import base_node_names, node_names, select_sensors
 from wpm_ros.scene.data import Problem
-from wpm_ros.tracing.weather.config import WeatherConfig
+from wpm_ros.tracing.weather.config import SPARE_NAME, WEATHER, WeatherConfig
 
 _log = logging.getLogger("wpm_ros")
 
@@ -83,6 +90,8 @@ class Driver:
     def prepare(self) -> None:
         """Advertises the topics and compiles the kernels."""
         node, engine, tree, settings = self._node, self._engine, self._tree, self._node.settings
+        scenario = Scenario(Controls(engine))
+        script = Script(scenario)
         self._bodies = MovingBodies(node, engine, tree, settings)
         for sensor in self._sensors:
             sensor.advertise(tree.sensor_names(sensor.sensor.path), self._publish_frames)
@@ -100,6 +109,10 @@ class Driver:
         self._publish_frames()
         self._timeline = Timeline(engine, self._sensors, self._bodies, scenery, lambda: node.settings)
         self._cleanup.callback(self._timeline.close)
+        parts: dict[str, ConfiguredNode] = {sensor.sensor.path: sensor for sensor in self._sensors}
+        parts |= {base.path: base for base in self._bases}
+        parts |= {name: weather for weather in self._weather for name in (WEATHER, SPARE_NAME)}
+        self._editor = Editor(node, scenario, script, self._timeline, tree, parts, primary=settings.primary)
 
     def run(self, stopping: Callable[[], bool]) -> None:
         node = self._node
@@ -109,6 +122,9 @@ class Driver:
             else FollowedClock(node, self._timeline, node.settings)
         )
         diagnostics = Diagnostics(node, self._sensors, self._timeline, clock)
+        if node.settings.primary:
+            serve_edits(node, self._editor)
+            serve_standard(node, self._editor, clock, node.settings.world_frame, self._cleanup)
         serve_contacts(node, self._engine, self._timeline, node.settings)
         serve_poses(node, self._engine, self._timeline, node.settings.world_frame)
         for fault in overrides.unused_qos([node, *self._sensors]):
@@ -116,7 +132,7 @@ class Driver:
                 raise ConfigError(fault)
             _log.error("%s", fault)
         # A service that waits for captures holds a thread, so there is one for each and one for parameters.
-        self._spin(MultiThreadedExecutor(4), [node])
+        self._spin(MultiThreadedExecutor(7), [node])
         self._spin(SingleThreadedExecutor(), [*self._sensors, *self._bases, *self._weather])
         topics = ", ".join(outlet.topic for sensor in self._sensors for outlet in sensor.outlets.values())
         time_source = "follows /clock" if node.settings.clock == "follow" else "publishes /clock"
