@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rclpy.executors import Executor, MultiThreadedExecutor, SingleThreadedExecutor
 from rclpy.node import Node
@@ -38,7 +38,11 @@ from wpm_ros.ros.rviz.markers import Scenery
 from wpm_ros.ros.rviz.rviz_view import fitted_view
 from wpm_ros.ros.transport.naming import base_node_names, node_names, select_sensors
 from wpm_ros.scene.data import Problem
+from wpm_ros.sensors.vehicle.flight_config import VehicleConfig
 from wpm_ros.tracing.weather.config import SPARE_NAME, WEATHER, WeatherConfig
+
+if TYPE_CHECKING:
+    from wpm_ros.ros.driver.vehicle_node import VehicleNode
 
 _log = logging.getLogger("wpm_ros")
 
@@ -69,8 +73,9 @@ class Driver:
         self._weather = [self._weather_node()] if settings.primary else []
         self._sensors = [self._sensor_node(names[path], path) for path in select_sensors(names, settings.sensors)]
         self._bases = [self._base_node(name, path) for path, name in bases.items() if settings.primary]
+        vehicles = self._start_vehicles([*names.values(), *bases.values()])
         self._tree = tree = FrameTree(engine, settings.world_frame, live=True)
-        self._report(tree, [*names.values(), *bases.values(), self._weather_name], ros_args)
+        self._report(tree, [*names.values(), *bases.values(), *vehicles, self._weather_name], ros_args)
 
     def topics(self) -> dict[str, dict[str, str]]:
         """The message type of each topic of each sensor's node. A topic that is not under it has its full name."""
@@ -105,12 +110,16 @@ class Driver:
         scenery = Scenery(node, engine, tree, self._bodies.tf) if settings.primary else None
         _log.info("preparing the sensors; the first run on a machine compiles their kernels, which can take a minute")
         engine.warm_up({sensor.sensor.path: sensor.output.trace for sensor in self._sensors if sensor.output})
+        if settings.primary:
+            engine.connect_autopilots(settings, blocks=False)
         engine.connect()
         self._publish_frames()
         self._timeline = Timeline(engine, self._sensors, self._bodies, scenery, lambda: node.settings)
+        self._timeline.vehicles = self._vehicles
         self._cleanup.callback(self._timeline.close)
         parts: dict[str, ConfiguredNode] = {sensor.sensor.path: sensor for sensor in self._sensors}
         parts |= {base.path: base for base in self._bases}
+        parts |= {path: vehicle for vehicle in self._vehicles for path in vehicle.paths}
         parts |= {name: weather for weather in self._weather for name in (WEATHER, SPARE_NAME)}
         self._editor = Editor(node, scenario, script, self._timeline, tree, parts, primary=settings.primary)
 
@@ -127,13 +136,13 @@ class Driver:
             serve_standard(node, self._editor, clock, node.settings.world_frame, self._cleanup)
         serve_contacts(node, self._engine, self._timeline, node.settings)
         serve_poses(node, self._engine, self._timeline, node.settings.world_frame)
-        for fault in overrides.unused_qos([node, *self._sensors]):
+        for fault in overrides.unused_qos([node, *self._vehicles, *self._sensors]):
             if node.settings.strict:
                 raise ConfigError(fault)
             _log.error("%s", fault)
         # A service that waits for captures holds a thread, so there is one for each and one for parameters.
         self._spin(MultiThreadedExecutor(7), [node])
-        self._spin(SingleThreadedExecutor(), [*self._sensors, *self._bases, *self._weather])
+        self._spin(SingleThreadedExecutor(), [*self._sensors, *self._bases, *self._vehicles, *self._weather])
         topics = ", ".join(outlet.topic for sensor in self._sensors for outlet in sensor.outlets.values())
         time_source = "follows /clock" if node.settings.clock == "follow" else "publishes /clock"
         _log.info(
@@ -175,13 +184,26 @@ class Driver:
         base.configure(overrides.own_overrides(base, OdometryErrors, self._node))
         return base
 
+    def _start_vehicles(self, taken: list[str]) -> list[str]:
+        """Gives the primary process a node for each vehicle, and returns their names."""
+        self._vehicles: list[VehicleNode] = []
+        if self._engine.flight is None:
+            return []
+        from wpm_ros.ros.driver.vehicles import start_vehicles, vehicle_node_names
+
+        names = vehicle_node_names(self._engine, taken)
+        if self._node.settings.primary:
+            self._vehicles = start_vehicles(self._node, self._engine, names, self._cleanup)
+        return list(names.values())
+
     def _report(self, tree: FrameTree, names: Sequence[str], ros_args: Sequence[str]) -> None:
         """Logs what is wrong at start-up, or raises. A process speaks of its own sensors, and of the scene."""
         engine, settings = self._engine, self._node.settings
-        parts = [*self._sensors, *self._bases, *self._weather]
+        parts = [*self._sensors, *self._bases, *self._vehicles, *self._weather]
         config_types: list[type[Config]] = [sensor.config_type for sensor in engine.sensors.values()]
         config_types += [OdometryErrors for body in engine.bodies if body.config.cmd_vel_topic]
         config_types.append(WeatherConfig)
+        config_types += [VehicleConfig] if engine.flight else []
         namespace = self._node.get_namespace().rstrip("/")
         nodes = [node.get_fully_qualified_name() for node in (self._node, *parts)]
         nodes = list(dict.fromkeys(nodes + [f"{namespace}/{name}" for name in ("wpm", *names)]))

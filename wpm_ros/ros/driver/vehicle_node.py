@@ -31,6 +31,7 @@ class VehicleNode(PartNode):
         super().__init__(name, driver)
         self._fleet, self._vehicle, self._world_frame = fleet, vehicle, world_frame
         self._refused_s, self._refusal = -math.inf, ""
+        self.paths = vehicle.definition.root, vehicle.definition.airframe
 
     def configure(self, overrides: Mapping[str, Any]) -> None:
         """Applies the start-up overrides as one batch, and subscribes. If refused, `last_refusal` says why."""
