@@ -7,7 +7,19 @@ from pathlib import Path
 
 from benchmarks.bench import Bench
 
-GROUPS = ("casting", "scans", "weather", "scaling", "edits", "ultrasonic", "flight", "delivery", "start")
+GROUPS = (
+    "casting",
+    "scans",
+    "weather",
+    "scaling",
+    "edits",
+    "ultrasonic",
+    "flight",
+    "robot",
+    "closed_loop",
+    "delivery",
+    "start",
+)
 
 
 def main() -> None:

@@ -22,6 +22,9 @@ class GivenPoses(MotionSource):
             return
         if time_ns is None:
             self.cancel(node)
+        elif not jump and time_ns > self.time_ns:
+            self._motion.move_on(node, self.time_ns, time_ns, pose)
+            return
         self._motion.hold(node, self.time_ns)
         self._motion.drive(node, self.time_ns if time_ns is None else time_ns, *pose, jump=jump)
 
@@ -36,8 +39,7 @@ class GivenPoses(MotionSource):
 
     def advance(self, until_ns: int) -> None:
         for node, pose in self._next_poses.items():
-            self._motion.hold(node, self.time_ns)
-            self._motion.drive(node, until_ns, *pose, jump=until_ns == self.time_ns)
+            self._motion.move_on(node, self.time_ns, until_ns, pose)
         self._next_poses.clear()
         self.time_ns = until_ns
 

@@ -30,9 +30,9 @@ class Pose(NamedTuple):
         return rigid_transform(self.position, matrix_from_quaternion(self.rotation))
 
     def __matmul__(self, other: "Pose") -> "Pose":
-        moved = quaternion_product(quaternion_product(self.rotation, (*other.position, 0.0)), conjugate(self.rotation))
-        position = tuple(a + b for a, b in zip(self.position, moved[:3], strict=True))
-        return Pose(position, quaternion_product(self.rotation, other.rotation))
+        (x, y, z), rotation = self
+        dx, dy, dz, _ = quaternion_product(quaternion_product(rotation, (*other.position, 0.0)), conjugate(rotation))
+        return Pose((x + dx, y + dy, z + dz), quaternion_product(rotation, other.rotation))
 
     def inverse(self) -> "Pose":
         return Pose(rotation=conjugate(self.rotation)) @ Pose(tuple(-value for value in self.position))

@@ -7,6 +7,8 @@ Floats = NDArray[np.float64]
 
 _CAMERA_FROM_SENSOR = np.array([[0.0, -1.0, 0.0], [0.0, 0.0, 1.0], [-1.0, 0.0, 0.0]])
 """Takes a vector from sensor axes (x forward, y left, z up) to a camera prim's (-Z forward, +Y up)."""
+_NEXT, _PREVIOUS = np.array([1, 2, 0]), np.array([2, 0, 1])
+_IDENTITY = np.eye(3)
 
 
 def sensor_axes(stage_axes: Floats, convention: str) -> Floats:
@@ -16,18 +18,18 @@ def sensor_axes(stage_axes: Floats, convention: str) -> Floats:
 
 def matrix_from_quaternion(quaternions: ArrayLike) -> Floats:
     """Returns the [..., 3, 3] rotation matrices of unit quaternions."""
-    x, y, z, w = np.moveaxis(np.asarray(quaternions, np.float64), -1, 0)
+    x, y, z, w = np.asarray(quaternions, np.float64).T
     entries = [
         *(1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)),
         *(2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w)),
         *(2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)),
     ]
-    return np.stack(entries, -1).reshape(*np.shape(x), 3, 3)
+    return np.ascontiguousarray(np.array(entries).T).reshape(*np.shape(x)[::-1], 3, 3)
 
 
 def quaternion_from_matrix(matrices: Floats) -> Floats:
     """Returns the quaternions of [..., 3, 3] rotation matrices, each with w >= 0."""
-    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = np.moveaxis(matrices, (-2, -1), (0, 1))
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = matrices.transpose(-2, -1, *range(matrices.ndim - 2))
     # Row i is the quaternion times four times its i-th component; the largest is the best conditioned.
     multiples = np.array(
         [
@@ -38,7 +40,7 @@ def quaternion_from_matrix(matrices: Floats) -> Floats:
         ]
     )
     best = np.diagonal(multiples).argmax(-1)
-    quaternions: Floats = np.moveaxis(np.take_along_axis(multiples, best[None, None], 0)[0], 0, -1)
+    quaternions: Floats = best.choose(multiples).transpose(*range(1, matrices.ndim - 1), 0)
     return quaternions / np.copysign(np.linalg.norm(quaternions, axis=-1, keepdims=True), quaternions[..., 3:] + 0.0)
 
 
@@ -107,6 +109,14 @@ def unrotate(rotations: Floats, vectors: Floats) -> Floats:
     return unrotated
 
 
+def cross(left: Floats, right: Floats) -> Floats:
+    """Returns the cross products of [..., 3] vectors. For a few, `np.cross` takes several times as long."""
+    products: Floats = left.take(_NEXT, -1) * right.take(_PREVIOUS, -1) - left.take(_PREVIOUS, -1) * right.take(
+        _NEXT, -1
+    )
+    return products
+
+
 def slerp(starts: Floats, ends: Floats, shares: Floats) -> Floats:
     """Interpolates quaternions `shares` of the way along the shorter arcs. `shares` has a last axis of length one."""
     cosines = (starts * ends).sum(-1, keepdims=True)
@@ -127,7 +137,7 @@ def nearest_rotation(matrices: Floats) -> Floats:
     # Without shear it is enough to scale the axes to length one, which costs far less than an SVD.
     lengths = np.sqrt((unmirrored * unmirrored).sum(-2, keepdims=True))
     rotations: Floats = unmirrored / np.maximum(lengths, 1e-150)
-    sheared = ~(np.abs(np.swapaxes(rotations, -1, -2) @ rotations - np.eye(3)).max((-2, -1)) < 1e-14)
+    sheared = ~(np.abs(np.swapaxes(rotations, -1, -2) @ rotations - _IDENTITY).max((-2, -1)) < 1e-14)
     if sheared.any():
         left, _, right = np.linalg.svd(unmirrored[sheared])
         # Only a flattened map can still come out mirrored, and then its last axis is free.
@@ -141,7 +151,7 @@ def without_scale(matrices: Floats, axes: Floats | None = None) -> Floats:
     linear = matrices[..., :3, :3] if axes is None else matrices[..., :3, :3] @ axes
     poses = rigid_transform(matrices[..., :3, 3], linear)
     # Decided one by one, so that a pose has the same bytes whichever others it is computed with.
-    errors = np.abs(linear @ np.swapaxes(linear, -1, -2) - np.eye(3)).max((-2, -1))
+    errors = np.abs(linear @ np.swapaxes(linear, -1, -2) - _IDENTITY).max((-2, -1))
     scaled = ~((errors < 1e-12) & (np.linalg.det(linear) > 0))
     if scaled.any():
         poses[..., :3, :3][scaled] = nearest_rotation(linear[scaled])

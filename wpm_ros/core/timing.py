@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from wpm_ros.core.errors import ConfigError
 
@@ -12,12 +12,17 @@ MAX_RATE_HZ = 100_000
 MAX_TIME_NS = 2**62
 
 
+@lru_cache(64, typed=True)
+def _simple_fraction(number: float) -> Fraction:
+    simple = Fraction(float(number)).limit_denominator(10**6)
+    return simple if float(simple) == number else Fraction(str(float(number)))
+
+
 def exact(number: float | Fraction) -> Fraction:
     """The simple fraction that a float stands for, such as 1/30, or else the decimal that it prints as."""
     if isinstance(number, int | Fraction):
         return Fraction(number)
-    simple = Fraction(float(number)).limit_denominator(10**6)
-    return simple if float(simple) == number else Fraction(str(float(number)))
+    return _simple_fraction(number) if isinstance(number, float) else _simple_fraction.__wrapped__(number)
 
 
 def to_ns(seconds: float | Fraction) -> int:

@@ -1,5 +1,6 @@
 """Moving an engine's prims from Python: by pose, or as a base by velocity."""
 
+import math
 import warnings
 
 import numpy as np
@@ -150,8 +151,11 @@ class Controls:
 def checked_pose(path: str, position: ArrayLike, quaternion: ArrayLike) -> Pose:
     """Returns the pose that a caller gave for `path`. Raises ValueError if it is not one."""
     position, quaternion = np.array(position, np.float64), np.array(quaternion, np.float64)
-    if position.shape != (3,) or not (np.abs(position) <= MAX_POSITION_M).all():
+    x, y, z = position.tolist() if position.shape == (3,) else (math.nan,) * 3
+    if not (abs(x) <= MAX_POSITION_M and abs(y) <= MAX_POSITION_M and abs(z) <= MAX_POSITION_M):
         raise ValueError(f"{path}: the position should be three numbers within {MAX_POSITION_M:g} m, not {position}")
-    if quaternion.shape != (4,) or not abs(np.linalg.norm(quaternion) - 1) < 0.01:
+    length = math.sqrt(quaternion.dot(quaternion)) if quaternion.shape == (4,) else math.nan
+    if not abs(length - 1) < 0.01:
         raise ValueError(f"{path}: the quaternion should be x, y, z, w of length 1, not {quaternion}")
-    return Pose(tuple(position.tolist()), tuple((quaternion / np.linalg.norm(quaternion)).tolist()))
+    i, j, k, w = quaternion.tolist()
+    return Pose((x, y, z), (i / length, j / length, k / length, w / length))

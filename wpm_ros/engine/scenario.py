@@ -80,11 +80,13 @@ class Scenario:
         engine = self.engine
         path = engine.path_of(name)
         node = engine.motion.node(path)
-        self.controls.check_pose(path, position, xyzw, time_ns, axes)
-        self._interrupt(path, node)
+        if node in self._arrivals_ns:
+            self.controls.check_pose(path, position, xyzw, time_ns, axes)
+            self._interrupt(path, node)
         jumps = teleport or (time_ns is None and node >= engine.motion.nodes.loaded_count)
         self.controls.set_pose(path, position, xyzw, time_ns, teleport=jumps, axes=axes)
-        engine.edits.announce(Moved(engine.time_ns, path, node))
+        if engine.edits.listeners:
+            engine.edits.announce(Moved(engine.time_ns, path, node))
 
     def move_along(self, name: str, points: ArrayLike, speed_mps: float) -> None:
         """Sends a prim from where it is through some points. A person or a base turns to face the way it goes."""

@@ -10,12 +10,16 @@ from wpm_ros.engine.sensor import Sensor
 
 _OBJECT_BYTES = 500
 """Somewhat less than the Python objects of a capture, or of a base's tick, take."""
+_ALWAYS_FITS_S = 0.1
+"""A step this short is no mistake of units, and checking it would be a good part of its cost."""
 _MEASURED_FROM = 1000
 """From this many captures on, a frame is traced to learn its size."""
 
 
 def check_step_size(engine: Engine, seconds: Fraction) -> None:
     """Raises ValueError if a step of this length would need more memory than the machine has."""
+    if float(seconds) <= _ALWAYS_FITS_S:
+        return
     bases = sum(isinstance(source, DrivenBase) for source in engine.sources)
     needed_bytes = bases * int(seconds * NS_PER_S // TICK_NS) * _OBJECT_BYTES
     needed_bytes += sum(_frame_bytes(sensor, seconds) for sensor in engine.sensors.values())

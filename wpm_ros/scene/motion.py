@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from wpm_ros.core.pose import Pose
 from wpm_ros.core.rotations import Floats, quaternion_from_matrix, split_stretch, without_scale
 from wpm_ros.core.suggest import suggest
 from wpm_ros.scene.animations import Animations
 from wpm_ros.scene.data import Hierarchy, Scene
+from wpm_ros.scene.drive import Drive
 from wpm_ros.scene.nodes import WORLD, NodeTable
 from wpm_ros.scene.playback import Playback, times_between
 from wpm_ros.scene.trajectory import Bundle, KeyTimes, Trajectory, evaluate
@@ -22,6 +24,7 @@ NEVER_NS = 2**63 - 1
 
 _ALWAYS = -(2**62)
 _KEPT_KEYS = 8
+_FEW_NODES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,18 +34,6 @@ class Anchoring:
     anchors: NDArray[np.int32]
     offsets: Floats
     """The [nodes, 4, 4] transforms from node to anchor."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Drive:
-    """A drive is the world poses that replace a node's authored motion from `since_ns` on."""
-
-    trajectory: Trajectory
-    since_ns: int
-    stretch: Floats
-    """The [4, 4] scale that the node keeps."""
-    in_parent: bool = False
-    """Whether the poses lead to the node's parent instead, as those of a jointed link do."""
 
 
 class Motion:
@@ -59,7 +50,7 @@ class Motion:
         self.lock = threading.RLock()
         """Hold this to read several things that have to agree."""
         count = len(self.nodes.parents)
-        self._drives: dict[int, _Drive] = {}
+        self._drives: dict[int, Drive] = {}
         self._is_driven = np.zeros(count, bool)
         self._authored = dict(scene.hierarchy.animations)
         self._animations = Animations(count)
@@ -98,9 +89,13 @@ class Motion:
     def matrices(self, nodes: Sequence[int] | NDArray[np.int32], times_ns: ArrayLike) -> Floats:
         """Returns the [nodes, times, 4, 4] transforms from node to world, scale included."""
         with self.lock:
-            anchors, rows = np.unique(self.anchoring.anchors[nodes], return_inverse=True)
-            moved = self._anchor_matrices(anchors, np.atleast_1d(np.asarray(times_ns, np.int64)))
-            matrices: Floats = moved[rows] @ self.anchoring.offsets[nodes][:, None]
+            times_ns = np.atleast_1d(np.asarray(times_ns, np.int64))
+            if (drive := self._sole_drive(nodes)) and (times_ns >= drive.since_ns).all():
+                moved = evaluate([drive.trajectory], times_ns) @ drive.stretch
+            else:
+                anchors, rows = np.unique(self.anchoring.anchors[nodes], return_inverse=True)
+                moved = self._anchor_matrices(anchors, times_ns)[rows]
+            matrices: Floats = moved @ self.anchoring.offsets[nodes][:, None]
         return matrices
 
     def matrices_at(self, nodes: NDArray[np.int32], times_ns: NDArray[np.int64]) -> Floats:
@@ -139,6 +134,10 @@ class Motion:
     ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Returns both `key_times` and `jump_times`, for the cost of one."""
         with self.lock:
+            if (drive := self._sole_drive(nodes)) and drive.since_ns <= start_ns:
+                times_ns = times_between(drive.trajectory.times_ns, start_ns, end_ns)
+                if (times_ns[1:] > times_ns[:-1]).all():
+                    return times_ns.copy(), np.empty(0, np.int64)
             keys = self._keys_of(self._with_ancestors(self.anchoring.anchors[nodes]), start_ns, end_ns)
         return np.unique(keys.times_ns), np.unique(keys.times_ns[keys.is_jump])
 
@@ -195,11 +194,26 @@ class Motion:
                 return
             drive = self._drives[node]
             old = drive.trajectory
+            if first_ns > drive.last_ns:
+                drive.replace_keys(Trajectory.joined(old, added))
+                return
             first, last = old.times_ns.searchsorted([first_ns, last_ns + 1])
             if old.jumps_at(first_ns) and not added.jumps_at(first_ns):
                 first += 1  # Correcting where a jump lands leaves it a jump.
             trajectory = Trajectory.joined(old.part(0, first), added, old.part(last))
-            self._drives[node] = replace(drive, trajectory=trajectory, since_ns=min(drive.since_ns, first_ns))
+            drive.replace_keys(trajectory)
+            drive.since_ns = min(drive.since_ns, first_ns)
+
+    def move_on(self, node: int, start_ns: int, end_ns: int, pose: Pose) -> None:
+        """Holds a node until `start_ns`, and has it reach a pose at `end_ns`. With no time between them it jumps."""
+        with self.lock:
+            drive = self._drives.get(node)
+            if drive and not drive.in_parent and start_ns <= drive.last_ns < end_ns:
+                self.revision += 1
+                drive.append(end_ns, *pose)
+            else:
+                self.hold(node, start_ns)
+                self.drive(node, end_ns, *pose, jump=end_ns == start_ns)
 
     def stop_at(self, node: int, time_ns: int) -> None:
         """Drops the node's poses after `time_ns`, so that it stays where it is then."""
@@ -209,7 +223,7 @@ class Motion:
                 self.drive(node, time_ns, *self.pose(node, time_ns))
                 drive = self._drives[node]
                 end = int(drive.trajectory.times_ns.searchsorted(time_ns, "right"))
-                self._drives[node] = replace(drive, trajectory=drive.trajectory.part(0, end))
+                drive.replace_keys(drive.trajectory.part(0, end))
 
     def hold(self, node: int, time_ns: int) -> None:
         """Keeps the node where it is until `time_ns`, so that its next move starts then.
@@ -284,15 +298,16 @@ class Motion:
                 if drive.since_ns == _ALWAYS:
                     break
                 if not drive.in_parent:
-                    return int(drive.trajectory.times_ns[-1])
-                joint_ends_ns.append(int(drive.trajectory.times_ns[-1]))
+                    return drive.last_ns
+                joint_ends_ns.append(drive.last_ns)
             anchor = int(anchors[parents[anchor]])
         return max(joint_ends_ns, default=None)
 
     def carrying_keys(self, node: int) -> Trajectory | None:
         """Returns the poses from outside of the node's anchor, on which it is fixed, if that has any."""
-        drive = self._drives.get(int(self.anchoring.anchors[node]))
-        return drive.trajectory if drive and not drive.in_parent else None
+        with self.lock:
+            drive = self._drives.get(int(self.anchoring.anchors[node]))
+            return drive.trajectory if drive and not drive.in_parent else None
 
     def knows_velocity(self, node: int) -> bool:
         """Says whether the latest pose of the node's anchor came with a velocity, so that no IMU has to wait."""
@@ -302,16 +317,16 @@ class Motion:
     def last_pose_ns(self, node: int) -> int | None:
         """Returns the time of the node's latest world pose from outside, if it has any."""
         drive = self._drives.get(node)
-        return int(drive.trajectory.times_ns[-1]) if drive and not drive.in_parent else None
+        return drive.last_ns if drive and not drive.in_parent else None
 
     def forget_before(self, time_ns: int) -> None:
         """Drops the poses that only earlier times need, so that memory stays flat."""
         with self.lock:
-            for node, drive in self._drives.items():
+            for drive in self._drives.values():
                 old = drive.trajectory
                 first = int(old.times_ns.searchsorted(time_ns)) - _KEPT_KEYS
                 if first > 0 and drive.since_ns != _ALWAYS:
-                    self._drives[node] = replace(drive, trajectory=old.part(first))
+                    drive.replace_keys(old.part(first))
 
     def reset(self) -> None:
         """Forgets every pose that `drive` added."""
@@ -326,9 +341,20 @@ class Motion:
     def _start_drive(self, node: int, trajectory: Trajectory, since_ns: int, *, in_parent: bool = False) -> None:
         stretch = np.eye(4)
         stretch[:3, :3] = split_stretch(self.matrices([node], 0)[0, 0, :3, :3])[1]
-        self._drives[node] = _Drive(trajectory, since_ns, stretch, in_parent)
+        self._drives[node] = Drive(trajectory, since_ns, stretch, in_parent=in_parent)
         self._is_driven[node] = True
         self._reanchor(node)
+
+    def _sole_drive(self, nodes: Sequence[int] | NDArray[np.int32]) -> Drive | None:
+        """Returns the drive on which a few nodes are all fixed, as a robot's sensors are, if nothing above it moves."""
+        if not 0 < len(nodes) <= _FEW_NODES:
+            return None
+        anchors = self.anchoring.anchors
+        anchor, *others = {int(anchors[node]) for node in nodes}
+        drive = self._drives.get(anchor)
+        if others or drive is None or drive.in_parent or anchors[self.nodes.parents[anchor]] != WORLD:
+            return None
+        return drive
 
     def _reanchor(self, node: int) -> None:
         self._anchor_from(node)
@@ -424,7 +450,7 @@ class Motion:
         parts += self._animations.keys(authored, start_ns, end_ns)
         return KeyTimes(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
-    def _drives_among(self, nodes: NDArray[np.int32]) -> dict[int, _Drive]:
+    def _drives_among(self, nodes: NDArray[np.int32]) -> dict[int, Drive]:
         """Returns the drives of the sorted `nodes`, each under its node's index among them."""
         places = nodes.searchsorted(list(self._drives)).clip(max=len(nodes) - 1).tolist()
         return {at: drive for at, (node, drive) in zip(places, self._drives.items(), strict=True) if nodes[at] == node}

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -69,6 +70,10 @@ class SampledSensor(Model[ConfigT]):
         return self._frame(capture, self.truths_of(state)[0])
 
     def timing(self) -> Timing:
+        return self._timing
+
+    @cached_property
+    def _timing(self) -> Timing:
         smoother = self.differentiator
         lookahead_ns = smoother.reach_ns + _SPARE_CELLS * smoother.cell_ns if smoother else 0
         return Timing(self.config.rate_hz, instant=True, lookahead_ns=lookahead_ns)
@@ -92,16 +97,16 @@ class SampledSensor(Model[ConfigT]):
     def _compute_from(self, capture: Capture) -> _Batch:
         motion, timing, smoother = self.world.motion, self.timing(), self.differentiator
         anchoring, revision, known_ns = motion.anchoring, motion.revision, motion.known_until_ns(self.nodes[0])
-        count, settled_ns = _BATCH, float("inf")
+        count, cells, settled_ns = _BATCH, _BATCH, float("inf")
         if known_ns is not None and smoother and motion.knows_velocity(self.nodes[0]):
             # The batch ends with the poses. Those ahead of the clock may yet be replaced.
             count = min(count, max(timing.index_at(known_ns) - capture.index, 1))
             settled_ns = capture.end_ns
         elif known_ns is not None:
-            count = _DRIVEN_BATCH
+            count = cells = _DRIVEN_BATCH
             # A window stops just short of its reach, while the pose at a sample's own time may yet be replaced.
             settled_ns = min(known_ns, capture.end_ns + timing.lookahead_ns) - (smoother.reach_ns if smoother else 1)
         if smoother:
-            count = min(count, 1 + int(count * smoother.cell_ns * timing.rate / NS_PER_S))
+            count = min(count, 1 + int(cells * smoother.cell_ns * timing.rate / NS_PER_S))
         times_ns = np.array([timing.start_ns(capture.index + 1 + ahead) for ahead in range(count)])
         return _Batch(capture.index, self.truths(times_ns), anchoring, revision, settled_ns)

@@ -9,7 +9,7 @@ Every step works sample by sample, so that a result has the same bytes whichever
 import numpy as np
 from numpy.typing import NDArray
 
-from wpm_ros.core.rotations import Floats, rotation_vector_between, unrotate, without_scale
+from wpm_ros.core.rotations import Floats, cross, rotation_vector_between, unrotate, without_scale
 from wpm_ros.core.timing import NS_PER_S
 from wpm_ros.scene.motion import Motion
 from wpm_ros.scene.trajectory import Trajectory
@@ -22,7 +22,8 @@ class SuppliedVelocities:
         self._times_ns = keys.times_ns
         self._velocities = velocities
         is_known = ~np.isnan(velocities[:, 0])
-        (edges,) = np.diff(is_known, prepend=False, append=False).nonzero()
+        padded = np.concatenate([[False], is_known, [False]])
+        (edges,) = (padded[1:] != padded[:-1]).nonzero()
         self._first_keys, self._last_keys = edges[::2], edges[1::2] - 1
         self.starts_ns = keys.times_ns[self._first_keys]
         """When each run of keys with velocities begins."""
@@ -36,7 +37,7 @@ class SuppliedVelocities:
     def at(self, times_ns: NDArray[np.int64], runs: NDArray[np.intp]) -> Floats:
         """Returns [times, 6] velocities, each from its run of keys. A time before the run gets the run's first."""
         first_keys, last_keys = self._first_keys[runs], self._last_keys[runs]
-        before = (self._times_ns.searchsorted(times_ns, "right") - 1).clip(first_keys, last_keys)
+        before = np.minimum(np.maximum(self._times_ns.searchsorted(times_ns, "right") - 1, first_keys), last_keys)
         after = np.minimum(before + 1, last_keys)
         spans_ns = np.maximum(self._times_ns[after] - self._times_ns[before], 1)
         shares = np.maximum(times_ns - self._times_ns[before], 0) / spans_ns
@@ -61,10 +62,10 @@ def mean_rates(
     mount_rotations = np.swapaxes(body[:, :3, :3], 1, 2) @ poses[:, :3, :3]
     levers = unrotate(body[:, :3, :3], poses[:, :3, 3] - body[:, :3, 3])
     linear, angular = velocities[..., :3], velocities[..., 3:]
-    before, now = unrotate(mount_rotations, linear + np.cross(angular, levers))
+    before, now = unrotate(mount_rotations, linear + cross(angular, levers))
 
     duration_s = (window_ns[1] - window_ns[0])[:, None] / NS_PER_S
     turning = rotation_vector_between(earlier[:, :3, :3], poses[:, :3, :3]) / duration_s
     turning = np.where(jumped[:, None], unrotate(mount_rotations, angular[1]), turning)
-    accelerations = (now - before) / duration_s + np.cross(turning, (before + now) / 2)
+    accelerations = (now - before) / duration_s + cross(turning, (before + now) / 2)
     return poses, (poses[:, :3, :3] * now[:, None]).sum(-1), accelerations, turning
