@@ -13,11 +13,7 @@ _WEATHERS = {
     "wet ground": {"ground_wetness": 1},
     "all at once": {"visibility_m": 40, "rain_mm_h": 25, "snow_mm_h": 5, "ground_wetness": 1},
 }
-_DETECTORS = {
-    f"{name}, {returns} return{'s' * (returns > 1)}": changes | {"maxReturns": returns}
-    for name, changes in (("default", {}), ("snr", {"detector": "snr"}))
-    for returns in (1, 2)
-}
+_DETECTORS = {"default, two returns": {}, "snr, one return": {"detector": "snr", "maxReturns": 1}}
 _WARM_UPS = 2
 
 

@@ -32,7 +32,8 @@ _LEVEL_NORMAL_Z = wp.constant(0.9)
 _WATER_INDEX = wp.constant(1.33)
 _TRAPPED_SHARE = wp.constant(0.47)
 """The share of diffuse light that the top of a water film sends back down."""
-_FAINTEST_MIRROR = wp.constant(0.01)
+_FAINTEST_MIRROR = wp.constant(0.3)
+"""Water reflects this much at 79 degrees. Following the weaker reflections too would double a scan's time."""
 _LIFT_M = wp.constant(2.0e-3)
 
 
@@ -191,9 +192,9 @@ def weather_firings(
                 reflectance = _water_reflectance(wp.min(wp.abs(wp.dot(ray.direction, ground.normal)), 1.0))
                 wet_share = _wet_share(air.wetness, reflectance, responses[ground.material].diffuse)
                 arrivals.items[0, index].signal = ground.signal * left * wet_share
-                share = air.wetness * reflectance * reflectance
-                if share >= _FAINTEST_MIRROR and optics.mode == WAVEFORM:
-                    share *= left * emitted.sensitivities[index] * optics.beam[index - first].weight
+                if reflectance >= _FAINTEST_MIRROR and optics.mode == WAVEFORM:
+                    share = air.wetness * reflectance * reflectance * left
+                    share *= emitted.sensitivities[index] * optics.beam[index - first].weight
                     _mirror(optics, ray, index, ground, share, _faintest_signal(optics, arrivals, index), mirrored)
             for number in range(1, count):
                 later = arrivals.items[number, index]
