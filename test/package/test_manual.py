@@ -46,3 +46,9 @@ def test_the_lidar_pages_picture_can_be_drawn(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["lidar_effects.py", str(tmp_path / "lidar.png")])
     runpy.run_path(str(ROOT / "examples/lidar_effects.py"), run_name="__main__")
     assert (tmp_path / "lidar.png").stat().st_size > 5000
+
+
+def test_the_weather_pages_picture_can_be_drawn(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["weather.py", str(tmp_path / "weather.png")])
+    runpy.run_path(str(ROOT / "examples/weather.py"), run_name="__main__")
+    assert (tmp_path / "weather.png").stat().st_size > 50_000

@@ -15,7 +15,7 @@ class Environment:
     def __init__(self, scene: Scene) -> None:
         self.problems: list[Problem] = []
         self.clouds = read_clouds(scene, self.problems)
-        self._changes = ((0, read_weather(scene, self.problems)),)
+        self._changes: tuple[tuple[int, WeatherConfig], ...] = ((0, read_weather(scene, self.problems)),)
         self.has_made_false_points = self.affects_lidars(self.latest)
         """Whether any weather so far could give a lidar false points, whose labels then need names."""
 
