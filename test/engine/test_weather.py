@@ -136,6 +136,16 @@ def test_the_barometer_follows_the_air_unless_the_scene_has_a_temperature(stage,
     assert latest(start("barometer"), air_temperature_c=20)["temperature"] == pytest.approx(12)
 
 
+def test_a_timed_change_of_the_air_repeats_after_a_reset(start):
+    event = "{}\nevents: [{at: 0.2, update: weather, values: {air_temperature_c: 3}}]"
+    simulation = start("barometer", weather=event)
+    for _ in range(2):
+        readings = {frame.end_ns: float(frame["temperature"]) for frame in simulation.step(0.4)}
+        assert readings == pytest.approx({time_ns: 25 if time_ns <= 200_000_000 else 3 for time_ns in readings})
+        assert len(readings) > 2
+        simulation.reset()
+
+
 def test_rain_weakens_each_radar_path_by_its_length(start):
     simulation = start("radar")
     simulation.update("radar", {"channels": ["Power", "RoundTripDistanceM", "Valid"]})

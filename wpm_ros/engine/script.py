@@ -74,6 +74,9 @@ class Script:
 
     def _update(self, path: str, changes: Mapping[str, Any]) -> None:
         _, before = settings_of(self._scenario.engine, path)
+        if self._scenario.engine.is_weather(path):
+            # What nobody had stated is taken back, since some sensors have other defaults than the weather.
+            before = dict.fromkeys(before) | self._scenario.engine.world.environment.latest.stated()
         self.update(path, changes)
         self._original[path] = {name: before[name] for name in changes if name in before} | self._original.get(path, {})
 

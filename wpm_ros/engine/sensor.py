@@ -178,7 +178,7 @@ class Sensor:
         was_following = self._following[self.model] if self.model else shared - self.definition.values.keys()
         following = was_following - changes.keys()
         stated = (weather or self._world.environment.latest).stated()
-        followed = {name: stated[name] for name in following if name in stated}
+        followed = {name: stated.get(name, self.config_type.model_fields[name].default) for name in following}
         current = self.model.config.flat() if self.model else self.definition.values
         config = self.config_type.from_flat({**current, **followed, **changes})
         config.require_kept(changes)

@@ -20,8 +20,10 @@ class WeatherEdit:
 
 
 def prepare_weather(environment: Environment, sensors: Iterable[Sensor], changes: Mapping[str, Any]) -> WeatherEdit:
-    """Validates `changes` over the latest weather, and changes nothing. Raises ConfigError."""
-    weather = WeatherConfig.from_flat({**environment.latest.stated(), **changes})
+    """Validates `changes` over the weather, and changes nothing. None takes a value back. Raises ConfigError."""
+    taken_back = {name for name in WeatherConfig.model_fields if name in changes and changes[name] is None}
+    values = {**environment.latest.stated(), **changes}
+    weather = WeatherConfig.from_flat({name: value for name, value in values.items() if name not in taken_back})
     models = {}
     for sensor in sensors:
         try:

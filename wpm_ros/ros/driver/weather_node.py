@@ -82,7 +82,8 @@ class WeatherFollower:
             since_ns, values = int(state["since_ns"]), dict(state["weather"])
             if WeatherConfig.from_flat(values).stated() == engine.world.environment.latest.stated():
                 return
-            _change_weather(engine, self._sensors, values, min(since_ns, engine.time_ns))
+            changes = dict.fromkeys(WeatherConfig.model_fields) | values
+            _change_weather(engine, self._sensors, changes, min(since_ns, engine.time_ns))
         except (ConfigError, ValueError, TypeError, KeyError, OverflowError) as error:
             _log.error("%s: this process cannot follow the weather, and keeps its own: %s", self._topic, error)
             return
