@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from wpm_ros.bodies.flight.controller import Controller, heading
 from wpm_ros.bodies.flight.rotors import Rotor
@@ -59,7 +59,7 @@ class Pilot:
         array = _numbers(values)
         needed = 1 + max(rotor.config.channel for rotor in self._rotors)
         if array.ndim != 1 or not needed <= len(array) <= MAX_CHANNELS:
-            raise ValueError(f"the controls should be a list of {needed} to {MAX_CHANNELS} numbers, not {values}")
+            raise ValueError(f"the controls should be a list of {needed} to {MAX_CHANNELS} numbers, not {values!r}")
         if not ((array >= 0) & (array <= 1)).all():
             raise ValueError(f"each control should be from 0 to 1, not {array.tolist()}")
         self._take(_Held(array.tolist() + [0.0] * (MAX_CHANNELS - len(array))))
@@ -110,7 +110,7 @@ class Pilot:
         return _Place((x, y, z), None)
 
 
-def _numbers(values: ArrayLike) -> np.typing.NDArray[np.float64]:
+def _numbers(values: ArrayLike) -> NDArray[np.float64]:
     try:
         return np.array(values, np.float64)
     except (TypeError, ValueError):
@@ -120,7 +120,7 @@ def _numbers(values: ArrayLike) -> np.typing.NDArray[np.float64]:
 def _vector(name: str, values: ArrayLike) -> Vector:
     array = _numbers(values)
     if array.shape != (3,) or not (np.abs(array) <= MAX_POSITION_M).all():
-        raise ValueError(f"the {name} should be three numbers within {MAX_POSITION_M:g}, not {values}")
+        raise ValueError(f"the {name} should be three numbers within {MAX_POSITION_M:g}, not {values!r}")
     x, y, z = array.tolist()
     return x, y, z
 

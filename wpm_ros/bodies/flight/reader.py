@@ -81,7 +81,7 @@ def _read_vehicle(
 ) -> VehicleDefinition:
     values = scene.prims[root].settings(VehicleSettings.usd_prefix)
     rotors: list[RotorPrim] = []
-    airframes = set()
+    airframes: set[str] = set()
     for prim in _applying(prims, schemas.PROPELLER.name):
         joint = _only(scene, "PhysicsRevoluteJoint", "physics:body1", prim.path)
         motor = _only(scene, "NewtonActuator", "newton:targets", joint.path)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wpm_ros.bodies.flight.links.link import Fix, Readings
 from wpm_ros.bodies.flight.masses import pose_in_airframe
@@ -121,6 +122,6 @@ class Instruments:
         return Fix(config.fixType, float(sample["latitude"]), float(sample["longitude"]), altitude, (north, east, -up))
 
 
-def _vector(array: np.typing.NDArray[np.float64]) -> Vector:
+def _vector(array: NDArray[np.float64]) -> Vector:
     x, y, z = array.tolist()
     return x, y, z
