@@ -5,12 +5,13 @@ import math
 import numpy as np
 import pytest
 
-from solid_worlds import BASE, SQUARE, base, box, floor, place, simulate, wall, write_world
+from solid_worlds import BASE, SQUARE, base, box, floor, place, sheet, simulate, wall, write_world
 from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.loading import load
 
 CRATE = "/World/crate"
 LOOSE = ("PhysicsRigidBodyAPI", "PhysicsCollisionAPI", "PhysicsMassAPI")
+THROWN = "vector3f physics:velocity = (4, 0, 0)"
 BYSTANDER = floor(100, 110, name="pad") + base((105, 0, 0))
 
 
@@ -46,6 +47,53 @@ def test_a_box_slides_as_its_friction_says(tmp_path, degrees, acceleration):
         places.append(sim.pose(CRATE)[0])
     assert np.linalg.norm(np.diff(places, 2, axis=0)) / 0.7**2 == pytest.approx(acceleration, abs=0.01)
     assert acceleration or math.dist(places[0], places[2]) < 1e-3
+
+
+def watched_crate(folder, *prims):
+    """Returns an engine whose crate has its collisions listed, as a drone has."""
+    engine = Engine(load(write_world(folder, *prims), physics=True), device="cpu")
+    engine.physics.body(CRATE).reports_contacts = True
+    engine.reset(0, 0)
+    return engine
+
+
+def test_a_box_whose_collisions_are_listed_slides_across_a_seam_like_any_other(tmp_path):
+    normal = np.array([math.sin(math.radians(35)), 0, math.cos(math.radians(35))])
+    slope = box("slope", (-0.5 * normal).tolist(), (20, 4, 1), (0, 35, 0))
+    engine = watched_crate(tmp_path, slope, crate((0.1 * normal).tolist(), (0, 35, 0)))
+    places = []
+    for step in (1, 2, 3):
+        engine.advance(step * 700_000_000)
+        places.append(engine.physics.body(CRATE).state.position)
+    assert np.linalg.norm(np.diff(places, 2, axis=0)) / 0.7**2 == pytest.approx(1.6088, abs=0.002)
+    assert engine.physics.contacts == []
+
+
+@pytest.mark.parametrize(
+    "obstacle",
+    [
+        wall(1),
+        sheet("wall", (1, -1, 0.1), (3, -1, 0.1), (3, 1, 0.1), (1, 1, 0.1)),
+        sheet("wall", (1, 0, 0), (3, 0, 0), (3, 0, 1), (1, 0, 1)),
+    ],
+    ids=["face on", "shelf edge on", "sheet edge on"],
+)
+def test_a_sliding_box_is_stopped_by_a_sheet(tmp_path, obstacle):
+    engine = watched_crate(tmp_path, floor(), obstacle, crate((0, 0, 0.1), more=THROWN))
+    engine.advance(1_500_000_000)
+    assert 0.75 < engine.physics.body(CRATE).state.position[0] < 0.801
+    (contact,) = engine.physics.contacts
+    assert contact.other == "/World/wall"
+    assert contact.position[0] == pytest.approx(1, abs=0.005)
+    assert contact.closing_speed == pytest.approx(math.sqrt(4**2 - 2 * 0.5 * 9.81 * 0.8), abs=0.06)
+
+
+def test_a_box_glides_over_floors_that_meet_without_sharing_corners(tmp_path):
+    narrow = sheet("narrow", (0.5, -1.1, 0), (5, -1.1, 0), (5, 0.9, 0), (0.5, 0.9, 0))
+    engine = watched_crate(tmp_path, floor(to_x=0.5), narrow, crate((0, 0, 0.1), more=THROWN))
+    engine.advance(1_500_000_000)
+    assert engine.physics.body(CRATE).state.position == pytest.approx((4**2 / 9.81, 0, 0.1), abs=0.01)
+    assert engine.physics.contacts == []
 
 
 def test_a_physics_material_and_a_velocity_set_how_far_a_box_slides(tmp_path):

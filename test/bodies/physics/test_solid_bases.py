@@ -11,6 +11,7 @@ import pytest
 from solid_worlds import BASE, IMU, ROUND, SQUARE, base, box, floor, mesh, sheet, simulate, wall, write_world
 from wpm_ros import ConfigError
 from wpm_ros.bodies import BodyConfig
+from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.loading import load
 
 
@@ -108,11 +109,28 @@ def test_a_base_that_starts_in_or_above_the_floor_stands_on_it(tmp_path):
     assert sim.contacts == []
 
 
-@pytest.mark.xfail(strict=True, reason="a round base that lands flat from 0.3 m skids by 2.5 mm")
 def test_a_dropped_base_lands_on_the_spot(tmp_path):
     sim = simulate(tmp_path, floor(), base(), base((1, 0, 0.3), name="dropped"))
     sim.step(1.5)
     assert sim.pose("/World/dropped")[0] == pytest.approx((1, 0, 0), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("ground", "is_told"),
+    [(wall(0.1, bottom=-1), True), (floor(z=2), True), (floor(5, 9), True), (floor(z=-30), False), (floor(), False)],
+    ids=["wall", "ceiling", "floor aside", "floor far below", "floor"],
+)
+def test_a_base_with_no_floor_is_warned_of(tmp_path, caplog, ground, is_told):
+    simulate(tmp_path, ground, base())
+    assert (f"{BASE}: this base is solid and has no floor below it" in caplog.text) == is_told
+
+
+def test_a_mesh_that_deforms_is_noted_to_collide_in_one_shape(tmp_path):
+    shapes = [[(1, 0, 0), (1, 1, 0), (x, 0, 1)] for x in (1, 2)]
+    flag = mesh("flag", shapes[0], [(0, 1, 2)], f"point3f[] points.timeSamples = {dict(enumerate(shapes))}")
+    for shape, noted in (ROUND, ["/World/flag"]), ("", []):
+        engine = Engine(load(write_world(tmp_path, floor(), flag, base(shape=shape))), device="cpu")
+        assert [problem.prim for problem in engine.problems if "one fixed shape" in problem.message] == noted
 
 
 def test_two_bases_collide_once_while_a_third_creeps_far_away(tmp_path):

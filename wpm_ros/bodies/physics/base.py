@@ -25,6 +25,8 @@ _DAMPING_RATIO = 0.7
 _LARGEST_BALL_M = 0.06
 _STEEPEST_SUPPORT = 0.3
 """A ball carries the base only where this much of the surface's normal is along the base's up axis."""
+_LANDING_MPS = 0.3
+"""A base that sinks faster is caught by its wheels, since the springs alone would let its shell strike the ground."""
 _LOST_MPS = 20.0
 _DIAGONALS = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j])
 
@@ -73,9 +75,11 @@ class SolidBase(SimulatedBody):
         shares = np.linalg.pinv(np.array([np.ones(len(places)), levers.real, levers.imag]))[:, 0].clip(min=0)
         sags_m = shares * self._weight.norm() / self._stiffness
         self._balls = [
-            ((place.real, place.imag, self.underside_m + self._ball_m), self._ball_m + sag_m)
-            for place, sag_m in zip(places.tolist(), sags_m.tolist(), strict=True)
+            ((place.real, place.imag, self.underside_m + self._ball_m), self._ball_m + sag_m, share * mass_kg)
+            for place, sag_m, share in zip(places.tolist(), sags_m.tolist(), shares.tolist(), strict=True)
         ]
+        self._bottomed_m = self._ball_m - min(lowest[2] - self.underside_m, self._ball_m) / 2
+        """The distance from a ball's centre to the ground at which its spring has no travel left."""
         self._has_warned = False
 
     def depth_in_ground_m(
@@ -84,7 +88,7 @@ class SolidBase(SimulatedBody):
         """Returns how far the base has to rise to stand on a floor that passes through its lower half."""
         reach_m = (self.top_m - self.underside_m) / 2
         down = pose.transform_vector((0, 0, -1))
-        starts = [pose.transform_point((ball[0], ball[1], self.underside_m + reach_m)) for ball, _ in self._balls]
+        starts = [pose.transform_point((ball[0], ball[1], self.underside_m + reach_m)) for ball, *_ in self._balls]
         hits = [query.cast_ray(rapier.Ray(start, down), reach_m, False, others) for start in starts]
         return min(reach_m - hit[1] if hit else 0.0 for hit in hits)
 
@@ -101,10 +105,13 @@ class SolidBase(SimulatedBody):
         pose = rigid.position
         # Rapier takes a tuple several times as quickly as one of its own vectors.
         up_x, up_y, up_z = pose.transform_vector(self.up).to_tuple()
+        tick_s = tick_ns / NS_PER_S
+        sinking_mps = -self.state.velocity[2]
+        ahead_m = 2 * sinking_mps * tick_s if sinking_mps > _LANDING_MPS else 0.0
         load_n, pushed, ground = 0.0, self._weight, None
-        for ball, reach_m in self._balls:
+        for ball, reach_m, carried_kg in self._balls:
             center = pose.transform_point(ball).to_tuple()
-            hit = query.project_point(center, False, others, reach_m)
+            hit = query.project_point(center, False, others, reach_m + ahead_m)
             if hit is None:
                 continue
             nearest = hit[1].point.to_tuple()
@@ -116,7 +123,11 @@ class SolidBase(SimulatedBody):
             if carrier := moving.get(hit[0]):
                 ground = carrier
                 velocity -= carrier.velocity_at_point(center)
-            force_n = self._stiffness * (reach_m - distance_m) - self._damping * velocity.dot((x, y, z)) / distance_m
+            closing_mps = -velocity.dot((x, y, z)) / distance_m
+            force_n = self._stiffness * (reach_m - distance_m) + self._damping * closing_mps
+            if ahead_m:
+                stopping_n = carried_kg * _braking_mps2(distance_m - self._bottomed_m, closing_mps, tick_s)
+                force_n = max(stopping_n, force_n if distance_m <= reach_m else 0.0)
             if force_n > 0:
                 scale = force_n / distance_m
                 force = x * scale, y * scale, z * scale
@@ -126,7 +137,7 @@ class SolidBase(SimulatedBody):
         if self.rests_on_shape:
             load_n = max(load_n, -self._weight.dot((up_x, up_y, up_z)))
         if load_n:
-            self._drag(rigid, ground, *wheels, pushed, _GRIP * load_n, tick_ns / NS_PER_S)
+            self._drag(rigid, ground, *wheels, pushed, _GRIP * load_n, tick_s)
         elif not self._has_warned and math.hypot(*self.state.velocity) > _LOST_MPS:
             self._has_warned = True
             _log.warning("%s has been falling for seconds: it has no solid ground below it", self.path)
@@ -148,14 +159,14 @@ class SolidBase(SimulatedBody):
         if ground:
             own -= ground.velocity_at_point(rigid.center_of_mass)
             yaw_rate += to_body.transform_vector(ground.angvel).z
-        coasted = to_body.transform_vector(own + pushed * (tick_s / self._kg))
+        coasted = to_body.transform_vector((own + (pushed * (tick_s / self._kg)).to_tuple()).to_tuple())
         wanted = (velocity + 1j * yaw_rate * self._center) * cmath.exp(0.5j * (spin + yaw_rate) * tick_s)
         force = _limited((wanted - complex(coasted.x, coasted.y)) * self._kg / tick_s, grip_n)
         torque = _limited((yaw_rate - spin) * self._yaw_moment / tick_s, grip_n * self._lever_m).real
         # It acts level with what resists it, so that neither speeding up nor pushing at a kerb tips the base.
         tipping = 0j if self.blocked_at_m is None else 1j * force * (self.blocked_at_m - self.mass.local_com.z)
-        rigid.add_force(pose.transform_vector((force.real, force.imag, 0.0)))
-        rigid.add_torque(pose.transform_vector((tipping.real, tipping.imag, torque)))
+        rigid.add_force(pose.transform_vector((force.real, force.imag, 0.0)).to_tuple())
+        rigid.add_torque(pose.transform_vector((tipping.real, tipping.imag, torque)).to_tuple())
 
 
 def _place_balls(outline: Floats, height_m: float) -> tuple[complex, Floats, float]:
@@ -168,6 +179,12 @@ def _place_balls(outline: Floats, height_m: float) -> tuple[complex, Floats, flo
     squared = offsets.real / np.ptp(offsets.real) + 1j * offsets.imag / np.ptp(offsets.imag)
     corners = offsets[(squared[:, None] * _DIAGONALS.conj()).real.argmax(0)]
     return middle, middle + corners * (1 - 1.25 * radius_m / inradius_m), radius_m
+
+
+def _braking_mps2(gap_m: float, closing_mps: float, tick_s: float) -> float:
+    """Returns the deceleration through this tick after which one more tick can stop a ball within a gap."""
+    allowed_mps = max(gap_m / tick_s - closing_mps / 2, 0.0)
+    return (closing_mps - allowed_mps) / tick_s
 
 
 def _limited(value: complex, limit: float) -> complex:

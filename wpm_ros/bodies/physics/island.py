@@ -6,6 +6,7 @@ Rapier works in single precision, so each island has its own origin. It is rebui
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import rapier3d as rapier
@@ -14,10 +15,11 @@ from wpm_ros.bodies.physics.base import SolidBase
 from wpm_ros.bodies.physics.body import BodyState, SimulatedBody
 from wpm_ros.bodies.physics.collisions import Collisions
 from wpm_ros.bodies.physics.contact import Contact
+from wpm_ros.bodies.physics.free_edges import free_edges
 from wpm_ros.bodies.physics.meshing import cut_to, welded_mesh
 from wpm_ros.bodies.physics.moving import Forecast, Mover
 from wpm_ros.bodies.physics.still import StillSurfaces
-from wpm_ros.bodies.physics.surfaces import Rows
+from wpm_ros.bodies.physics.surfaces import DEFAULT_FRICTION, Rows
 from wpm_ros.core.rotations import Floats, quaternion_from_matrix
 from wpm_ros.core.timing import NS_PER_S
 from wpm_ros.scene.physics import Vector
@@ -26,9 +28,12 @@ _SUBSTEPS = 4
 _GROUND = math.cos(math.radians(45))
 """A surface is a body's ground if it pushes within this angle of the body's up axis."""
 _SUNK_M = 2e-3
+_LEAST_SHARE = 0.02
+"""A manifold of a cluster has pushed only if this much of the cluster's impulse is along its normal."""
 _BODIES = rapier.Group.GROUP_0
 _MESHES = {False: rapier.Group.GROUP_1, True: rapier.Group.GROUP_2}
 """The groups of the exact meshes, for bases, and of the smoothed ones, for the bodies that rest on their shapes."""
+_UNDER_WHEELS = rapier.InteractionGroups(_BODIES, _BODIES | _MESHES[False])
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +73,8 @@ class Island:
         self._still = still
         self._tick_ns = tick_ns
         self._origin = tuple(float(round(value)) for value in next(iter(berths.values())).position)
-        self._world = _new_world(gravity, tick_ns, names_contacts=any(body.reports_contacts for body in berths))
+        self._smoothings = sorted({not isinstance(body, SolidBase) for body in berths})
+        self._world = _new_world(gravity, tick_ns, has_loose_bodies=any(self._smoothings))
         self._query, self._narrow_phase = self._world.query_pipeline, self._world.narrow_phase
         self._rows: dict[rapier.ColliderHandle, Rows] = {}
         """The row of the still surfaces that each triangle of a mesh came from."""
@@ -77,7 +83,6 @@ class Island:
         self._movers: dict[Mover, tuple[rapier.RigidBodyHandle, rapier.RigidBody]] = {}
         boxes = np.array([berth.box for berth in berths.values()])
         self._box = np.array([boxes[:, 0].min(0), boxes[:, 1].max(0)])
-        self._smoothings = sorted({not isinstance(body, SolidBase) for body in berths})
         self._add_still(boxes)
         self._members = [self._add_body(body, berth) for body, berth in berths.items()]
         self._warm_up()
@@ -139,25 +144,25 @@ class Island:
         if isinstance(body, SolidBase):
             body.push(rigid, self._query, member.others, self._moving, self._tick_ns)
         if body.forces:
-            force, torque = map(list, body.forces(body.state, self._tick_ns))
+            force, torque = map(tuple, body.forces(body.state, self._tick_ns))
             # The engine would switch the body off without a word.
             if not math.hypot(*force, *torque) < 1e30:
                 raise ValueError(f"{body.path}: the force {force} or the torque {torque} is not finite")
-            rigid.add_force(rigid.rotation.transform_vector(force))
-            rigid.add_torque(rigid.rotation.transform_vector(torque))
+            rigid.add_force(rigid.rotation.transform_vector(force).to_tuple())
+            rigid.add_torque(rigid.rotation.transform_vector(torque).to_tuple())
 
     def _state_of(self, rigid: rapier.RigidBody, time_ns: int) -> BodyState:
-        translation, rotation = rigid.translation, rigid.rotation
+        translation, rotation = rigid.translation.to_tuple(), rigid.rotation
         to_body = rotation.inverse()
-        (x, y, z), (origin_x, origin_y, origin_z) = translation.to_tuple(), self._origin
+        (x, y, z), (origin_x, origin_y, origin_z) = translation, self._origin
         i, j, k, w = rotation.to_tuple()
         length = math.hypot(i, j, k, w)
         return BodyState(
             time_ns,
             (origin_x + x, origin_y + y, origin_z + z),
             (i / length, j / length, k / length, w / length),
-            to_body.transform_vector(rigid.velocity_at_point(translation)).to_tuple(),
-            to_body.transform_vector(rigid.angvel).to_tuple(),
+            to_body.transform_vector(rigid.velocity_at_point(translation).to_tuple()).to_tuple(),
+            to_body.transform_vector(rigid.angvel.to_tuple()).to_tuple(),
         )
 
     def _note_touches(
@@ -172,19 +177,13 @@ class Island:
             other = pair.collider2 if is_first else pair.collider1
             pose = self._moving[collider].position
             up = pose.transform_vector(body.up)
-            for manifold in pair.manifolds:
-                data = manifold.data
-                if not any(point.impulse > 0 for point in manifold.points):
-                    continue
-                normal = -data.normal if is_first else data.normal
+            for manifold in self._pushing_manifolds(body, pair, other):
+                normal = -manifold.data.normal if is_first else manifold.data.normal
                 if normal.dot(up) > _GROUND:
                     body.rests_on_shape = True
                     if -body.world_velocity_at(body.state.position).dot(normal) <= body.hard_landing_mps:
                         continue
-                bodies = self._world.rigid_bodies
-                ends = [data.solver_contact_world_points(item, bodies)[is_first] for item in data.solver_contacts]
-                if not ends:
-                    continue
+                ends = self._touched_points(other, manifold, is_first=is_first)
                 point = tuple(sum(values) / len(ends) for values in zip(*(end.to_tuple() for end in ends), strict=True))
                 body.blocked_at_m = pose.inverse().transform_point(list(point)).z
                 path = self._path_of(other, manifold.subshape2 if is_first else manifold.subshape1)
@@ -192,6 +191,38 @@ class Island:
                     position = tuple(np.add(self._origin, point).tolist())
                     closing = (self._velocity_of(other, point) - body.world_velocity_at(position)).dot(normal)
                     collisions.add(Contact(time_ns, body.path, path, position, normal.to_tuple(), max(closing, 0.0)))
+
+    def _pushing_manifolds(
+        self, body: SimulatedBody, pair: rapier.ContactPair, other: rapier.ColliderHandle
+    ) -> list[rapier.ContactManifold]:
+        """Returns the manifolds that gave a pair its impulse. Of a cluster, those are the ones that closed up."""
+        manifolds = pair.manifolds
+        if pushing := [manifold for manifold in manifolds if any(point.impulse > 0 for point in manifold.points)]:
+            return pushing
+        impulse, position = pair.total_impulse(), body.state.position
+        relative = body.world_velocity_at(position) - self._velocity_of(other, tuple(np.subtract(position, self._origin)))
+        approach = relative * ((1 if pair.collider2 == other else -1) * self._tick_ns / NS_PER_S)
+        return [
+            manifold
+            for manifold in manifolds
+            if manifold.data.normal.dot(impulse) > _LEAST_SHARE * impulse.norm()
+            and any(point.dist < _SUNK_M + max(manifold.data.normal.dot(approach), 0.0) for point in manifold.points)
+        ]
+
+    def _touched_points(
+        self, other: rapier.ColliderHandle, manifold: rapier.ContactManifold, *, is_first: bool
+    ) -> list[rapier.Point3]:
+        """Returns a manifold's points on the `other` collider. `is_first` says that this is the pair's second."""
+        data, bodies = manifold.data, self._world.rigid_bodies
+        if solved := data.solver_contacts:
+            return [data.solver_contact_world_points(item, bodies)[is_first] for item in solved]
+        to_island, thing = self._world.colliders[other].position, self._things.get(other)
+        if isinstance(thing, SimulatedBody) and len(thing.pieces) > 1:
+            to_island *= thing.pieces[manifold.subshape2 if is_first else manifold.subshape1].center
+        points = manifold.points
+        deepest_m = min(point.dist for point in points)
+        touching = [point for point in points if point.dist < deepest_m + _SUNK_M]
+        return [to_island.transform_point(point.local_p2 if is_first else point.local_p1) for point in touching]
 
     def _path_of(self, collider: rapier.ColliderHandle, triangle: int) -> str:
         if collider in self._rows:
@@ -212,6 +243,15 @@ class Island:
         for friction in np.unique(frictions).tolist():
             for builder, kept in self._meshes(corners[frictions == friction] - self._origin, friction):
                 self._rows[self._world.add_collider(builder)] = rows[frictions == friction][kept]
+        for builder, kept in self._edges(corners - self._origin, boxes - self._origin):
+            self._rows[self._world.add_collider(builder)] = rows[kept]
+
+    def _edges(self, corners: Floats, boxes: Floats | None = None) -> Iterator[tuple[rapier.ColliderBuilder, Rows]]:
+        """Yields the free edges of a mesh, if it has any and some body meets it in its smoothed form."""
+        if any(self._smoothings) and (edges := free_edges(corners, boxes)):
+            groups = rapier.InteractionGroups(_MESHES[True], _BODIES)
+            collider = rapier.Collider.new(edges[0]).friction(DEFAULT_FRICTION)
+            yield collider.collision_groups(groups), edges[1]
 
     def _meshes(self, corners: Floats, friction: float) -> Iterator[tuple[rapier.ColliderBuilder, Rows]]:
         """Yields the forms of a mesh that the island's bodies need, each with the triangles that it has."""
@@ -233,13 +273,13 @@ class Island:
             collider = self._world.add_collider(_collider_of(body), handle)
             self._things[collider], self._moving[collider] = body, rigid
         rigid.recompute_mass_properties_from_colliders(self._world.colliders)
-        return _Member(body, berth, rigid, collider, rapier.QueryFilter(exclude_rigid_body=handle))
+        return _Member(body, berth, rigid, collider, rapier.QueryFilter(exclude_rigid_body=handle, groups=_UNDER_WHEELS))
 
     def _add_mover(self, mover: Mover, pose: rapier.Isometry3) -> None:
         handle = self._world.add_body(rapier.RigidBody.kinematic_position_based().position(pose).can_sleep(False))
         rigid = self._world.rigid_bodies[handle]
         self._movers[mover] = handle, rigid
-        for builder, _ in self._meshes(mover.corners, mover.surface.friction):
+        for builder, _ in chain(self._meshes(mover.corners, mover.surface.friction), self._edges(mover.corners)):
             collider = self._world.add_collider(builder, handle)
             self._things[collider], self._moving[collider] = mover, rigid
         self._world.update_query_pipeline()
@@ -255,15 +295,15 @@ class Island:
         return list(map(rapier.Isometry3, map(tuple, positions.tolist()), map(tuple, rotations.tolist())))
 
 
-def _new_world(gravity: Vector, tick_ns: int, *, names_contacts: bool) -> rapier.PhysicsWorld:
+def _new_world(gravity: Vector, tick_ns: int, *, has_loose_bodies: bool) -> rapier.PhysicsWorld:
     world = rapier.PhysicsWorld(gravity=list(gravity))
     world.set_num_threads(1)
     settings = world.integration_parameters
     settings.dt = tick_ns / NS_PER_S
     settings.num_solver_iterations = _SUBSTEPS
     settings.contact_recycling = False
-    # Without clusters a manifold names the triangle that was hit, but a box slides 5 % faster across a seam.
-    settings.contact_clustering = not names_contacts
+    # Without clusters a box slides 5 % faster across a seam. With them a manifold no longer tells its impulses.
+    settings.contact_clustering = has_loose_bodies
     settings.normalized_allowed_linear_error = 5e-4
     settings.normalized_prediction_distance = 5e-3
     return world

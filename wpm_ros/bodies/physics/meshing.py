@@ -2,6 +2,7 @@
 
 import numpy as np
 import rapier3d as rapier
+from numpy.typing import NDArray
 
 from wpm_ros.bodies.physics.still import overlaps, triangle_boxes
 from wpm_ros.bodies.physics.surfaces import Rows
@@ -35,7 +36,7 @@ def welded_mesh(corners: Floats, *, is_smoothed: bool) -> tuple[rapier.SharedSha
     Boxes glide over the seams of a smoothed mesh, if its triangles share their vertices and wind alike. But the free
     edge of a smoothed sheet stops nothing.
     """
-    points = corners.astype(np.float32) + np.float32(0)  # This turns -0 into 0.
+    points = corners.astype(np.float32)
     normals = np.cross(points[:, 1] - points[:, 0], points[:, 2] - points[:, 0])
     areas = np.linalg.norm(normals, axis=1)
     faces_down = normals[:, 2] < -_LEVEL * areas
@@ -43,10 +44,13 @@ def welded_mesh(corners: Floats, *, is_smoothed: bool) -> tuple[rapier.SharedSha
     kept = np.flatnonzero(areas > 1e-12)
     if not len(kept):
         return None
-    vertices, indices = np.unique(points[kept].reshape(-1, 3).view("V12").ravel(), return_inverse=True)
-    shape = rapier.SharedShape.trimesh(
-        vertices.view(np.float32).reshape(-1, 3),
-        indices.reshape(-1, 3).astype(np.uint32),
-        rapier.TriMeshFlags.FIX_INTERNAL_EDGES_TWO_SIDED if is_smoothed else None,
-    )
-    return shape, kept
+    vertices, indices = welded(points[kept])
+    flags = rapier.TriMeshFlags.FIX_INTERNAL_EDGES_TWO_SIDED if is_smoothed else None
+    return rapier.SharedShape.trimesh(vertices, indices.astype(np.uint32), flags), kept
+
+
+def welded(corners: NDArray[np.floating]) -> tuple[NDArray[np.float32], Rows]:
+    """Returns the distinct vertices of [triangles, 3, 3], and the [triangles, 3] indices of the corners in them."""
+    points = np.ascontiguousarray(corners, np.float32) + np.float32(0)  # This turns -0 into 0.
+    vertices, indices = np.unique(points.reshape(-1, 3).view("V12").ravel(), return_inverse=True)
+    return vertices.view(np.float32).reshape(-1, 3), indices.reshape(-1, 3)

@@ -15,6 +15,8 @@ from wpm_ros.scene.trajectory import Trajectory
 COLUMNS = 16
 """A key's row has its node, its time in whole seconds and nanoseconds, its position, rotation and velocities."""
 _KEPT_BATCHES = 1000
+_LONGEST_WAIT_NS = 2 * NS_PER_S
+"""Keys that find no body for this long are those of a removed one."""
 
 
 def rows_of(node: int, keys: Trajectory) -> Floats:
@@ -35,6 +37,8 @@ class Relay(MotionSource):
         self._used: deque[Floats] = deque(maxlen=_KEPT_BATCHES)
         """The latest batches of the run, which a reset needs again if the other process's came first."""
         self._waiting: deque[Floats] = deque(maxlen=_KEPT_BATCHES)
+        self._early: dict[int, list[Trajectory]] = {}
+        """The keys of the bodies whose spawning this process has yet to hear of."""
         self._now_ns = 0
 
     def hear(self, run: int, rows: Floats) -> None:
@@ -45,10 +49,12 @@ class Relay(MotionSource):
             self._run, self.known_until_ns = run, None
             self._used.clear()
             self._waiting.clear()
+            self._early.clear()
         self._waiting.append(rows)
 
     def advance(self, until_ns: int) -> None:
         self._now_ns = until_ns
+        self._give_early_keys()
         while self._waiting:
             rows = self._waiting.popleft()
             self._used.append(rows)
@@ -56,9 +62,11 @@ class Relay(MotionSource):
             # Each stretch of rows was added by itself, and may replace the end of the one before.
             starts = np.flatnonzero((np.diff(rows[:, 0]) != 0) | (np.diff(times_ns) < 0)) + 1
             for part, part_ns in zip(np.split(rows, starts), np.split(times_ns, starts), strict=True):
+                keys = Trajectory(part_ns, part[:, 3:6], part[:, 6:10], velocities=part[:, 10:])
                 if self._has_node(node := int(part[0, 0])):
-                    keys = Trajectory(part_ns, part[:, 3:6], part[:, 6:10], velocities=part[:, 10:])
                     self._motion.drive_along(node, keys)
+                else:
+                    self._early.setdefault(node, []).append(keys)
             if self.known_until_ns is None:
                 self.known_from_ns = int(times_ns.min())
             self.known_until_ns = int(times_ns.max())
@@ -69,7 +77,16 @@ class Relay(MotionSource):
             self._ended_run, batches = self._run, []
         self._used.clear()
         self._waiting = deque(batches, maxlen=_KEPT_BATCHES)
+        self._early.clear()
         self.known_until_ns, self._now_ns = None, time_ns
+
+    def _give_early_keys(self) -> None:
+        for node, batches in list(self._early.items()):
+            if self._has_node(node):
+                for keys in self._early.pop(node):
+                    self._motion.drive_along(node, keys)
+            elif len(batches) > _KEPT_BATCHES or batches[-1].times_ns[-1] < self._now_ns - _LONGEST_WAIT_NS:
+                del self._early[node]
 
 
 def _times_ns(rows: Floats) -> NDArray[np.int64]:

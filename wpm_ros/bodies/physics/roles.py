@@ -41,6 +41,16 @@ def solidity_problems(scene: Scene, bodies: Sequence[Body]) -> Iterator[Problem]
             yield Problem("note", body.path, message, scene.prims[body.path].layer)
 
 
+def deformation_problems(scene: Scene) -> Iterator[Problem]:
+    """Notes the first solid copy of each mesh that deforms."""
+    instances = scene.instances
+    deforming = [row for row, mesh in enumerate(scene.meshes) if mesh.deformation]
+    is_solid = ~np.isin(instances.nodes, list(scene.physics.intangible))
+    rows = np.flatnonzero(np.isin(instances.meshes, deforming) & is_solid)
+    for row in rows[np.unique(instances.meshes[rows], return_index=True)[1]].tolist():
+        yield Problem("note", instances.name_of(row), "sensors see this mesh deform, but it collides in one fixed shape")
+
+
 def _above(hierarchy: Hierarchy, node: int) -> Iterator[int]:
     while (node := int(hierarchy.parents[node])) >= 0:
         yield node

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 from wpm_ros.bodies.driven_base import TICK_NS, DrivenBase
 from wpm_ros.bodies.physics.contact import Contact
-from wpm_ros.bodies.physics.roles import loose_bodies
+from wpm_ros.bodies.physics.roles import deformation_problems, loose_bodies
 from wpm_ros.bodies.reader import Body
 from wpm_ros.bodies.source import MotionSource
 from wpm_ros.core.errors import SceneError
 from wpm_ros.core.pose import Pose
 from wpm_ros.scene.changes import Change, Removed, Spawned
-from wpm_ros.scene.data import Scene
+from wpm_ros.scene.data import Problem, Scene
 from wpm_ros.scene.edits import SceneEdits
 from wpm_ros.scene.motion import Motion
 
@@ -33,7 +33,7 @@ class Physics(MotionSource):
         self.has_dynamics = has_dynamics
         self.world: PhysicsWorld | None = None
         """It is None where nothing is solid and `has_dynamics` is off."""
-        self._motion = motion
+        self._scene, self._motion = scene, motion
         self._now_ns = 0
         self._lock = threading.RLock()
         """It lets another thread ask for a clearance while the bodies move."""
@@ -61,6 +61,14 @@ class Physics(MotionSource):
         """Returns the collisions so far, leaving out the first ones."""
         contacts = self.world.collisions.contacts[first:] if self.world else []
         return [contact for contact in contacts if contact.time_ns <= self._now_ns]
+
+    def problems(self) -> list[Problem]:
+        """Returns what will not collide as it looks, and the bases with no floor. It has to follow a reset."""
+        if self.world is None:
+            return []
+        message = "this base is solid and has no floor below it, so it falls for ever; add one, or make it not solid"
+        falling = [Problem("warning", base.path, message) for base in self.world.bases_with_no_floor()]
+        return [*falling, *deformation_problems(self._scene)]
 
     def simulates(self, node: int) -> bool:
         return self.world is not None and node in self.world.bodies

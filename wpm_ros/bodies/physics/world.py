@@ -12,6 +12,7 @@ from wpm_ros.bodies.physics.body import BodyState, SimulatedBody
 from wpm_ros.bodies.physics.building import Assembly
 from wpm_ros.bodies.physics.clearance import least_clearance
 from wpm_ros.bodies.physics.collisions import Collisions
+from wpm_ros.bodies.physics.floors import has_floor
 from wpm_ros.bodies.physics.island import Berth, Island
 from wpm_ros.bodies.physics.keys import keys_of
 from wpm_ros.bodies.physics.moving import Forecast, MoverPoses
@@ -147,6 +148,15 @@ class PhysicsWorld:
         self._find_movers()
         times_ns = [*self._unmeasured_ns(now_ns), now_ns]
         return self._least_clearances({body: self._least_m.get(body, math.inf)}, times_ns)[body]
+
+    def bases_with_no_floor(self) -> list[SolidBase]:
+        """Returns the bases that have nothing at all below them, under a gravity that points down."""
+        if self._scene.physics.gravity[2] >= 0:
+            return []
+        movers, still = self._obstacles.movers, self._obstacles.still
+        moved = MoverPoses(movers, self._motion, np.array([self.time_ns]), self._scene.loop_ns) if movers else None
+        bases = [body for body in self.bodies.values() if isinstance(body, SolidBase)]
+        return [base for base in bases if not has_floor(base, still, moved)]
 
     def _find_movers(self) -> None:
         if self._obstacles.find_movers(self.time_ns):
