@@ -82,6 +82,7 @@ class Engine:
         self.problems = [*loaded.problems, *(item for sensor in self.sensors.values() for item in sensor.problems())]
         self.problems += self.world.environment.problems
         self.reset(0, seed)
+        self.problems += self.physics.problems()
 
     def require_sensors(self) -> None:
         """Raises SceneError, with the likely reasons, if the scene has no sensor."""

@@ -12,8 +12,6 @@ from wpm_ros.core.pose import Pose
 from wpm_ros.scene.physics import Vector
 
 AT_REST = (0.0, 0.0, 0.0)
-MassProperties = rapier.MassProperties
-"""The type of a body's `mass`, for the packages that may not import the engine."""
 
 
 class BodyState(NamedTuple):

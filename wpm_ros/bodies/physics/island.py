@@ -200,7 +200,8 @@ class Island:
         if pushing := [manifold for manifold in manifolds if any(point.impulse > 0 for point in manifold.points)]:
             return pushing
         impulse, position = pair.total_impulse(), body.state.position
-        relative = body.world_velocity_at(position) - self._velocity_of(other, tuple(np.subtract(position, self._origin)))
+        in_island = tuple(np.subtract(position, self._origin))
+        relative = body.world_velocity_at(position) - self._velocity_of(other, in_island)
         approach = relative * ((1 if pair.collider2 == other else -1) * self._tick_ns / NS_PER_S)
         return [
             manifold
@@ -273,7 +274,9 @@ class Island:
             collider = self._world.add_collider(_collider_of(body), handle)
             self._things[collider], self._moving[collider] = body, rigid
         rigid.recompute_mass_properties_from_colliders(self._world.colliders)
-        return _Member(body, berth, rigid, collider, rapier.QueryFilter(exclude_rigid_body=handle, groups=_UNDER_WHEELS))
+        return _Member(
+            body, berth, rigid, collider, rapier.QueryFilter(exclude_rigid_body=handle, groups=_UNDER_WHEELS)
+        )
 
     def _add_mover(self, mover: Mover, pose: rapier.Isometry3) -> None:
         handle = self._world.add_body(rapier.RigidBody.kinematic_position_based().position(pose).can_sleep(False))

@@ -48,7 +48,9 @@ def deformation_problems(scene: Scene) -> Iterator[Problem]:
     is_solid = ~np.isin(instances.nodes, list(scene.physics.intangible))
     rows = np.flatnonzero(np.isin(instances.meshes, deforming) & is_solid)
     for row in rows[np.unique(instances.meshes[rows], return_index=True)[1]].tolist():
-        yield Problem("note", instances.name_of(row), "sensors see this mesh deform, but it collides in one fixed shape")
+        yield Problem(
+            "note", instances.name_of(row), "sensors see this mesh deform, but it collides in one fixed shape"
+        )
 
 
 def _above(hierarchy: Hierarchy, node: int) -> Iterator[int]:
