@@ -6,7 +6,6 @@ import sys
 import tempfile
 import time
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from fractions import Fraction
@@ -32,10 +31,12 @@ from wpm_ros.core.suggest import suggest
 from wpm_ros.core.timing import NS_PER_S, exact
 from wpm_ros.ros.clients.client import Caller
 from wpm_ros.ros.clients.driver_child import DISCOVERY, Domain, DriverChild, claim_domain, domain_environment
+from wpm_ros.ros.clients.inboxes import Inboxes
 from wpm_ros.ros.clients.world_edits import WorldEdits
 from wpm_ros.ros.frames.contacts import CONTACTS_TOPIC, contact_of
 from wpm_ros.ros.parameters.settings import MAX_STEP_S, READY
 from wpm_ros.ros.transport.dds import bundled_profile
+from wpm_ros.ros.transport.endpoints import latched
 from wpm_ros.ros.transport.naming import DRIVER_NODE
 from wpm_ros.sensors.base.ros.messages import nanoseconds
 from wpm_ros.srv import GetClearance, GetContacts, GetPose, Step
@@ -45,6 +46,7 @@ __all__ = ["DriverProcess", "wpm_driver"]
 _Path = str | os.PathLike[str]
 _START_TIMEOUT_S = 600.0
 _INBOX_DEPTH = 5000
+_ACK_WAIT = Duration(nanoseconds=5_000_000)
 _DISCOVERY_GRACE_S = 2.0
 """How much longer a topic of the driver's may take to be found than its services."""
 _STRICT_ADVICE = "strict=True makes this an exception"
@@ -84,7 +86,7 @@ class DriverProcess(WorldEdits):
         """Whether collisions are expected. It may be changed at any time."""
         self._contacts_seen = 0
         self._timeout_s = timeout
-        self._inboxes: defaultdict[str, list[list[Any]]] = defaultdict(list)
+        self._inboxes = Inboxes()
         self._publishers: dict[str, Any] = {}
         self._spare_ns = Fraction(0)
         self._errors_seen = 0
@@ -143,9 +145,7 @@ class DriverProcess(WorldEdits):
             reliability=ReliabilityPolicy.RELIABLE if is_reliable else ReliabilityPolicy.BEST_EFFORT,
             durability=DurabilityPolicy.TRANSIENT_LOCAL if is_latched else DurabilityPolicy.VOLATILE,
         )
-        messages: list[Any] = []
-        subscription = self.node.create_subscription(message_type, topic, messages.append, qos)
-        self._inboxes[topic].append(messages)
+        messages, subscription = self._inboxes.add(self.node, message_type, topic, qos)
         self.wait_for(subscription.get_publisher_count, f"a connection to {topic}")
         self._wait_until_discovered()
         if is_latched:
@@ -155,13 +155,13 @@ class DriverProcess(WorldEdits):
     def publish(self, topic: str, message: Any) -> None:
         """Sends a message, and returns once the subscribers have it, so that it counts from the next step."""
         if topic not in self._publishers:
-            durability = DurabilityPolicy.TRANSIENT_LOCAL if topic.endswith("tf_static") else DurabilityPolicy.VOLATILE
-            qos = QoSProfile(depth=1000, durability=durability)
+            # With its history full, Fast DDS asks for the acknowledgement at once, and not at its next heartbeat.
+            qos = latched(1000) if topic.endswith("tf_static") else QoSProfile(depth=1)
             self._publishers[topic] = self.node.create_publisher(type(message), topic, qos)
             self.wait_for(self._publishers[topic].get_subscription_count, f"a subscriber of {topic}")
             self._wait_until_discovered()
         self._publishers[topic].publish(message)
-        self.wait_for(lambda: self._publishers[topic].wait_for_all_acked(Duration()), f"delivery on {topic}")
+        self.wait_for(lambda: self._publishers[topic].wait_for_all_acked(_ACK_WAIT), f"delivery on {topic}")
 
     def step(
         self,
@@ -290,6 +290,7 @@ class DriverProcess(WorldEdits):
                 self._errors_seen = len(self._child.errors())
                 raise RuntimeError(f"the driver ended with status {self.process.returncode}:\n{self.log}")
             executor.spin_once(timeout_s)
+            self._inboxes.collect()
 
         self._caller = Caller(self.node, spin, self._timeout_s)
 
@@ -325,11 +326,12 @@ class DriverProcess(WorldEdits):
         wanted_ns = seconds * NS_PER_S + self._spare_ns
         request = Step.Request(duration=Duration(nanoseconds=round(wanted_ns)).to_msg())
         self._spare_ns = wanted_ns - round(wanted_ns)
-        before = {topic: list(map(len, inboxes)) for topic, inboxes in self._inboxes.items()}
-        response = self._caller.call(Step, f"{self._driver_node}/step", request)
+        before = {topic: list(map(len, inboxes)) for topic, inboxes in self._inboxes.by_topic.items()}
+        with self._inboxes.in_batches():
+            response = self._caller.call(Step, f"{self._driver_node}/step", request)
         self.time_ns = nanoseconds(response.time)
         for topic, count in zip(response.topics, response.message_counts, strict=True):
-            for messages, had in zip(self._inboxes.get(topic, ()), before.get(topic, ()), strict=True):
+            for messages, had in zip(self._inboxes.by_topic.get(topic, ()), before.get(topic, ()), strict=True):
                 self._wait_for_length(messages, had + count, topic)
         if not response.success:
             self._errors_seen = len(self._child.errors())

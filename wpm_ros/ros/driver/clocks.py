@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
@@ -18,13 +18,15 @@ from wpm_ros.core.timing import NS_PER_S
 from wpm_ros.ros.driver.timeline import Timeline
 from wpm_ros.ros.frames.frame_tree import TF_PERIOD_NS
 from wpm_ros.ros.parameters.settings import MAX_STEP_S, DriverSettings
-from wpm_ros.ros.transport.endpoints import Inlet, Outlet
+from wpm_ros.ros.transport.endpoints import Inlet, Outlet, ThreadedService
 from wpm_ros.sensors.base.ros.messages import nanoseconds, time_message
 from wpm_ros.srv import Step
 
 _log = logging.getLogger("wpm_ros")
 
 _PULSE_S = 0.005
+_LEAP_NS = 5 * TF_PERIOD_NS
+"""How far a step moves at once. Each move has a fixed cost, and takes in the commands that have arrived."""
 _LAST_STAMP_NS = (2**31 - 1) * NS_PER_S
 _REPEAT_S = 0.05
 """How often a clock that stands still is published again, for those who join."""
@@ -96,7 +98,7 @@ class FollowedClock:
 class PublishedClock:
     """The driver's own /clock, with the services that pause, step and reset it.
 
-    `pulse` runs on the main thread and the services on the executor's, so each takes the lock to touch time.
+    `pulse` runs on the main thread and the services on others, so each takes the lock to touch time.
     """
 
     def __init__(
@@ -111,12 +113,14 @@ class PublishedClock:
         """Counts the calls that cut a step short."""
         self._now_ns = 0
         self._pulse_s = self._published_s = time.monotonic()
+        self._stepped_s = -math.inf
         timeline.set_origin(settings().origin_ns or 0)
         self._move_to(0, lossless=True)
         for name, command in (("pause", self.pause), ("resume", self.resume), ("reset", self.reset)):
             service = partial(self._trigger, command)
             node.create_service(Trigger, f"~/{name}", service, callback_group=MutuallyExclusiveCallbackGroup())
-        node.create_service(Step, "~/step", self._step, callback_group=MutuallyExclusiveCallbackGroup())
+        self.step_service = ThreadedService(node, Step, "~/step", self._step)
+        """Its owner starts and closes it."""
 
     def pulse(self) -> None:
         settings = self._settings()
@@ -125,6 +129,9 @@ class PublishedClock:
             time.sleep(_PULSE_S)
         elif not self._timeline.wait_until_idle(_PULSE_S):
             return
+        if self.is_paused and time.monotonic() - self._stepped_s < 2 * _PULSE_S:
+            self._pulse_s = time.monotonic()
+            return  # A step has just done all that a pulse would, and the next one is not to wait for this.
         with self._lock:
             now_s = time.monotonic()
             elapsed_s = now_s - self._pulse_s
@@ -142,13 +149,27 @@ class PublishedClock:
         with self._lock:
             return self._timeline.waiting_for()
 
-    def _move_to(self, now_ns: int, *, lossless: bool) -> None:
+    def _move_to(self, now_ns: int, *, lossless: bool, ticks_ns: Iterable[int] = ()) -> None:
         now_ns = min(now_ns, self._now_ns if self._timeline.is_held else _LAST_STAMP_NS - self._timeline.origin_ns)
         moved, self._now_ns = now_ns != self._now_ns, now_ns
         self._timeline.bodies.poll()
+        for tick_ns in ticks_ns:
+            self._publish_clock(tick_ns)
         if moved or time.monotonic() - self._published_s > _REPEAT_S:
             self._publish_clock(now_ns)
         self._timeline.advance(now_ns, lossless=lossless)
+
+    def _leap_to(self, now_ns: int) -> None:
+        """Moves in one go, though /clock still has every tick on the way."""
+        ticks_ns = range(self._next_tick_ns(), now_ns, TF_PERIOD_NS)
+        self._move_to(now_ns, lossless=True, ticks_ns=ticks_ns)
+
+    def _next_stop_ns(self, end_ns: int, duration_ns: int) -> int:
+        """Where a step moves to next. A long one goes tick by tick while other nodes follow it, so they can react."""
+        is_followed = duration_ns > _LEAP_NS and self._outlet.subscribers()
+        if is_followed or not self._timeline.may_leap(_LEAP_NS):
+            return min(self._next_tick_ns(), end_ns)
+        return min(self._now_ns + _LEAP_NS, end_ns)
 
     def _publish_clock(self, now_ns: int) -> None:
         self._outlet.publish(Clock(clock=time_message(now_ns + self._timeline.origin_ns)))
@@ -224,7 +245,8 @@ class PublishedClock:
             with self._lock:
                 if self.commands != commands or self._stopping():
                     return "the step was cut short by pause, resume, reset or shutdown"
-                self._move_to(min(self._next_tick_ns(), end_ns), lossless=True)
+                self._stepped_s = time.monotonic()
+                self._leap_to(self._next_stop_ns(end_ns, duration_ns))
                 is_held, timeout_s = self._timeline.is_held, self._settings().autopilot_timeout
                 if is_held and time.monotonic() - started_s > timeout_s and self._timeline.waiting_for(timeout_s):
                     return self._timeline.waiting_for(timeout_s)

@@ -143,6 +143,9 @@ class Driver:
         # A service that waits for captures holds a thread, so there is one for each and one for parameters.
         self._spin(MultiThreadedExecutor(7), [node])
         self._spin(SingleThreadedExecutor(), [*self._sensors, *self._bases, *self._vehicles, *self._weather])
+        if isinstance(clock, PublishedClock):
+            clock.step_service.start()
+            self._cleanup.callback(clock.step_service.close)
         topics = ", ".join(outlet.topic for sensor in self._sensors for outlet in sensor.outlets.values())
         time_source = "follows /clock" if node.settings.clock == "follow" else "publishes /clock"
         _log.info(

@@ -35,7 +35,7 @@ def run_driver(
     stop = _Stop()
     end_with_owner()
     with ExitStack() as cleanup:
-        with bundled_profile():
+        with bundled_profile(prompt_readers=True):
             # A bare `__node` remap, which is launch's `name`, would rename the sensors' nodes too.
             start_ros([re.sub(r"^(?=__(node|name):=)", f"{DRIVER_NODE}:", word) for word in ros_args])
             cleanup.callback(rclpy.shutdown)

@@ -132,6 +132,12 @@ class Timeline:
         """Whether an autopilot keeps the vehicles behind the clock, which then has to wait for them."""
         return self._engine.flight is not None and self._engine.flight.is_behind
 
+    def may_leap(self, duration_ns: int) -> bool:
+        """Whether one move of this length publishes just what a move to each tick on the way would."""
+        engine = self._engine
+        has_slices = any(node.sensor.timing.partial for node in self._nodes)
+        return not (has_slices or engine.flight or engine.events) and duration_ns <= self._max_step_ns()
+
     def flight_complaints(self) -> list[str]:
         """What has lately been wrong with the vehicles' links and commands. Each was logged when it happened."""
         links = self._engine.flight.complaints() if self._engine.flight else []

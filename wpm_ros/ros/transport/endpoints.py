@@ -1,7 +1,8 @@
-"""Publishers that count and can wait, and subscriptions that are polled."""
+"""Publishers that count and can wait, subscriptions that are polled, and services with threads of their own."""
 
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from rclpy.callback_groups import CallbackGroup
@@ -12,7 +13,7 @@ from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
 from wpm_ros.core.errors import ConfigError
-from wpm_ros.ros.transport.rclpy_private import take_messages
+from wpm_ros.ros.transport.rclpy_private import take_messages, wait_for_request
 
 _OVERRIDABLE = QoSOverridingOptions(
     (QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.RELIABILITY, QoSPolicyKind.DURABILITY)
@@ -20,6 +21,7 @@ _OVERRIDABLE = QoSOverridingOptions(
 _BAD_ENDPOINT = (InvalidTopicNameException, ParameterException, RuntimeError, ValueError, AssertionError)
 _ACK_TIMEOUT_S = 4.0
 """Longer than Fast DDS's default heartbeat period, after which a live reader has answered."""
+_CLOSING_CHECK_NS = 50_000_000
 
 
 def latched(depth: int = 1) -> QoSProfile:
@@ -85,3 +87,28 @@ class Inlet:
     def take(self) -> Iterator[Any]:
         """What has arrived, but no more than a queue's worth, so that a flood cannot hold the caller."""
         return take_messages(self._subscription, self._subscription.qos_profile.depth or 1000)
+
+
+class ThreadedService:
+    """A service that a thread of its own answers. An executor would gather all the node's services thrice a call."""
+
+    def __init__(self, node: Node, service_type: Any, name: str, answer: Callable[[Any, Any], Any]) -> None:
+        self._node = node
+        self._service = node.create_service(service_type, name, answer, callback_group=_NeverExecuted())
+        self._is_closing = False
+        self._thread = threading.Thread(target=self._serve, name="wpm-service", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def close(self) -> None:
+        """Returns once the call in progress is answered."""
+        self._is_closing = True
+        self._thread.join()
+
+    def _serve(self) -> None:
+        service = self._service
+        while not self._is_closing:
+            request, header = wait_for_request(self._node, service, _CLOSING_CHECK_NS)
+            if request is not None:
+                service.send_response(service.callback(request, service.srv_type.Response()), header)

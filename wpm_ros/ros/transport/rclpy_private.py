@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
 from rclpy.parameter import Parameter
+from rclpy.service import Service
 from rclpy.subscription import Subscription
 
 
@@ -34,3 +36,14 @@ def take_messages(subscription: Subscription, most: int, *, raw: bool = False) -
             if taken is None:
                 return
             yield taken[0]
+
+
+def wait_for_request(node: Node, service: Service, timeout_ns: int) -> tuple[Any, Any]:
+    """The next request and the header for its response, with no executor. Both are None if none came in time."""
+    with node.context.handle, service.handle:
+        waiting = rclpy_implementation.WaitSet(0, 0, 0, 0, 1, 0, node.context.handle)
+        waiting.clear_entities()
+        waiting.add_service(service.handle)
+        waiting.wait(timeout_ns)
+        request, header = service.handle.service_take_request(service.srv_type.Request)
+    return request, header
