@@ -35,7 +35,10 @@ class Bench:
         return self.simulation
 
     def connect(self, port=4560):
-        return self.stack.enter_context(socket.create_connection((self.address, port), timeout=10))
+        client = self.stack.enter_context(socket.create_connection((self.address, port), timeout=10))
+        # Otherwise a second write would wait for the acknowledgement of the first.
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return client
 
     def ardupilot(self):
         client = self.stack.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
