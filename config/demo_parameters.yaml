@@ -1,6 +1,6 @@
 # A parameter file for the demo scene. Use it in any of these ways:
-#   ros2 launch wpm_ros demo.launch.py params_file:=demo_parameters.yaml
-#   wpm run SCENE --ros-args --params-file demo_parameters.yaml
+#   ros2 launch wpm_ros demo.launch.py strict:=true params_file:=demo_parameters.yaml
+#   wpm run SCENE --strict --ros-args --params-file demo_parameters.yaml
 #   wpm set /lidar --file demo_parameters.yaml
 # The /**/ makes a section match in any namespace.
 /**/wpm:

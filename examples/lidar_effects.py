@@ -28,7 +28,7 @@ def fan(azimuths_deg: NDArray[np.float64], **changes: Any) -> dict[str, Any]:
 
 
 def draw_room(axes: Axes) -> None:
-    with Simulation(SCENE) as simulation:
+    with Simulation(SCENE, strict=True) as simulation:
         simulation.update(LIDAR, fan(np.arange(-60, 34, 0.5)))
         (frame,) = simulation.step(0.1)
     for echo, name in enumerate(("strongest return", "second return")):
@@ -43,7 +43,7 @@ def draw_room(axes: Axes) -> None:
 
 def draw_edge(axes: Axes) -> None:
     beam = {"rayType": "gaussianBeam", "beamDivergenceHorDeg": 0.3, "elementsCoordsType": "SPHERICAL"}
-    with Simulation(SCENE) as simulation:
+    with Simulation(SCENE, strict=True) as simulation:
         simulation.update(LIDAR, fan(np.linspace(-0.5, 0.5, 101), **beam))
         (frame,) = simulation.step(0.1)
     azimuths_deg, _, ranges_m = frame["Coordinates"].T
@@ -55,7 +55,7 @@ def draw_edge(axes: Axes) -> None:
 
 def draw_falloff(axes: Axes) -> None:
     distances_m, counts = np.geomspace(5, 400, 60), []
-    with Simulation(SCENE) as simulation:
+    with Simulation(SCENE, strict=True) as simulation:
         simulation.update(LIDAR, fan(np.zeros(1), intensityProcessing="raw", intensityScale=1, farRangeM=500))
         full_scale = simulation.config(LIDAR)["bitDepthResolution"]
         for distance_m in distances_m:

@@ -43,7 +43,7 @@ def main() -> None:
     parser.add_argument("picture", nargs="?", default="range_doppler.png", help="the file to write")
     picture = parser.parse_args().picture
 
-    with Simulation(HERE / "range_doppler.usda", rig=HERE / "range_doppler.yaml") as simulation:
+    with Simulation(HERE / "range_doppler.usda", rig=HERE / "range_doppler.yaml", strict=True) as simulation:
         (frame,) = simulation.step(0.1)
     arrays = ContributionArrays.from_frame(frame)
     levels_db = 10 * np.log10(power_map(arrays.paths(speckle=True)))

@@ -48,7 +48,7 @@ def main() -> None:
     figure = Figure(figsize=(16, 4.4), layout="constrained")
     panels = figure.subplots(1, len(WEATHERS), sharey=True)
     panels[0].set_ylabel("left (m)")
-    with Simulation(SCENE, rig=RIG) as simulation:
+    with Simulation(SCENE, rig=RIG, strict=True) as simulation:
         clear = dict(simulation.config("weather"))
         for axes, (title, weather) in zip(panels, WEATHERS.items(), strict=True):
             simulation.reset()

@@ -1,4 +1,4 @@
-"""The bundled scene: ros2 launch wpm_ros demo.launch.py rviz:=true"""
+"""The bundled scene: ros2 launch wpm_ros demo.launch.py strict:=true rviz:=true"""
 
 from launch import LaunchDescription
 from wpm_ros.core.resources import resource_path

@@ -1,4 +1,4 @@
-"""The bundled quadrotor over the plaza: ros2 launch wpm_ros drone.launch.py rviz:=true"""
+"""The bundled quadrotor over the plaza: ros2 launch wpm_ros drone.launch.py strict:=true rviz:=true"""
 
 from launch import LaunchDescription
 from wpm_ros.core.resources import resource_path
