@@ -3,7 +3,7 @@
 <package format="3">
   <name>wpm_ros</name>
   <version>0.1.0</version>
-  <description>Physically based lidar, ultrasonic and wave-path sensors from a USD scene, as ROS 2 drivers</description>
+  <description>A robot simulator for ROS 2, with physically based sensors, for USD scenes and Gazebo worlds</description>
   <!-- The format demands an address, and the project has none. -->
   <maintainer email="none@example.invalid">The wpm_ros project</maintainer>
   <license file="LICENSE">Apache-2.0</license>

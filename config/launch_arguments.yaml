@@ -15,7 +15,7 @@ px4_folder:
   description: A built PX4 source tree, from which PX4 is started for `NexusPx4SitlAPI`.
   is_text: true
 scene:
-  description: The USD file. Several are layered, and a later one overrides an earlier one.
+  description: A USD, SDF, URDF, xacro or mesh file, or a Nav2 map. Several are layered, and a later one wins.
   is_text: true
 rig:
   description: A rig file that adds sensors to the scene.

@@ -1,4 +1,4 @@
-"""Physically based lidar, ultrasonic and wave-path sensors from a USD scene."""
+"""A robot simulator for ROS 2, with physically based sensors, for USD scenes and Gazebo worlds."""
 
 import importlib.util
 import pkgutil

@@ -13,8 +13,8 @@ COMMANDS = {
     "demo": "Run the bundled scene, show live rates and save a picture of what the sensors saw.",
     "run": "Publish a scene's sensors as ROS 2 drivers.",
     "check": "List a scene's sensors and every problem with it, without running it.",
-    "set": "Change parameters of a running sensor in one atomic update.",
-    "record": "Write a scene's sensors to a rosbag2 bag, as fast as they can be traced.",
+    "set": "Change parameters of a running node in one atomic update.",
+    "record": "Write a scene's sensors to a rosbag2 bag or a pcap, as fast as they can be traced.",
     "plot": "Draw one capture of each sensor, and the world from above.",
     "map": "Write a Nav2 occupancy map of a scene.",
     "convert": "Write a scene, with its rig and robots, as one USD file.",
@@ -38,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parse(words: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="wpm", description="Simulated sensors from a USD scene, for ROS 2.")
+    parser = argparse.ArgumentParser(prog="wpm", description="Simulates robots and their sensors, for ROS 2.")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)

@@ -21,7 +21,7 @@ _FOREIGN_TYPES = {
     "Generic": ("a PhysX range sensor", _LIDAR_ADVICE),
     "IsaacLightBeamSensor": ("a PhysX light beam", _LIDAR_ADVICE),
     "IsaacRaycastSensor": ("an Isaac Sim ray sensor", _LIDAR_ADVICE),
-    "IsaacContactSensor": ("an Isaac Sim contact sensor", "contacts are not simulated"),
+    "IsaacContactSensor": ("an Isaac Sim contact sensor", "a solid base reports its own collisions"),
 }
 _CAMERA_BASED = {
     "lidar": ("a camera-based lidar", _LIDAR_ADVICE),

@@ -34,7 +34,7 @@ def describe(
     optional = {"params_file": "A ROS parameter file.", "namespace": "Namespace of every node.", **_PARAMETERS}
     return LaunchDescription(
         [
-            DeclareLaunchArgument("scene", default_value=scene and str(scene), description="The USD file."),
+            DeclareLaunchArgument("scene", default_value=scene and str(scene), description="The scene file."),
             *(
                 DeclareLaunchArgument(name, default_value=defaults.get(name, ""), description=doc)
                 for name, doc in optional.items()

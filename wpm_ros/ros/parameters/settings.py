@@ -39,7 +39,7 @@ class DriverSettings(AutopilotSettings):
     usd_prefix: ClassVar[str] = "wpm:"
 
     scene: Annotated[StringArray, BeforeValidator(_one_or_more)] = _fixed(
-        (), "The USD file. Several are layered, and a later one overrides an earlier one."
+        (), "A USD, SDF, URDF, xacro or mesh file, or a Nav2 map. Several are layered, and a later one wins."
     )
     rig: String = _fixed("", "A rig file that adds sensors to the scene.")
     robot: String = _fixed("", "A robot to add to the scene: a URDF, xacro, SDF or USD file.")
