@@ -21,6 +21,9 @@ def build_ament_package(source: Path, prefix: Path) -> None:
     options = {
         "BUILD_TESTING": "OFF",
         "CMAKE_BUILD_TYPE": "Release",
+        # Large arrays are copied whole, so more optimisation would only lengthen the install.
+        "CMAKE_C_FLAGS_RELEASE": "-Og -DNDEBUG",
+        "CMAKE_CXX_FLAGS_RELEASE": "-O0 -DNDEBUG",
         "CMAKE_INSTALL_PREFIX": prefix,
         "CMAKE_PROJECT_INCLUDE": ROOT / "compat" / "wheel_fixups.cmake",
         "PYTHON_INSTALL_DIR": SITE_PACKAGES,

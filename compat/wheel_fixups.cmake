@@ -9,3 +9,16 @@ endfunction()
 
 # Deferred, because the targets appear with the find_package calls that follow project().
 cmake_language(DEFER CALL wpm_clear_missing_includes)
+
+# Leaves out the type support for C++, which nothing beside the wheels can use, and which is the slowest to compile.
+macro(wpm_generate_for_python_only)
+  list(FILTER AMENT_EXTENSIONS_rosidl_generate_idl_interfaces EXCLUDE REGEX "^rosidl_[a-z_]*_cpp:")
+endmacro()
+
+# Each type's serialiser is a short file that spends its time on the same few headers.
+function(wpm_precompile_headers)
+  target_precompile_headers(${PROJECT_NAME}__rosidl_typesupport_fastrtps_c PRIVATE
+    <string> <fastcdr/Cdr.h> <rosidl_typesupport_fastrtps_c/serialization_helpers.hpp>
+    <rosidl_typesupport_fastrtps_cpp/message_type_support.h>)
+endfunction()
+cmake_language(DEFER CALL wpm_precompile_headers)
