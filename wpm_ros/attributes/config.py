@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from typing import Any, ClassVar, Self, get_args, get_origin
 
 import numpy as np
@@ -46,19 +47,19 @@ class Config(Group):
     @classmethod
     def declarations(cls) -> dict[str, Attribute]:
         """Every attribute by name, with `INSTANCE` in place of instance names."""
-        return {name: describe_field(name, field, cls.usd_prefix) for name, field in _fields("", cls)}
+        return dict(_declarations(cls))
 
     @classmethod
     def describe(cls, name: str) -> Attribute:
         """The declaration of one concrete name. Raises ConfigError, with the nearest right name."""
+        if INSTANCE not in name and name in _declarations(cls):
+            return _declarations(cls)[name]
         fields = dict(_fields("", cls))
         head, *rest = name.split(".")
         if len(rest) > 1 and (field := fields.get(".".join([head, INSTANCE, *rest[1:]]))):
             if not _IDENTIFIER.fullmatch(rest[0]):
                 raise ConfigError(f"{name}: an instance name is a letter or _ followed by letters, digits and _")
             return describe_field(name, field, cls.usd_prefix)
-        if name in fields:
-            return describe_field(name, fields[name], cls.usd_prefix)
         instance = rest[0] if len(rest) > 1 else INSTANCE
         hint = suggest(name, (known.replace(INSTANCE, instance) for known in fields))
         raise ConfigError(f"{name}: no such attribute{hint}")
@@ -90,6 +91,11 @@ class Config(Group):
         if faults:
             raise ConfigError("; ".join(faults))
         return config
+
+
+@cache
+def _declarations(config_type: type[Config]) -> Mapping[str, Attribute]:
+    return {name: describe_field(name, field, config_type.usd_prefix) for name, field in _fields("", config_type)}
 
 
 def _plain(value: Any) -> Any:

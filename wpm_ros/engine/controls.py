@@ -45,7 +45,7 @@ class Controls:
         """Gives a prim a world pose. Raises KeyError or ValueError, and then changes nothing."""
         now_ns, node = self.engine.time_ns, self.engine.motion.node(path)
         pose = self.check_pose(path, position, quaternion, time_ns, axes)
-        if (to_node := self.engine.frame_axes(path, axes or "prim")) is not None:
+        if axes and (to_node := self.engine.frame_axes(path, axes)) is not None:
             pose = pose @ Pose.from_matrix(rigid_transform((0, 0, 0), to_node.T))
         elif axes is None and path not in self._posed:
             self._warn_of_prim_axes(path, node, pose)
@@ -66,7 +66,8 @@ class Controls:
         now_ns, pose = self.engine.time_ns, checked_pose(path, position, quaternion)
         if time_ns is not None and not now_ns <= time_ns <= MAX_TIME_NS:
             raise ValueError(f"{path}: time_ns should be from now ({now_ns}) to {MAX_TIME_NS}, not {time_ns}")
-        self.engine.frame_axes(path, axes or "prim")
+        if axes:
+            self.engine.frame_axes(path, axes)
         return pose
 
     def latest_pose(self, node: int) -> Pose:

@@ -59,6 +59,9 @@ class Animations:
     def _grouped(self, nodes: NDArray[np.int32]) -> Iterator[tuple[_Group, NDArray[np.intp]]]:
         """Yields each group that animates some of `nodes`, with their indices."""
         animated = np.flatnonzero(self.has(nodes))
+        if len(self._groups) == 1 and len(animated):
+            yield next(iter(self._groups.values())), animated
+            return
         groups = self._group_of[nodes[animated]]
         for number in np.unique(groups).tolist():
             yield self._groups[number], animated[groups == number]

@@ -73,7 +73,7 @@ class Motion:
             if node is None:
                 hint = suggest(path, self.nodes.paths_as_deep_as(path))
                 raise KeyError(f"{self._scene.source} has no prim {path}{hint}")
-            if self.removed_ns[node] != NEVER_NS:
+            if self.removed_ns.item(node) != NEVER_NS:
                 raise KeyError(f"{self._scene.source} has no prim {path}, since it was removed")
         return node
 

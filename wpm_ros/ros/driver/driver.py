@@ -107,7 +107,9 @@ class Driver:
         # The scene is compiled and drawn as it will run, with these prims moving.
         for frame in self._bodies.sources:
             engine.motion.hold(frame.node, 0)
-        scenery = Scenery(node, engine, tree, self._bodies.tf) if settings.primary else None
+        # A test seldom looks at the markers, and a clock that is stepped does not mind waiting for them.
+        is_stepped = settings.start_paused and settings.clock == "publish"
+        scenery = Scenery(node, engine, tree, self._bodies.tf, on_demand=is_stepped) if settings.primary else None
         _log.info("preparing the sensors; the first run on a machine compiles their kernels, which can take a minute")
         engine.warm_up({sensor.sensor.path: sensor.output.trace for sensor in self._sensors if sensor.output})
         if settings.primary:

@@ -1,5 +1,6 @@
 """The life of the driver's process: ROS arguments, logging, signals and shutdown."""
 
+import gc
 import logging
 import re
 import signal
@@ -17,6 +18,7 @@ from wpm_ros.ros.rviz.viewer import running_rviz, write_view
 from wpm_ros.ros.transport.dds import bundled_profile
 from wpm_ros.ros.transport.naming import DRIVER_NODE
 from wpm_ros.ros.transport.owner import end_with_owner, stop_signals
+from wpm_ros.ros.transport.rclpy_private import write_log
 from wpm_ros.ros.transport.start import start_ros
 
 
@@ -43,7 +45,8 @@ def run_driver(
         cleanup.callback(node.destroy_node)
         cleanup.enter_context(_logging_to(node))
         # Warp and USD take seconds to import, so bad arguments are refused first.
-        from wpm_ros.ros.driver.driver import Driver
+        with _kept_for_good():
+            from wpm_ros.ros.driver.driver import Driver
 
         driver = Driver(node, ros_args, cleanup)
         if only_list:
@@ -87,13 +90,20 @@ class _RosHandler(logging.Handler):
         self._logger = node.get_logger()
 
     def emit(self, record: logging.LogRecord) -> None:
-        # rclpy allows one severity a line of code.
-        if record.levelno >= logging.ERROR:
-            self._logger.error(self.format(record))
-        elif record.levelno >= logging.WARNING:
-            self._logger.warning(self.format(record))
-        else:
-            self._logger.info(self.format(record))
+        # ROS numbers its severities as Python does.
+        severity = min(max(record.levelno // 10 * 10, logging.INFO), logging.ERROR)
+        write_log(self._logger.name, severity, self.format(record), record)
+
+
+@contextmanager
+def _kept_for_good() -> Iterator[None]:
+    """Spares the garbage collector all that is made in this block, which it would otherwise search again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

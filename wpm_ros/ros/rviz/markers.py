@@ -42,7 +42,8 @@ class Scenery:
     Spawned objects go in a message of their own, so that one more does not make rviz2 rebuild the whole scene.
     """
 
-    def __init__(self, node: Node, engine: Engine, tree: FrameTree, tf: Tf) -> None:
+    def __init__(self, node: Node, engine: Engine, tree: FrameTree, tf: Tf, *, on_demand: bool = False) -> None:
+        """With `on_demand`, the markers are made only once `advance` finds a subscriber."""
         self._motion, self._world, self._tf = engine.motion, tree.world, tf
         self._frames: dict[int, str] = {}
         """The frames that exist only for the markers, by node."""
@@ -60,8 +61,13 @@ class Scenery:
         self._edited_epoch = 0
         self._is_stale = False
         engine.edits.listeners.append(self._note_change)
-        self._message = self._loaded_markers([])
+        self._message = b""
         self._outlet = Outlet(node, MarkerArray, SCENE_TOPIC, latched())
+        if not on_demand:
+            self._latch()
+
+    def _latch(self) -> None:
+        self._message, self._is_stale = self._loaded_markers([]), False
         self._outlet.publish(self._message)
 
     def _loaded_markers(self, leading: list[Marker]) -> bytes:
@@ -100,6 +106,8 @@ class Scenery:
     def advance(self, now_ns: int, origin_ns: int) -> None:
         """Publishes what is due at the scene time `now_ns`. It is also to be called while the clock stands still."""
         subscribers = self._outlet.subscribers()
+        if subscribers and not self._message:
+            self._latch()
         if subscribers > self._subscribers:
             self.restart()
         self._subscribers = subscribers

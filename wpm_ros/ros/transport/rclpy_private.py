@@ -1,5 +1,6 @@
 """Every use of rclpy's private members, so that a new release of it has one place to break."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -26,6 +27,13 @@ def store_parameters(
 ) -> None:
     """Declares or changes parameters, read-only ones too, with one parameter event."""
     node._set_parameters_atomically_common(parameters, descriptors)
+
+
+def write_log(logger_name: str, severity: int, text: str, record: logging.LogRecord) -> None:
+    """Logs to ROS. rclpy's own way looks for its caller among all loaded modules, which takes 0.2 s at first."""
+    rclpy_implementation.rclpy_logging_rcutils_log(
+        severity, logger_name, text, record.funcName, record.pathname, record.lineno
+    )
 
 
 def take_messages(subscription: Subscription, most: int, *, raw: bool = False) -> Iterator[Any]:
