@@ -12,7 +12,6 @@ STEP_S = 0.05
 STEPS = 20
 """The steps in a simulated second."""
 SPEED_MPS, YAW_RATE = 0.2, 0.5
-SCENE = resource_path("demo", "plaza.usda")
 
 _RIG = """
 bases:
@@ -21,6 +20,9 @@ sensors:
   - {name: lidar, preset: robotis_lds02, parent: base_link, xyz: [0, 0, 0.18]}
   - {name: imu, preset: imu, parent: base_link, overrides: {rate: 200}}
 """
+_HEADER = '#usda 1.0\n(\nupAxis = "Z"\nmetersPerUnit = 1\n)\n'
+_WALLS = ((3, 0), (-3, 0), (0, 3), (0, -3))
+_PILLARS = [(x, y) for x in (-1.8, -0.8, 0.8) for y in (-1.1, 0.4, 1.5)]
 _BODIES, _POSE_RATE_HZ = 30, 500
 
 
@@ -31,9 +33,31 @@ def write_rig(bench: Bench) -> Path:
     return path
 
 
+def scenes(bench: Bench) -> dict[str, Path]:
+    """Returns the places where the robot drives: a still room with pillars, and the demo's plaza with its traffic."""
+    boxes = [(-8, 0, -0.1, 3, 3, 0.1), *((-8 + x, y, 0.5, 3 - abs(x) + 0.1, 3 - abs(y) + 0.1, 0.5) for x, y in _WALLS)]
+    prims = [("Cube", box) for box in boxes] + [("Cylinder", (-8 + x, y, 0.3, 0.15, 0.15, 0.3)) for x, y in _PILLARS]
+    room = bench.folder / "room.usda"
+    room.write_text(
+        _HEADER
+        + "".join(
+            f'def {kind} "part{number}" {{\ndouble3 xformOp:translate = {box[:3]}\nfloat3 xformOp:scale = {box[3:]}\n'
+            'uniform token[] xformOpOrder = ["xformOp:translate", "xformOp:scale"]\n}\n'
+            for number, (kind, box) in enumerate(prims)
+        )
+    )
+    return {"in a room": room, "in the plaza": resource_path("demo", "plaza.usda")}
+
+
 def measure(bench: Bench) -> None:
     """Times a second of driving in a circle, and one of posing bodies."""
-    with Simulation(SCENE, rig=write_rig(bench), device=str(bench.device), strict=True) as simulation:
+    for place, scene in scenes(bench).items():
+        _drive(bench, place, scene)
+    _pose_bodies(bench)
+
+
+def _drive(bench: Bench, place: str, scene: Path) -> None:
+    with Simulation(scene, rig=write_rig(bench), device=str(bench.device), strict=True) as simulation:
 
         def drive() -> None:
             for _ in range(STEPS):
@@ -42,14 +66,13 @@ def measure(bench: Bench) -> None:
                 simulation.odometry("base_link")
 
         (seconds,) = bench.medians({"drive": drive}).values()
-        report("The robot in 50 ms steps", f"{1 / seconds:.1f} x", f"real time; {len(simulation.contacts)} collisions")
-    _pose_bodies(bench)
+        report(f"The robot {place}", f"{1 / seconds:.1f} x", f"real time; {len(simulation.contacts)} collisions")
 
 
 def _pose_bodies(bench: Bench) -> None:
     scene, seconds = bench.folder / "bodies.usda", 6
     cubes = "".join(f'def Cube "body{number}" {{}}\n' for number in range(_BODIES))
-    scene.write_text(f'#usda 1.0\n(\nupAxis = "Z"\nmetersPerUnit = 1\n)\n{cubes}')
+    scene.write_text(_HEADER + cubes)
     rig = bench.folder / "scanner.yaml"
     rig.write_text("sensors: [{name: lidar, preset: robotis_lds02}]")
     with Simulation(scene, rig=rig, device=str(bench.device), strict=True) as simulation:
