@@ -14,6 +14,7 @@ GROUPS = (
     "scaling",
     "edits",
     "ultrasonic",
+    "robots",
     "flight",
     "robot",
     "closed_loop",
