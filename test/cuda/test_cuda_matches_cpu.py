@@ -9,7 +9,7 @@ from wpm_ros.core.resources import resource_path
 DEMO = resource_path("demo", "demo.usda")
 DOOR_Y_M = -20
 RANGE_TOLERANCE_M = 1e-4
-"""The two devices find hits with different code, and so round differently."""
+"""The two devices find hits with different code, which does not always round alike."""
 
 
 @pytest.fixture(scope="module")
@@ -61,13 +61,10 @@ def test_the_thermal_camera(pairs):
         assert_alike(cpu, cuda, radiance=1e-4, temperature=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("bounces", "tolerance_m"),
-    # A curved surface magnifies the rounding of the first hit, by as much as the second one is far and oblique.
-    [(1, RANGE_TOLERANCE_M), (2, 1e-3)],
-)
-def test_the_radar(pairs, bounces, tolerance_m):
-    lengths = dict.fromkeys(["HitPosWorld", "HitPosSensorM", "RxRelativePosM", "RoundTripDistanceM"], tolerance_m)
+@pytest.mark.parametrize("bounces", [1, 2])
+def test_the_radar(pairs, bounces):
+    """A curved surface magnifies the rounding of the first hit, so two bounces agree only if both round alike."""
+    lengths = dict.fromkeys(["HitPosWorld", "HitPosSensorM", "RxRelativePosM", "RoundTripDistanceM"], RANGE_TOLERANCE_M)
     others = {"RoundTripVelocityMps": 1e-4, "CosAngle": 1e-4, "AccumBeamRangeDivergenceM": 1e-6, "Power": 1e-5}
     for cpu, cuda in pairs("Radar"):
         np.testing.assert_array_equal(cuda["Valid"], cpu["Valid"])
