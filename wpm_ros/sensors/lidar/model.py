@@ -52,6 +52,7 @@ class Lidar(Model[BaseLidarConfig]):
         self.wpm_config = wpm_config
         """`config` in the WPM schema's attributes, whichever schema it was written in."""
         self.table = table
+        self.warnings += wpm_config.idle_setting_warnings()
         self.channels = select_channels(definition.channel_lists, POINT_LAYOUTS[config.point_layout], self.warnings)
         # Every consumer accepts the same configurations, so one that cannot be published is refused here.
         check_scan_ring(table, config.scan_ring)
@@ -135,6 +136,7 @@ class Lidar(Model[BaseLidarConfig]):
         self._medium = self._prepared_weather(stamp_ns, capture.end_ns)
         if self.wpm_config.has_snr_detector:
             self._chain.medium = self._medium
+            self._chain.set_sun(self.world.environment.during(stamp_ns, capture.end_ns).sun_elevation)
         for phase in self._weather_phases if self._medium else self._phases:
             self.tracer.run_tiles(phase, firings)
         if self._blocking:

@@ -59,6 +59,33 @@ def test_the_calibration_target_is_found_half_the_time_and_less_often_by_day(dev
     assert len(ranges(by_day)) / len(MANY) == pytest.approx(NormalDist().cdf(-1), abs=0.015)
 
 
+def test_daylight_follows_the_height_of_the_weathers_sun(device):
+    target = {"minDetectableReflectance": 0.15, "minDetectableReflectanceRangeM": 10, "speckle_contrast": 0.1}
+    # With the sun at 30 degrees, this is the daylight of the test above.
+    daylight_counts = 0.21 / 0.09 / 0.0005 * math.sin(math.radians(50)) / 0.5
+    values = flash(MANY, **SNR, **target, detectorNoiseVariance=1e-6, daylight_counts=daylight_counts)
+    simulation = start(wall(10), values, device)
+    for elevation_deg, found_share in ((30, NormalDist().cdf(-1)), (-10, 0.487)):
+        simulation.update("weather", {"sun_elevation": elevation_deg})
+        assert len(ranges(scan(simulation))) / len(MANY) == pytest.approx(found_share, abs=0.015)
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        ({"range_step_m": 0.004, "dark_counts": 3}, ["range_step_m, dark_counts"]),
+        ({"speckle_contrast": 0.1, "daylight_counts": 5}, ["speckle_contrast, daylight_counts"]),
+        ({"return_order": "nearest_first"}, ["return_order"]),
+        ({"detector": "snr", "returnProcessingMode": "directMaterial"}, ["detector"]),
+        ({"detector": "snr", "range_step_m": 0.004}, []),
+        ({"detector": "snr", "range_step_m": 0.004, "ideal": True}, []),
+    ],
+)
+def test_settings_that_the_plain_detector_ignores_are_named_in_a_warning(values, named):
+    problems = start(wall(10), flash(**values), "cpu")._engine.problems
+    assert [problem.message.split(": no effect")[0] for problem in problems if problem.severity == "warning"] == named
+
+
 def test_ranges_come_in_steps_and_intensities_in_whole_percent():
     frame = scan(start(wall(10.003), flash(np.arange(40), **SNR, range_step_m=0.004), "cpu"))
     cosines = np.cos(np.radians(np.arange(40)))

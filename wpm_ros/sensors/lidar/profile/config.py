@@ -41,6 +41,8 @@ _IDEAL = {
     "offsetElevationStdDevDeg": 0.0,
 }
 """The values that `ideal` puts in place of a lidar's own."""
+_SNR_SETTINGS = ("detector", "range_step_m", "speckle_contrast", "dark_counts", "daylight_counts", "return_order")
+_NEEDS_SNR = "It has no effect unless `detector` is `snr`."
 
 
 def check_row_counts(group: Group, required: tuple[str, ...], optional: tuple[str, ...]) -> None:
@@ -338,7 +340,7 @@ class LidarConfig(VendorConfig, BaseLidarConfig):
     detector: Literal["threshold", "snr"] = setting(
         "threshold",
         "With `snr`, each echo's signal-to-noise ratio sets its noise and its chance of being missed, edges split the "
-        "beam, and intensities are whole percentages. `waveform` only.",
+        "beam, and intensities are whole percentages. It has no effect outside the `waveform` mode.",
     )
     range_noise_m: Float = setting(
         0.0,
@@ -348,26 +350,26 @@ class LidarConfig(VendorConfig, BaseLidarConfig):
         ge=0,
     )
     range_step_m: Float = setting(
-        0.0, "Ranges are multiples of this, unless it is 0. `snr` only.", unit="m", ge=0, le=10
+        0.0, f"Ranges are multiples of this, unless it is 0. {_NEEDS_SNR}", unit="m", ge=0, le=10
     )
     speckle_contrast: Float = setting(
         0.0,
-        "Relative spread of a strong echo's signal. `snr` only, and not with a `detectorNoiseVariance` of 0.",
+        f"Relative spread of a strong echo's signal, unless `detectorNoiseVariance` is 0. {_NEEDS_SNR}",
         ge=0,
         le=1,
     )
-    dark_counts: Float = setting(1.0, "Background counts in one echo, in the dark. `snr` only.", ge=1e-3, le=1e9)
+    dark_counts: Float = setting(1.0, f"Background counts in one echo, in the dark. {_NEEDS_SNR}", ge=1e-3, le=1e9)
     daylight_counts: Float = setting(
         0.0,
-        "The `ambient` counts of level white ground; 0 is night. Daylight adds noise and shortens the reach. `snr` "
-        "only.",
+        "The `ambient` counts of level white ground while the weather's sun is 50 degrees high; 0 is a dark room. "
+        f"Daylight adds noise and shortens the reach. {_NEEDS_SNR}",
         ge=0,
         le=1e9,
     )
     return_order: Literal["strongest_first", "nearest_first", "farthest_first"] = setting(
         "strongest_first",
         "The order of a firing's returns. The last two keep the last echo as well as the strongest, if `maxReturns` "
-        "is above 1. `snr` only.",
+        f"is above 1. {_NEEDS_SNR}",
     )
 
     cloud_stamp: Literal["start", "end"] = setting(
@@ -387,6 +389,13 @@ class LidarConfig(VendorConfig, BaseLidarConfig):
     def has_snr_detector(self) -> bool:
         """Whether the `snr` detector is in use."""
         return self.detector == "snr" and self.returnProcessingMode == "waveform" and not self.ideal
+
+    def idle_setting_warnings(self) -> list[str]:
+        """Returns a warning if settings of the `snr` detector are changed while it is off, unless by `ideal`."""
+        changed = [name for name in _SNR_SETTINGS if getattr(self, name) != LidarConfig.model_fields[name].default]
+        if self.has_snr_detector or self.ideal or not changed:
+            return []
+        return [f"{', '.join(changed)}: no effect unless detector is snr and returnProcessingMode is waveform"]
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -55,7 +55,9 @@ def _is_at_edge(firings: Firings, edges: Edges, item: int) -> bool:
     """Tells whether a firing and its two neighbours fail to lie on one plane, along which nearness is linear."""
     window = firings.window[0]
     is_slice = window.earliest_ns > 0 or window.latest_ns < END_OF_SCAN_NS
-    place = window.first + item % window.count
+    place = window.first + item
+    if item >= window.count:
+        place = window.first + item % window.count
     if is_slice and not is_in_window(firings, firings.order[place]):
         return False
     own = edges.nearness[item]
@@ -65,7 +67,7 @@ def _is_at_edge(firings: Firings, edges: Edges, item: int) -> bool:
         if not is_slice or is_in_window(firings, firings.order[neighbour]):
             nearness = edges.nearness[item + neighbour - place]
             bend += nearness - own
-            nearest = wp.max(nearest, nearness)
+            nearest = wp.where(nearness > nearest, nearness, nearest)
     return wp.abs(bend) > _LEAST_STEP_M * nearest * wp.max(own, 0.5 * nearest)
 
 

@@ -40,7 +40,8 @@ class Receiver:
     """Arrivals nearer to each other than this make one echo."""
     speckle_variance: float
     dark_counts: float
-    daylight_counts: float
+    daylight_counts: wp.array[float]
+    """Its one entry follows the sun."""
     step_m: float
     offset_m: float
     """The device counts its steps from this far behind the start of the beam."""
@@ -60,46 +61,47 @@ class _Echo:
     range: float
     signal: float
     depth: float
-    end_m: float
-    """The echo holds every arrival up to this range that no earlier echo holds."""
+    next_m: float
+    """The range of the nearest arrival behind the echo, or infinity."""
     source: wp.vec2i
     """The arrival that gave the most."""
 
 
 @wp.func
-def _nearest_beyond(arrivals: Arrivals, rays: wp.vec2i, beyond_m: float) -> float:
+def _nearest_range(arrivals: Arrivals, rays: wp.vec2i) -> float:
     nearest = float(wp.inf)
     for ray in range(rays[0], rays[1]):
         for number in range(arrivals.counts[ray]):
             arrival = arrivals.items[number, ray]
-            if arrival.signal > 0.0 and arrival.range > beyond_m:
-                nearest = wp.min(nearest, arrival.range)
+            if arrival.signal > 0.0 and arrival.range < nearest:
+                nearest = arrival.range
     return nearest
 
 
 @wp.func
-def _next_echo(receiver: Receiver, arrivals: Arrivals, rays: wp.vec2i, beyond_m: float) -> _Echo:
-    """Merges the nearest arrival beyond a range with those close behind it. The signal is 0 if there is none."""
-    echo = _Echo()
-    nearest = _nearest_beyond(arrivals, rays, beyond_m)
-    if nearest == wp.inf:
-        return echo
-    taken_m, end_m = float(beyond_m), float(nearest + receiver.resolution_m)
+def _echo_from(receiver: Receiver, arrivals: Arrivals, rays: wp.vec2i, nearest: float) -> _Echo:
+    """Merges the arrival at the range `nearest` with those close behind it."""
+    source = wp.vec2i()
+    next_m, end_m = float(nearest), float(nearest + receiver.resolution_m)
     signal, delay, depth, strongest = float(0.0), float(0.0), float(0.0), float(0.0)
-    while end_m > taken_m:
+    while next_m <= end_m and next_m < wp.inf:
+        start_m = float(next_m)
+        next_m = float(wp.inf)
         for ray in range(rays[0], rays[1]):
             for number in range(arrivals.counts[ray]):
                 arrival = arrivals.items[number, ray]
-                if arrival.signal > 0.0 and arrival.range > taken_m and arrival.range <= end_m:
-                    signal += arrival.signal
-                    delay += arrival.signal * (arrival.range - nearest)
-                    depth += arrival.signal * arrival.depth
-                    if arrival.signal > strongest:
-                        strongest = arrival.signal
-                        echo.source = wp.vec2i(number, ray)
-        taken_m = end_m
+                if arrival.signal > 0.0 and arrival.range >= start_m:
+                    if arrival.range > end_m:
+                        next_m = wp.min(next_m, arrival.range)
+                    else:
+                        signal += arrival.signal
+                        delay += arrival.signal * (arrival.range - nearest)
+                        depth += arrival.signal * arrival.depth
+                        if arrival.signal > strongest:
+                            strongest = arrival.signal
+                            source = wp.vec2i(number, ray)
         end_m = nearest + delay / signal + receiver.resolution_m
-    return _Echo(nearest + delay / signal, signal, depth / signal, taken_m, echo.source)
+    return _Echo(nearest + delay / signal, signal, depth / signal, next_m, source)
 
 
 @wp.func
@@ -119,8 +121,8 @@ def _daylight(receiver: Receiver, surface: Arrival, white_signal: float, share: 
     `share` is the ray's share of the beam, which a surface's signal already holds.
     """
     if surface.signal == 0.0:
-        return receiver.daylight_counts * _SKY_ALBEDO * share
-    return receiver.daylight_counts * wp.min(surface.signal / white_signal, 1.0) * (0.6 + 0.4 * surface.normal[2])
+        return receiver.daylight_counts[0] * _SKY_ALBEDO * share
+    return receiver.daylight_counts[0] * wp.min(surface.signal / white_signal, 1.0) * (0.6 + 0.4 * surface.normal[2])
 
 
 @wp.func
@@ -244,11 +246,10 @@ def _receive_many(
     for ray in range(rays[0], rays[1]):
         seen = _seen_arrival(arrivals, ray)
         daylight += _daylight(receiver, seen, _white_signal(optics, seen.range), 1.0 / float(rays[1] - rays[0]))
-    kept, number, miss, beyond_m = int(0), int(0), float(wp.inf), float(-1.0)
-    while True:
-        echo = _next_echo(receiver, arrivals, rays, beyond_m)
-        if echo.signal == 0.0:
-            break
+    kept, number, miss = int(0), int(0), float(wp.inf)
+    next_m = _nearest_range(arrivals, rays)
+    while next_m < wp.inf:
+        echo = _echo_from(receiver, arrivals, rays, next_m)
         measured = _measure(optics.quantiles, receiver, echo, daylight, key, number)
         if measured[1] > 0.0 and measured[0] < optics.window_m[0]:
             miss = -wp.inf
@@ -258,7 +259,7 @@ def _receive_many(
             found = Return(measured[0], measured[1] * optics.per_full_scale, reflectivity, source.material)
             kept = _keep(optics, receiver, returns, index, kept, found, source)
         number += 1
-        beyond_m = echo.end_m
+        next_m = echo.next_m
     _sort(receiver, returns, index, kept)
     returns.counts[index] = kept
     if kept == 0:
@@ -266,8 +267,20 @@ def _receive_many(
     return daylight
 
 
+@wp.func
+def _store_ambient(optics: Optics, daylight: float, key: wp.uint32, returns: Returns, index: int) -> None:
+    if returns.ambient.shape[0] > 0:
+        noise = wp.sqrt(optics.noise_variance * daylight) * normal(optics.quantiles, key, _AMBIENT_DRAW)
+        returns.ambient[index] = daylight + noise
+
+
+@wp.func
+def _nearness_of(seen: Arrival) -> float:
+    return wp.where(seen.signal > 0.0, 1.0 / wp.max(seen.range, 1.0e-3), 0.0)
+
+
 @wp.kernel
-def _receive(
+def _receive_usual(
     selection: Selection,
     firings: Firings,
     optics: Optics,
@@ -275,10 +288,46 @@ def _receive(
     arrivals: Arrivals,
     returns: Returns,
     nearness: wp.array[float],
+    others: Selection,
 ) -> None:
+    """Handles the thin rays with at most one arrival, and lists the rest in `others`. It is small, to be fast."""
     thread = wp.tid()
     if thread >= selection.count[0]:
         return
+    item = selection.first[0] + thread
+    place = tile_and_row(firings, item)
+    if place[1] < 0:
+        return
+    seen = Arrival()
+    count = arrivals.counts[thread]
+    if count > 0:
+        seen = arrivals.items[0, thread]
+    if count > 1 or seen.instance < 0:
+        others.items[wp.atomic_add(others.count, 0, 1)] = thread
+        return
+    nearness[item] = _nearness_of(seen)
+    index = place[0] * firings.rows.shape[0] + place[1]
+    key = firing_key(firings, place[0], place[1])
+    _store_ambient(optics, _receive_lone(optics, receiver, seen, key, returns, index), key, returns, index)
+
+
+@wp.kernel
+def _receive_any(
+    selection: Selection,
+    among: Selection,
+    firings: Firings,
+    optics: Optics,
+    receiver: Receiver,
+    arrivals: Arrivals,
+    returns: Returns,
+    nearness: wp.array[float],
+) -> None:
+    """Handles the firings whose places in `selection` are listed in `among`, or all of them if it lists none."""
+    thread = wp.tid()
+    if thread >= among.count[0]:
+        return
+    if among.items.shape[0] > 0:
+        thread = among.items[thread]
     item = selected_item(selection, thread)
     place = tile_and_row(firings, item)
     if place[1] < 0:
@@ -286,27 +335,20 @@ def _receive(
     index = place[0] * firings.rows.shape[0] + place[1]
     key = firing_key(firings, place[0], place[1])
     rays = wp.vec2i(thread << optics.beam_shift, (thread + 1) << optics.beam_shift)
-    seen = _seen_arrival(arrivals, rays[0])
     if nearness.shape[0] > 0:
-        nearness[item] = wp.where(seen.signal > 0.0, 1.0 / wp.max(seen.range, 1.0e-3), 0.0)
-
-    daylight = float(0.0)
-    if optics.beam_shift == 0 and arrivals.counts[thread] == wp.where(seen.signal > 0.0, 1, 0):
-        daylight = _receive_lone(optics, receiver, seen, key, returns, index)
-    else:
-        daylight = _receive_many(optics, receiver, arrivals, rays, key, returns, index)
-    if receiver.daylight_counts > 0.0:
-        noise = wp.sqrt(optics.noise_variance * daylight) * normal(optics.quantiles, key, _AMBIENT_DRAW)
-        returns.ambient[index] = daylight + noise
+        nearness[item] = _nearness_of(_seen_arrival(arrivals, rays[0]))
+    _store_ambient(optics, _receive_many(optics, receiver, arrivals, rays, key, returns, index), key, returns, index)
 
 
-def compile_receiver(config: LidarConfig, table: ScheduleTable, optics: Optics) -> Receiver:
+def compile_receiver(
+    config: LidarConfig, table: ScheduleTable, optics: Optics, daylight_counts: wp.array[float]
+) -> Receiver:
     """Works out the constants of a lidar's `snr` detector."""
     receiver = Receiver()
     receiver.resolution_m = max(config.minDistBetweenReturnsM, FWHM_PER_SIGMA * optics.pulse_m)
     receiver.speckle_variance = config.speckle_contrast**2 if config.detectorNoiseVariance else 0.0
     receiver.dark_counts = config.dark_counts
-    receiver.daylight_counts = config.daylight_counts
+    receiver.daylight_counts = daylight_counts
     # A step below a micrometre is finer than a float32 range.
     receiver.step_m = config.range_step_m if config.range_step_m >= 1e-6 else 0.0
     receiver.offset_m = table.range_offset_m
@@ -328,7 +370,13 @@ def record_reception(
 ) -> None:
     """Records the stage that fills `returns` for the selected firings.
 
-    `nearness` gets, for each firing, 1 over the range of the first surface that it sees, or 0.
+    `nearness` is given for a whole chunk of thin rays. It gets, for each firing, 1 over the range of the first surface
+    that it sees, or 0.
     """
-    inputs = selection, firings, optics, receiver, arrivals
-    batch.launch("detect", _receive, *inputs, returns, nearness, count=selection.count)
+    inputs = firings, optics, receiver, arrivals, returns, nearness
+    among = Selection()
+    among.count = selection.count
+    if nearness is not None:
+        among.count, among.items = batch.counter(), batch.array(int)
+        batch.launch("detect", _receive_usual, selection, *inputs, among, count=selection.count)
+    batch.launch("detect", _receive_any, selection, among, *inputs, count=among.count)

@@ -1,5 +1,7 @@
 """The stages of a lidar with the `snr` detector: every beam's axis first, and then the beams at edges."""
 
+import math
+
 import warp as wp
 
 from wpm_ros.sensors.lidar.profile.config import LidarConfig
@@ -11,8 +13,12 @@ from wpm_ros.sensors.lidar.signal.optics import Optics, trace_depth
 from wpm_ros.sensors.lidar.signal.propagation import Medium, allocate_emitted, record_propagation, record_scattering
 from wpm_ros.sensors.lidar.signal.receiver import compile_receiver, record_reception
 from wpm_ros.sensors.lidar.signal.reflectance import Reflectance
+from wpm_ros.tracing.device import Mirror
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.pipeline.tracer import Phase
+
+_STATED_SUN_ELEVATION_DEG = 50.0
+"""The height of the sun at which `daylight_counts` holds."""
 
 
 class SnrChain:
@@ -37,7 +43,9 @@ class SnrChain:
         self._reflectance = reflectance
         self._returns = returns
         self._depth = trace_depth(config)
-        self._receiver = compile_receiver(config, table, optics)
+        self._stated_daylight_counts = config.daylight_counts
+        self._daylight_counts = Mirror(device, float, 1)
+        self._receiver = compile_receiver(config, table, optics, self._daylight_counts.array)
         if config.daylight_counts:
             returns.ambient = wp.zeros(len(returns.counts), float, device=device)
         self.phases = [Phase(most_firings, self._record_beams, chunk_firings)]
@@ -50,6 +58,12 @@ class SnrChain:
             self._nearness = self._edges.nearness
             self._fan_optics = compile_fan_optics(device, config, table)
             self.phases.append(Phase(most_firings, self._record_edges, chunk_firings))
+
+    def set_sun(self, elevation_deg: float) -> None:
+        """Sets the daylight of the next capture, in proportion to the sunlight on level ground."""
+        share = math.sin(math.radians(elevation_deg)) / math.sin(math.radians(_STATED_SUN_ELEVATION_DEG))
+        self._daylight_counts.host[0] = self._stated_daylight_counts * max(share, 0.0)
+        self._daylight_counts.push()
 
     def _record_beams(self, batch: Batch) -> None:
         firings, optics = self._firings, self._optics

@@ -1,0 +1,45 @@
+"""What each lidar preset's detector and edges add to an ideal scan, in the CPU time of the whole process."""
+
+import statistics
+import time
+
+from pxr import Usd, UsdGeom
+
+from benchmarks.bench import Bench, report_time
+from benchmarks.town import LIDAR
+from wpm_ros import Simulation
+from wpm_ros.core.resources import resource_path
+
+_WARM_UPS = 2
+
+
+def measure(bench: Bench) -> None:
+    """Times each preset that has the `snr` detector, in place of the town's lidar, in turns with its ideal twin."""
+    for path in sorted(resource_path("presets").glob("*.usda")):
+        if 'wpm:detector = "snr"' not in path.read_text(encoding="utf-8"):
+            continue
+        with _start(bench, path.stem, ideal=True) as ideal, _start(bench, path.stem, ideal=False) as real:
+            turns = [(_scan_time_s(ideal), _scan_time_s(real)) for _ in range(_WARM_UPS + bench.repeats)]
+        ideal_s, real_s = map(statistics.median, zip(*turns[_WARM_UPS:], strict=True))
+        report_time(path.stem, real_s, f"{real_s / ideal_s:.2f} x ideal")
+
+
+def _start(bench: Bench, preset: str, *, ideal: bool) -> Simulation:
+    stage = Usd.Stage.Open(str(bench.scene()))
+    stage.SetEditTarget(stage.GetSessionLayer())
+    lidar = stage.GetPrimAtPath(LIDAR)
+    position = UsdGeom.Xformable(lidar).ComputeLocalToWorldTransform(0).ExtractTranslation()
+    for prim in [lidar, *(prim for prim in stage.Traverse() if prim.GetTypeName() == "RenderProduct")]:
+        prim.SetActive(False)
+    rig = bench.folder / f"{preset}_{ideal}.yaml"
+    rig.write_text(
+        f"sensors: [{{name: lidar, preset: {preset}, xyz: {list(position)}, overrides: {{ideal: {ideal}}}}}]"
+    )
+    return Simulation(stage, rig=rig, device=str(bench.device), strict=True)
+
+
+def _scan_time_s(simulation: Simulation) -> float:
+    started_s = time.process_time()
+    while not simulation.step(0.1):
+        pass
+    return time.process_time() - started_s
