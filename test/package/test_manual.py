@@ -1,11 +1,16 @@
-"""The manual's links lead somewhere, and its Python runs."""
+"""The manual's links lead somewhere, it names the whole public surface, and its Python runs."""
 
+import inspect
 import re
 import runpy
 import sys
 from pathlib import Path
 
 import pytest
+
+from wpm_ros import Simulation
+from wpm_ros.cli.main import COMMANDS
+from wpm_ros.ros.parameters.settings import DriverSettings
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -24,10 +29,32 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *(ROOT / "docs/guides").glob("*.md")], ids=lambda page: page.name)
-def test_the_guides_run_scenes_strictly(page):
-    runs = re.findall(r"^.*(?:wpm (?:run|record|plot) \S+\.usda|wpm_driver\().*", page.read_text("utf-8"), re.MULTILINE)
-    assert [line for line in runs if not re.search("strict|--list|scene, ", line)] == []
+def test_the_readme_links_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    names = [str(page.relative_to(ROOT)) for page in PAGES[1:] if page.parent.name != "reference"]
+    assert [name for name in names if f"]({name})" not in readme] == []
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("python.md", [name for name in vars(Simulation) if not name.startswith("_")]),
+        ("python.md", list(inspect.signature(Simulation).parameters)),
+        ("ros.md", list(DriverSettings.declarations())),
+        ("commands.md", [f"wpm {name}" for name in COMMANDS]),
+    ],
+    ids=["members", "arguments", "settings", "commands"],
+)
+def test_the_manual_names_all_that_is_public(page, names):
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    assert [name for name in names if not re.search(f"`{name}[`( ]", text)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_the_examples_run_scenes_strictly(page):
+    start = r"wpm (?:run|record|plot|map|convert) \S+\.\w|ros2 launch wpm_ros|(?:wpm_driver|Simulation)\(\""
+    runs = re.findall(rf"^.*(?:{start}).*", page.read_text("utf-8"), re.MULTILINE)
+    assert [line for line in runs if not re.search("strict|--list", line)] == []
 
 
 def test_the_nav2_guide_passes_its_settings_to_the_stack():
