@@ -231,7 +231,7 @@ class Sensor:
 
     def connect(self) -> "Link | None":
         """Returns the link of a lidar that has a `udp_port`, and opens it the first time. Raises SceneError."""
-        has_port = self.model is not None and hasattr(self.model.config, "udp_port") and self.model.config.udp_port > 0
+        has_port = self.model is not None and vars(self.model.config).get("udp_port", 0) > 0
         if has_port and self._link is None:
             from wpm_ros.engine.packets.link import Link
 

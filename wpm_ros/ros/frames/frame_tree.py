@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from geometry_msgs.msg import Transform, TransformStamped
+from geometry_msgs.msg import TransformStamped
 from numpy.typing import ArrayLike
 
 from wpm_ros.bodies import Body
@@ -18,7 +18,7 @@ from wpm_ros.ros.transport.naming import node_names, snake_case, tile_names, uni
 from wpm_ros.ros.transport.topic_plan import topic_problems
 from wpm_ros.scene.data import Problem
 from wpm_ros.scene.motion import WORLD
-from wpm_ros.sensors.base.ros.messages import header, quaternion, vector3
+from wpm_ros.sensors.base.ros.messages import set_header, set_xyz, set_xyzw
 from wpm_ros.sensors.base.ros.output import SensorNames, StaticFrame
 from wpm_ros.spawning.orders import MoveAlong, SetPose
 
@@ -221,8 +221,11 @@ class FrameTree:
 
 
 def transform_message(time_ns: int, parent: str, child: str, position: ArrayLike, xyzw: ArrayLike) -> TransformStamped:
-    transform = Transform(translation=vector3(position), rotation=quaternion(xyzw))
-    return TransformStamped(header=header(time_ns, parent), child_frame_id=child, transform=transform)
+    message = TransformStamped(child_frame_id=child)
+    set_header(message.header, time_ns, parent)
+    set_xyz(message.transform.translation, position)
+    set_xyzw(message.transform.rotation, xyzw)
+    return message
 
 
 def static_transform(frame: StaticFrame, time_ns: int = 0) -> TransformStamped:

@@ -11,7 +11,7 @@ from std_msgs.msg import Header
 from wpm_ros.core.rotations import quaternion_from_matrix
 from wpm_ros.core.timing import NS_PER_S
 from wpm_ros.ros.frames.frame_tree import FrameTree, PrimFrame
-from wpm_ros.sensors.base.ros.messages import header, pose_from_matrix, vector3
+from wpm_ros.sensors.base.ros.messages import header, pose_from_matrix, set_xyz
 
 ODOMETRY_PERIOD_NS = 20_000_000
 _DIFFERENCE_NS = 1_000_000
@@ -21,7 +21,8 @@ def odometry(pose_header: Header, child: str, pose: Pose, linear: ArrayLike, ang
     """A message with velocities in the child's axes. The covariances are zero, since the values are exact."""
     message = Odometry(header=pose_header, child_frame_id=child)
     message.pose.pose = pose
-    message.twist.twist.linear, message.twist.twist.angular = vector3(linear), vector3(angular)
+    set_xyz(message.twist.twist.linear, linear)
+    set_xyz(message.twist.twist.angular, angular)
     return message
 
 

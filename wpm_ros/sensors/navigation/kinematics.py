@@ -75,26 +75,30 @@ class Differentiator:
         supplied = SuppliedVelocities(keys, keys.velocities)
         runs = supplied.runs_at(times_ns)
         is_supplied = runs >= 0
+        if is_supplied.all():
+            return Kinematics(*self._supplied(supplied, self._windows_ns(times_ns), runs))
         columns = [np.empty((len(times_ns), *shape)) for shape in ((4, 4), (3,), (3,), (3,))]
         if is_supplied.any():
-            # Each sample covers the time since the one before, but no more than the smoothing.
-            previous_ns = self._timing.start_ns(self._timing.index_at(int(times_ns[0]) - 1))
-            starts_ns = np.maximum(np.append(previous_ns, times_ns[:-1]), times_ns - _CELLS * self.cell_ns)
-            window_ns = np.stack([starts_ns, times_ns])[:, is_supplied]
+            window_ns = self._windows_ns(times_ns)[:, is_supplied]
             for column, values in zip(columns, self._supplied(supplied, window_ns, runs[is_supplied]), strict=True):
                 column[is_supplied] = values
-        if not is_supplied.all():
-            # These are delivered as soon as velocities begin, so they cannot depend on any pose after that.
-            rest = self._differentiated(times_ns[~is_supplied], supplied.starts_ns)
-            for column, values in zip(columns, rest, strict=True):
-                column[~is_supplied] = values
+        # These are delivered as soon as velocities begin, so they cannot depend on any pose after that.
+        rest = self._differentiated(times_ns[~is_supplied], supplied.starts_ns)
+        for column, values in zip(columns, rest, strict=True):
+            column[~is_supplied] = values
         return Kinematics(*columns)
+
+    def _windows_ns(self, times_ns: Times) -> Times:
+        """Returns [(start, end), samples]. Each covers the time since the one before, but at most the smoothing."""
+        previous_ns = self._timing.start_ns(self._timing.index_at(int(times_ns[0]) - 1))
+        starts_ns = np.maximum(np.append(previous_ns, times_ns[:-1]), times_ns - _CELLS * self.cell_ns)
+        return np.array([starts_ns, times_ns])
 
     def _supplied(self, supplied: SuppliedVelocities, window_ns: Times, runs: NDArray[np.intp]) -> list[Floats]:
         """Returns the fields of `Kinematics` from the source's velocities, over [(start, end), samples] windows."""
         jumps_ns = self._teleports(int(window_ns[0, 0]), int(window_ns[1, -1]))
         jumps_before, jumps_until_end = jumps_ns.searchsorted(window_ns, "right")
-        velocities = np.stack([supplied.at(times_ns, runs) for times_ns in window_ns])
+        velocities = supplied.at(window_ns, runs)
         poses, linear, accelerations, angular = mean_rates(
             self._motion, self._node, self._axes, window_ns, velocities, jumps_until_end > jumps_before
         )

@@ -10,7 +10,7 @@ from sensor_msgs import msg
 
 from wpm_ros.core.frame import Frame
 from wpm_ros.core.rotations import Floats, rigid_transform
-from wpm_ros.sensors.base.ros.messages import quaternion, vector3
+from wpm_ros.sensors.base.ros.messages import set_xyz, set_xyzw, vector3
 from wpm_ros.sensors.base.ros.output import Messages, Output, StaticFrame, Topic
 from wpm_ros.sensors.navigation.barometer import Barometer
 from wpm_ros.sensors.navigation.gps import Gps
@@ -45,13 +45,10 @@ class ImuOutput(Output[Imu]):
         return {"imu": Topic(msg.Imu)}
 
     def messages(self, frame: Frame) -> Messages:
-        message = msg.Imu(
-            header=self.header(frame.start_ns),
-            orientation=quaternion(frame["orientation"]),
-            angular_velocity=vector3(frame["angular_velocity"]),
-            linear_acceleration=vector3(frame["linear_acceleration"]),
-            **self._covariances,
-        )
+        message = msg.Imu(header=self.header(frame.start_ns), **self._covariances)
+        set_xyzw(message.orientation, frame["orientation"])
+        set_xyz(message.angular_velocity, frame["angular_velocity"])
+        set_xyz(message.linear_acceleration, frame["linear_acceleration"])
         return [("imu", message)]
 
     @cached_property

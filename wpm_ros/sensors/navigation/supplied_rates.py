@@ -35,13 +35,13 @@ class SuppliedVelocities:
         return np.where(times_ns <= ends_ns[runs], runs, -1)
 
     def at(self, times_ns: NDArray[np.int64], runs: NDArray[np.intp]) -> Floats:
-        """Returns [times, 6] velocities, each from its run of keys. A time before the run gets the run's first."""
+        """Returns [..., times, 6] velocities, each from its run of keys. A time before the run gets the run's first."""
         first_keys, last_keys = self._first_keys[runs], self._last_keys[runs]
         before = np.minimum(np.maximum(self._times_ns.searchsorted(times_ns, "right") - 1, first_keys), last_keys)
         after = np.minimum(before + 1, last_keys)
         spans_ns = np.maximum(self._times_ns[after] - self._times_ns[before], 1)
         shares = np.maximum(times_ns - self._times_ns[before], 0) / spans_ns
-        velocities: Floats = self._velocities[before] + shares[:, None] * (
+        velocities: Floats = self._velocities[before] + shares[..., None] * (
             self._velocities[after] - self._velocities[before]
         )
         return velocities

@@ -31,7 +31,23 @@ def nanoseconds(time: Any) -> int:
 
 
 def header(time_ns: int, frame_id: str) -> Header:
-    return Header(stamp=time_message(time_ns), frame_id=frame_id)
+    message = Header()
+    set_header(message, time_ns, frame_id)
+    return message
+
+
+def set_header(message: Header, time_ns: int, frame_id: str) -> None:
+    """Fills in a header. A message makes all its parts even if it is given them, so filling those costs half."""
+    message.stamp.sec, message.stamp.nanosec = divmod(max(int(time_ns), 0), NS_PER_S)
+    message.frame_id = frame_id
+
+
+def set_xyz(message: Point | Vector3, values: ArrayLike) -> None:
+    message.x, message.y, message.z = np.asarray(values, np.float64).tolist()
+
+
+def set_xyzw(message: Quaternion, xyzw: ArrayLike) -> None:
+    message.x, message.y, message.z, message.w = np.asarray(xyzw, np.float64).tolist()
 
 
 def vector3(values: ArrayLike) -> Vector3:
@@ -45,8 +61,10 @@ def quaternion(xyzw: ArrayLike) -> Quaternion:
 
 
 def pose(position: ArrayLike, xyzw: ArrayLike) -> Pose:
-    x, y, z = np.asarray(position, np.float64).tolist()
-    return Pose(position=Point(x=x, y=y, z=z), orientation=quaternion(xyzw))
+    message = Pose()
+    set_xyz(message.position, position)
+    set_xyzw(message.orientation, xyzw)
+    return message
 
 
 def pose_from_matrix(transform: NDArray[np.float64]) -> Pose:
