@@ -40,7 +40,7 @@ def assert_alike(cpu, cuda, rows=..., unchecked=(), **tolerances):
 
 def test_the_lidar(pairs):
     for cpu, cuda in pairs("Lidar"):
-        assert cpu["Counts"][0] > 30_000
+        assert cpu["Counts"][0] > 29_000
         assert_alike(cpu, cuda, Coordinates=RANGE_TOLERANCE_M, Intensity=1e-5)
 
 

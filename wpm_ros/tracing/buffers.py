@@ -1,6 +1,7 @@
 """Output buffers that the caller may keep, since each is used again only when nothing refers to it."""
 
 import weakref
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -39,14 +40,19 @@ class OutputBuffer:
         self._address.host[0] = self._target.ptr
         self._address.push()
 
-    def finish(self, header_size: int) -> _Bytes:
-        """Waits for the kernels, and returns the bytes. If they stay on the device, it returns only the header."""
+    def finish(self, header_size: int, filled: Callable[[_Bytes], Iterable[range]] | None = None) -> _Bytes:
+        """Waits for the kernels, and returns the bytes. If they stay on the device, it returns only the header.
+
+        `filled` says from the header which spans of the other bytes matter. A GPU then sends only those.
+        """
         if self._on_device:
             return self._target[:header_size].numpy()
         host = self._host
-        if self._device.is_cuda:
-            wp.copy(_as_warp(host), self._target, stream=self._device.stream)
-            wp.synchronize_device(self._device)
+        if self._device.is_cuda and filled:
+            self._download([range(header_size)])
+            self._download(filled(host[:header_size]))
+        elif self._device.is_cuda:
+            self._download([range(self._size)])
         # The pool can lend the memory again only once the caller is the last to refer to it.
         del self._host, self._target
         return host
@@ -59,6 +65,13 @@ class OutputBuffer:
         return wp.array(
             ptr=owner.ptr + offset, dtype=scalar, shape=shape, device=self._device, deleter=lambda *_: owner
         )
+
+    def _download(self, spans: Iterable[range]) -> None:
+        host = _as_warp(self._host)
+        for span in spans:
+            if count := min(span.stop, self._size) - span.start:
+                wp.copy(host, self._target, span.start, span.start, count, stream=self._device.stream)
+        wp.synchronize_device(self._device)
 
 
 class _HostPool:

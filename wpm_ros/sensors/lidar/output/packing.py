@@ -62,6 +62,7 @@ class PointPacker:
         """Completes `layout`, in which the caller has said how the slots are arranged."""
         self._detected = detected
         self._layout = layout
+        self._places = sorted(places.values())
         self.buffer = OutputBuffer(detected.device, size)
         by_source = np.array([places.get(source.name, (0, 0)) for source in Source])
         layout.places = Mirror.of(detected.device, wp.vec2i, by_source).array
@@ -87,11 +88,20 @@ class PointPacker:
         if before:
             detected.tracer.run(before)
         detected.tracer.run(self._phase)
-        data = self.buffer.finish(4 * detected.tiles)
+        data = self.buffer.finish(4 * detected.tiles, self._filled_spans if self._layout.is_compact else None)
         if not self._layout.is_compact:
             return data, None
         ends = data[: 4 * detected.tiles].view(np.uint32)
         return data, np.append(0, ends).astype(np.uint64)
+
+    def _filled_spans(self, header: NDArray[np.uint8]) -> list[range]:
+        """Returns the spans of bytes that hold a compact layout's points. Interleaved sources share one span."""
+        count = int(header.view(np.uint32)[-1])
+        spans: list[range] = []
+        for first, stride in self._places:
+            start = spans.pop().start if spans and first <= spans[-1].stop else first
+            spans.append(range(start, first + count * stride))
+        return spans
 
     def _record(self, batch: Batch) -> None:
         detected = self._detected
