@@ -17,6 +17,7 @@ GROUPS = (
     "robots",
     "flight",
     "robot",
+    "collisions",
     "closed_loop",
     "delivery",
     "start",
