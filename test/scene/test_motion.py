@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from stages import add_xform, new_stage
+from wpm_ros.core.pose import Pose
 from wpm_ros.engine.loading import load
 from wpm_ros.scene.motion import Motion
 
@@ -39,3 +40,13 @@ def test_a_nodes_own_keys_are_those_of_all_that_carries_it(motion):
     assert mast == [0, 20 * MS, 100 * MS]
     assert eye == [0, 20 * MS, 50 * MS, 70 * MS - 1, 70 * MS, 90 * MS, 100 * MS]
     assert post == [0, 100 * MS]
+
+
+def test_poses_added_one_at_a_time_are_seen_at_once_and_a_pause_is_held(motion):
+    post = motion.node(PATHS[4])
+    for start_ms, end_ms, x in ((0, 10, 8), (10, 20, 10), (20, 30, 14), (50, 60, 0)):
+        motion.move_on(post, start_ms * MS, end_ms * MS, Pose((x, 0, 0)))
+        assert motion.last_pose_ns(post) == end_ms * MS
+    times_ms = np.array([5, 15, 25, 40, 55])
+    np.testing.assert_allclose(motion.matrices([post], times_ms * MS)[0, :, 0, 3], [7.5, 9, 12, 14, 7])
+    assert motion.key_times([post], 0, 60 * MS).tolist() == [time_ms * MS for time_ms in (10, 20, 30, 50, 60)]

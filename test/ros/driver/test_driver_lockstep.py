@@ -79,6 +79,13 @@ def test_a_step_of_one_period_gives_one_capture_every_time(driver):
         assert len(clouds) == count
 
 
+def test_a_short_step_still_publishes_every_tick_of_the_clock(driver):
+    clocks = driver.subscribe("/clock")
+    driver.step(0.045)
+    driver.wait_for(lambda: clocks and nanoseconds(clocks[-1].clock) == 45 * MS)
+    assert sorted({nanoseconds(message.clock) // MS for message in clocks} - {0}) == [10, 20, 30, 40, 45]
+
+
 def test_a_negative_step_is_refused(driver):
     with pytest.raises(RuntimeError, match="zero or more"):
         driver.step(-1)

@@ -129,7 +129,7 @@ class PublishedClock:
             time.sleep(_PULSE_S)
         elif not self._timeline.wait_until_idle(_PULSE_S):
             return
-        if self.is_paused and time.monotonic() - self._stepped_s < 2 * _PULSE_S:
+        if self.is_paused and time.monotonic() - self._stepped_s < _REPEAT_S:
             self._pulse_s = time.monotonic()
             return  # A step has just done all that a pulse would, and the next one is not to wait for this.
         with self._lock:
@@ -161,7 +161,7 @@ class PublishedClock:
 
     def _leap_to(self, now_ns: int) -> None:
         """Moves in one go, though /clock still has every tick on the way."""
-        ticks_ns = range(self._next_tick_ns(), now_ns, TF_PERIOD_NS)
+        ticks_ns = range(self._next_tick_ns(), now_ns, TF_PERIOD_NS) if self._outlet.subscribers() else ()
         self._move_to(now_ns, lossless=True, ticks_ns=ticks_ns)
 
     def _next_stop_ns(self, end_ns: int, duration_ns: int) -> int:

@@ -21,6 +21,7 @@ _OVERRIDABLE = QoSOverridingOptions(
 _BAD_ENDPOINT = (InvalidTopicNameException, ParameterException, RuntimeError, ValueError, AssertionError)
 _ACK_TIMEOUT_S = 4.0
 """Longer than Fast DDS's default heartbeat period, after which a live reader has answered."""
+_NO_WAIT = Duration()
 _CLOSING_CHECK_NS = 50_000_000
 
 
@@ -50,16 +51,29 @@ class Outlet:
 
     def publish(self, message: Any, *, lossless: bool = False) -> None:
         """Sends a message. With `lossless`, it first waits for room in the history, unless a reader is stuck."""
-        if lossless and self.published - self._acknowledged >= self._publisher.qos_profile.depth:
-            deadline = time.monotonic() + (0 if self._reader_stuck else _ACK_TIMEOUT_S)
-            # rclpy's own wait holds the GIL.
-            while not (done := self._publisher.wait_for_all_acked(Duration())) and time.monotonic() < deadline:
-                time.sleep(0.001)
-            self._reader_stuck = not done
-            if done:
-                self._acknowledged = self.published
+        if lossless:
+            self._make_room()
         self._publisher.publish(message)
         self.published += 1
+
+    def _make_room(self) -> None:
+        pending, depth = self.published - self._acknowledged, self._publisher.qos_profile.depth
+        if pending >= depth:
+            deadline = time.monotonic() + (0 if self._reader_stuck else _ACK_TIMEOUT_S)
+            # rclpy's own wait holds the GIL.
+            while not (done := self._note_acknowledgements()) and time.monotonic() < deadline:
+                time.sleep(0.001)
+            self._reader_stuck = not done
+        elif pending >= depth // 4:
+            # Readers often catch up between steps, and noticing that saves the wait for a heartbeat.
+            self._note_acknowledgements()
+
+    def _note_acknowledgements(self) -> bool:
+        """Returns whether every reader has all that was published."""
+        published = self.published
+        if done := self._publisher.wait_for_all_acked(_NO_WAIT):
+            self._acknowledged, self._reader_stuck = published, False
+        return bool(done)
 
 
 class _NeverExecuted(CallbackGroup):
