@@ -31,8 +31,9 @@ from wpm_ros.core.suggest import suggest
 from wpm_ros.core.timing import NS_PER_S, exact
 from wpm_ros.ros.clients.client import Caller
 from wpm_ros.ros.clients.driver_child import DISCOVERY, Domain, DriverChild, claim_domain, domain_environment
+from wpm_ros.ros.clients.failure_pictures import FOLDER_OPTION, save_pictures
 from wpm_ros.ros.clients.inboxes import Inboxes
-from wpm_ros.ros.clients.world_edits import WorldEdits
+from wpm_ros.ros.clients.robot_queries import RobotQueries
 from wpm_ros.ros.frames.contacts import CONTACTS_TOPIC, contact_of
 from wpm_ros.ros.parameters.settings import MAX_STEP_S, READY
 from wpm_ros.ros.transport.dds import bundled_profile
@@ -55,7 +56,7 @@ _DRIVERS = pytest.StashKey[list["DriverProcess"]]()
 _defaults = {"strict": False}
 
 
-class DriverProcess(WorldEdits):
+class DriverProcess(RobotQueries):
     """`wpm run` on a ROS domain of its own, paused at time zero, and a node that talks to it.
 
     `parameters` has each node's start-up parameters under its name, and further keywords are those of `wpm`.
@@ -343,9 +344,13 @@ class DriverProcess(WorldEdits):
     def _contacts_topic(self) -> str:
         return f"{self._driver_node}/{CONTACTS_TOPIC}"
 
+    @property
+    def _has_solid_base(self) -> bool:
+        return self.process.poll() is None and bool(self.node.count_publishers(self._contacts_topic))
+
     def _check_contacts(self) -> None:
         """Looks for the collisions that no step has shown, as those of a clock that runs freely."""
-        if self.process.poll() is None and self.node.count_publishers(self._contacts_topic):
+        if self._has_solid_base:
             self._raise_new_contacts()
 
     def _raise_new_contacts(self) -> None:
@@ -418,6 +423,7 @@ def _warn(message: str) -> None:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("wpm_strict", "Start every wpm driver with strict=True, unless a test says otherwise.", "bool", False)
+    parser.addini(FOLDER_OPTION, "The folder for top views of failed tests. Empty saves none.", default="wpm_failures")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -426,10 +432,18 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
-    """Makes a collision that nothing has raised yet a failure of the test, and not an error in its teardown."""
-    result = yield
-    for driver in item.stash.get(_DRIVERS, []):
-        driver._check_contacts()  # noqa: SLF001
+    """Makes a collision that nothing has raised yet a failure of the test, and saves a picture of a failed run."""
+    __tracebackhide__ = True
+    shared = [value for value in getattr(item, "funcargs", {}).values() if isinstance(value, DriverProcess)]
+    drivers = item.stash.setdefault(_DRIVERS, [])
+    drivers += [driver for driver in shared if driver not in drivers]
+    try:
+        result = yield
+        for driver in drivers:
+            driver._check_contacts()  # noqa: SLF001
+    except (Exception, pytest.fail.Exception) as failure:
+        save_pictures(item, [driver for driver in drivers if driver._has_solid_base], failure)  # noqa: SLF001
+        raise
     return result
 
 
