@@ -144,7 +144,7 @@ class Island:
         if isinstance(body, SolidBase):
             body.push(rigid, self._query, member.others, self._moving, self._tick_ns)
         if body.forces:
-            force, torque = map(tuple, body.forces(body.state, self._tick_ns))
+            force, torque = map(list, body.forces(body.state, self._tick_ns))
             # The engine would switch the body off without a word.
             if not math.hypot(*force, *torque) < 1e30:
                 raise ValueError(f"{body.path}: the force {force} or the torque {torque} is not finite")
