@@ -1,7 +1,7 @@
 """Runs the demo for a long time while edits, clock jumps and subscribers come and go. Exits with 1 on any fault.
 
-One driver is stepped, and must lose and mix no capture. A second follows a clock that jumps both ways.
-The memory of both must stay flat.
+One driver is stepped, and must lose and mix no capture. A second follows a clock that jumps both ways. In a third, a
+robot crashes into what is spawned, and must have each collision once. The memory of all must stay flat.
 """
 
 import argparse
@@ -32,6 +32,7 @@ BANDS_M = ((0.5, 8.0), (9.0, 100.0))
 """The lidar's range windows. They do not overlap, so a cloud that mixed two configurations would show it."""
 STEADY_TYPES = ("Imu", "MagneticField", "FluidPressure", "NavSatFix", "SignalWays", "Contributions", "Odometry")
 MAX_GROWTH = 0.05
+EXAMPLE = Path(__file__).parents[1] / "examples" / "robot_test"
 
 
 class SoakError(Exception):
@@ -170,6 +171,47 @@ class Follower:
         self.driver.publish("/clock", Clock(clock=time_message(time_ns)))
 
 
+class Crasher:
+    """This exercises the driver whose world changes, and whose robot is solid."""
+
+    def __init__(self, driver: DriverProcess, generator: random.Random, counts: Counter[str]) -> None:
+        self.driver, self.random, self.counts = driver, generator, counts
+        self.scans, self.contacts = driver.subscribe("/scan"), driver.subscribe("/wpm/contacts")
+
+    def act(self) -> None:
+        """Spawns something ahead of the robot, drives at it or past it, and removes it."""
+        driver, is_in_the_way = self.driver, self.random.random() < 0.5
+        if self.random.random() < 0.02:
+            driver.reset()
+        driver.set_pose("amr", (0, 0, 0))
+        source = self.random.choice(["box", "cylinder", "person"])
+        position, size = ((1, 0, 0), None) if source == "person" else ((1, 0, 0.25), (0.5, 0.5, 0.5))
+        path = driver.spawn(f"thing{self.counts['spawns']}", source, position, size=size)
+        self.counts["spawns"] += 1
+        driver.step(0.2)
+        require(self.ahead_m() < 1, f"the lidar does not see {path}")
+        if not is_in_the_way:
+            driver.move_along(path, [(3, 0)], speed=2.0)
+        driver.drive("amr", 1.0, 0.0)
+        driver.step(1.2)
+        hit = [contact.other for contact in self.contacts]
+        require(hit == [path] * is_in_the_way, f"driving at the {source} {path} gave collisions with {hit}")
+        self.counts["contacts"] += len(hit)
+        self.contacts.clear()
+
+        driver.drive("amr", 0.0, 0.0)
+        driver.remove(path)
+        driver.step(0.6)
+        require(self.ahead_m() > 2.5, f"the lidar still sees {path}")
+        self.counts["removals"] += 1
+
+    def ahead_m(self) -> float:
+        """Returns the least range within 15 degrees of straight ahead in the last scan, and forgets the scans."""
+        ranges_m = self.scans[-1].ranges
+        self.scans.clear()
+        return float(min(ranges_m[len(ranges_m) // 2 - 30 : len(ranges_m) // 2 + 31]))
+
+
 def heap_mb(driver: DriverProcess) -> float:
     """Returns the resident memory, without mapped files (which may be paged out) and DDS's shared segments."""
     status = Path(f"/proc/{driver.process.pid}/status").read_text()
@@ -177,27 +219,31 @@ def heap_mb(driver: DriverProcess) -> float:
 
 
 def soak(duration_s: float, device: str, seed: int) -> None:
-    """Runs both drivers for `duration_s`, and raises SoakError at the first fault."""
+    """Runs the drivers for `duration_s`, and raises SoakError at the first fault."""
     scene, generator, counts = resource_path("demo", "demo.usda"), random.Random(seed), Counter[str]()
     with (
         DriverProcess(scene, device=device) as stepped,
         DriverProcess(scene, device=device, clock="follow", max_lag=60) as following,
+        DriverProcess(
+            EXAMPLE / "warehouse.world", robot=str(EXAMPLE / "amr.urdf.xacro"), device=device, allow_contacts=True
+        ) as crashing,
     ):
         lockstep, follower = Lockstep(stepped, generator, counts), Follower(following, generator, counts)
-        fifths: list[list[tuple[float, float]]] = [[] for _ in range(5)]
+        parts = lockstep, follower, Crasher(crashing, generator, counts)
+        fifths: list[list[list[float]]] = [[] for _ in range(5)]
         started_s = time.monotonic()
         while (share := (time.monotonic() - started_s) / duration_s) < 1:
-            (follower if generator.random() < 0.1 else lockstep).act()
-            fifths[int(share * 5)].append((heap_mb(stepped), heap_mb(following)))
+            generator.choices(parts, weights=[75, 10, 15])[0].act()
+            fifths[int(share * 5)].append([heap_mb(part.driver) for part in parts])
         if lockstep.visitor:
             lockstep.toggle_visitor()
-        for driver in (stepped, following):
+        for driver in (stepped, following, crashing):
             require("[ERROR]" not in driver.log, f"the driver logged an error:\n{driver.log}")
 
     print(f"{duration_s / 60:g} minutes: " + ", ".join(f"{count} {name}" for name, count in sorted(counts.items())))
     require(all(fifths), "the run was too short to measure memory")
     growths = []
-    for column, name in enumerate(("stepped", "following")):
+    for column, name in enumerate(("stepped", "following", "crashing")):
         medians_mb = [statistics.median(sample[column] for sample in fifth) for fifth in fifths]
         # The first fifth is warm-up, in which pools and caches fill.
         growths.append(medians_mb[-1] / medians_mb[1] - 1)
