@@ -10,6 +10,7 @@ from benchmarks.bench import Bench
 GROUPS = (
     "casting",
     "scans",
+    "presets",
     "weather",
     "scaling",
     "edits",

@@ -39,9 +39,15 @@ def assert_alike(cpu, cuda, rows=..., unchecked=(), **tolerances):
 
 
 def test_the_lidar(pairs):
+    """A beam at an edge is a fan of rays, and rounding decides whether a ray that touches the outline hits."""
+    split_differently = 0
     for cpu, cuda in pairs("Lidar"):
-        assert cpu["Counts"][0] > 29_000
-        assert_alike(cpu, cuda, Coordinates=RANGE_TOLERANCE_M, Intensity=1e-5)
+        assert cpu["Counts"][0] == cuda["Counts"][0] > 29_000
+        alike = np.abs(cpu["Intensity"] - cuda["Intensity"]) <= 1e-5
+        split_differently += np.count_nonzero(~alike)
+        assert_alike(cpu, cuda, unchecked=["Coordinates", "Intensity"])
+        np.testing.assert_allclose(cuda["Coordinates"][alike], cpu["Coordinates"][alike], 0, RANGE_TOLERANCE_M)
+    assert split_differently <= 3, "of some 290,000 returns"
 
 
 def test_the_ultrasonic_bumper(pairs):
