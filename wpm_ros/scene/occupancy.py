@@ -49,9 +49,10 @@ def reachable(is_open: NDArray[np.bool_], row: int, column: int) -> NDArray[np.b
     along_rows, along_columns = _runs(is_open)[is_open], _runs(is_open.T).T[is_open]
     found = np.zeros_like(is_open)
     found[row, column] = True
-    is_reached, count = found[is_open], 0
+    is_reached = found[is_open]
+    count = 0
     while count < np.count_nonzero(is_reached):
-        count = np.count_nonzero(is_reached)
+        count = int(np.count_nonzero(is_reached))
         for runs in (along_rows, along_columns):
             is_reached = np.isin(runs, runs[is_reached], kind="table")
     found[is_open] = is_reached
