@@ -127,7 +127,7 @@ def intercept_captures(monkeypatch, folder, code):
     (folder / "sitecustomize.py").write_text(
         "import pathlib, time\n"
         "from wpm_ros.engine.sensor import Job\n"
-        f"def run(job, *trace, original=Job.run):\n    exec({code!r})\n    return original(job, *trace)\n"
-        "Job.run = run\n"
+        f"def run(job, *trace, original=Job.make_frame):\n    exec({code!r})\n    return original(job, *trace)\n"
+        "Job.make_frame = run\n"
     )
     monkeypatch.setenv("PYTHONPATH", str(folder), prepend=":")
