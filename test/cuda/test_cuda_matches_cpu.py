@@ -38,6 +38,20 @@ def assert_alike(cpu, cuda, rows=..., unchecked=(), **tolerances):
         np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerances.get(channel, 0), err_msg=channel)
 
 
+def test_the_lidar_with_one_ray_a_beam_agrees_on_every_point(stand_in):
+    frames = []
+    for device in ("cpu", "cuda"):
+        with Simulation(DEMO, device=device) as simulation:
+            for path in simulation.sensors:
+                simulation.update(path, {"ideal": True} if path.endswith("/Lidar") else {"enabled": False})
+            simulation.reset(time=7)
+            frames.append(simulation.step(1))
+    assert len(frames[0]) == 10
+    for cpu, cuda in zip(*frames, strict=True):
+        assert cpu["Counts"][0] > 30_000
+        assert_alike(cpu, cuda, Coordinates=RANGE_TOLERANCE_M, Intensity=1e-5)
+
+
 def test_the_lidar(pairs):
     """A beam at an edge is a fan of rays, and rounding decides whether a ray that touches the outline hits."""
     split_differently = 0

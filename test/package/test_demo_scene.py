@@ -60,4 +60,4 @@ def test_plot_draws_a_panel_for_each_kind_that_has_one(tmp_path, monkeypatch, ca
     assert main(["plot", str(SCENE), "--time", "7", "--device", "cpu", "-o", str(picture)]) == 0
     assert drawn == dict.fromkeys(("lidar", "camera", "thermal_camera", "acoustic", "generic"), 7_000_000_000)
     assert capsys.readouterr().out == f"Saved {picture}\n"
-    assert imread(picture).shape[:2] == (1260, 1920)
+    assert imread(picture).shape[:2] == (1260, 1920 + 800)  # The panels, and the top view beside them.

@@ -36,7 +36,9 @@ def test_every_requirement_is_locked():
         lines = (line for file in files for line in file.read_text().splitlines())
         return {match[0] for line in lines if (match := re.match(r"[\w-]+", line))}
 
-    assert names(*(ROOT / "requirements").glob("*.in")) <= names(ROOT / "requirements" / "lock.txt")
+    for wanted in (ROOT / "requirements").glob("*.in"):
+        lock = "lock-vendors.txt" if wanted.stem == "vendors" else "lock.txt"
+        assert names(wanted) <= names(wanted.with_name(lock))
 
 
 @pytest.mark.parametrize("packages", ["lib/python3.12/site-packages", "local/lib/python3.12/dist-packages"])

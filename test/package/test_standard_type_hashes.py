@@ -1,6 +1,8 @@
 """The types that `compat/` declares for `simulation_interfaces` have the hashes of Jazzy's version 1.5.1."""
 
 import json
+import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -35,7 +37,8 @@ HASHES = {
 }
 
 
-def test_every_declared_type_has_the_standard_hash():
+def test_every_declared_type_has_the_standard_hash(monkeypatch):
+    monkeypatch.setenv("AMENT_PREFIX_PATH", os.environ.get("AMENT_PREFIX_PATH") or sys.prefix)
     share = Path(packages.get_package_share_directory("simulation_interfaces"))
     found = {}
     for file in DECLARED.glob("*/*"):

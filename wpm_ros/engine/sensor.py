@@ -247,7 +247,8 @@ class Sensor:
     def reset(self, time_ns: int, seed: int) -> None:
         with self._lock:
             self._time_ns, self._seed, self._started, self.dropped = time_ns, seed, False, 0
-            self._key, self.latest = named_key(seed, self.path), None
+            self._key = named_key(seed, self.path)
+            self.latest = self.traced = None
             self._schedules = [self._new_schedule()]
 
     @property

@@ -22,7 +22,7 @@ sensors:
     preset: velodyne_vlp16
     parent: base_link
     xyz: [0.5, 0, 1]
-    overrides: {rotPatternFiringResDeg: 2, range_noise_m: 0, jitterAzimuthStdDevDeg: 0}
+    overrides: {rotPatternFiringResDeg: 2, ideal: true, range_noise_m: 0, jitterAzimuthStdDevDeg: 0}
 """
 
 

@@ -26,7 +26,9 @@ def test_a_safety_scanner_sees_the_wall_behind_a_clean_pane(ideal):
     add_sheet(stage, "/World/Wall", (6, 0, 0), (25, 10))
     points = preset_scan(stage, "sick_microscan3", ideal=ideal, **CARTESIAN)["Coordinates"]
     on_pane = points[:, 0] < 2.1
-    assert 10 <= on_pane.sum() <= 16 and angles_deg(points[on_pane]).max() < 0.8
+    # Rays are 0.1 degrees apart, and return within 0.75 of the normal. A real beam reaches 0.05 farther.
+    assert on_pane.sum() == (15 if ideal else 17)
+    assert angles_deg(points[on_pane]).max() == pytest.approx(0.7 if ideal else 0.8, abs=0.01)
     assert np.count_nonzero((abs(points[:, 0] - 6) < 0.1) & (angles_deg(points) < 45)) > 880
 
 

@@ -311,8 +311,10 @@ def test_each_tile_has_a_topic_and_each_cloud_a_frame_that_puts_it_in_place(tmp_
     add_lidar(stage, {}, "/World/Right", position=(4, -1, 0))
     add_product(stage, ["/World/Left", "/World/Right"], "PointCloud", path="/Render/Pair")
     with DriverProcess(saved(stage)) as driver:
-        driver.wait_for(lambda: len(driver.node.get_node_names()) >= 3, "the sensor's node")
-        (node,) = {name for name in driver.node.get_node_names() if name != "wpm" and not name.startswith("_")}
+        driver.wait_for(lambda: len(driver.node.get_node_names()) >= 4, "the sensor's node")
+        (node,) = {
+            name for name in driver.node.get_node_names() if name not in ("wpm", "weather") and not name.startswith("_")
+        }
         topics = [driver.subscribe(f"/{node}/{tile}/points") for tile in ("left", "right")]
         static = driver.subscribe("/tf_static")
 

@@ -90,8 +90,7 @@ class Editor:
             if reader.poll():
                 timeline.restart(reader.limit_ns(now_ns))
             now_ns = max(reader.limit_ns(now_ns), self._now_ns())
-        while due_ns := [ns for ns in (self._script.next_ns, reader and reader.next_ns) if _is_due(ns, now_ns)]:
-            time_ns = min(ns for ns in due_ns if ns is not None)
+        while (time_ns := self._next_edit_ns()) is not None and time_ns <= now_ns:
             if time_ns > self._now_ns():
                 yield time_ns
             # A capture that ends at this very time is not to see the edit.
@@ -101,10 +100,15 @@ class Editor:
         if self._writer:
             self._writer.mark(now_ns)
 
+    def _next_edit_ns(self) -> int | None:
+        """The time of the next event of the rig, or of the next edit that the primary process has made."""
+        times_ns = [self._script.next_ns, self._reader.next_ns if self._reader else None]
+        return min((time_ns for time_ns in times_ns if time_ns is not None), default=None)
+
     def _play(self, time_ns: int) -> None:
         """Applies the events that are due, or else the primary's next edit, which came after them."""
         try:
-            if _is_due(self._script.next_ns, time_ns):
+            if self._script.next_ns is not None and self._script.next_ns <= time_ns:
                 self._script.play_until(time_ns)
             elif self._reader:
                 self._apply(self._reader.take().order, time_ns)
@@ -173,7 +177,3 @@ class Editor:
             part.apply(changes)
         else:
             update_settings(self.engine, name, changes)
-
-
-def _is_due(time_ns: int | None, now_ns: int) -> bool:
-    return time_ns is not None and time_ns <= now_ns
