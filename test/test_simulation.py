@@ -1,5 +1,7 @@
 """The Python API: the clock, the schedule and poses."""
 
+import gc
+import weakref
 from fractions import Fraction
 
 import numpy as np
@@ -9,6 +11,7 @@ from pxr import Sdf
 from lidars import LIDAR, add_lidar, as_bytes, flash, ranges, scan, start
 from stages import add_box, add_sheet, add_xform, new_stage
 from wpm_ros import ConfigError, SceneError, Simulation
+from wpm_ros.core.resources import resource_path
 from wpm_ros.sensors.lidar.model import Lidar
 
 LEVEL = (0, 0, 0, 1)
@@ -156,3 +159,15 @@ def test_mistakes_are_named():
     simulation.close()
     with pytest.raises(RuntimeError, match="closed"):
         simulation.step(0.1)
+
+
+def test_closing_frees_the_scene_without_a_garbage_collection():
+    simulation = Simulation(resource_path("demo", "demo.usda"), device="cpu")
+    simulation.step(0.1)
+    scene = weakref.ref(simulation._engine.scene)
+    gc.disable()
+    try:
+        simulation.close()
+        assert scene() is None
+    finally:
+        gc.enable()

@@ -278,6 +278,7 @@ class Simulation:
         if self._open:
             self._open.engine.close()
             self._open = self._objects = None
+            del self._script
 
     def __enter__(self) -> Self:
         return self

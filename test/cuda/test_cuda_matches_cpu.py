@@ -39,11 +39,11 @@ def assert_alike(cpu, cuda, rows=..., unchecked=(), **tolerances):
 
 
 def test_the_lidar_with_one_ray_a_beam_agrees_on_every_point(stand_in):
-    frames = []
+    frames, ideal = [], {"ideal": True, "surfaces": "lambertian"}
     for device in ("cpu", "cuda"):
         with Simulation(DEMO, device=device) as simulation:
             for path in simulation.sensors:
-                simulation.update(path, {"ideal": True} if path.endswith("/Lidar") else {"enabled": False})
+                simulation.update(path, ideal if path.endswith("/Lidar") else {"enabled": False})
             simulation.reset(time=7)
             frames.append(simulation.step(1))
     assert len(frames[0]) == 10

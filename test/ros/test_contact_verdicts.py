@@ -3,7 +3,11 @@
 import subprocess
 import sys
 
+import pytest
+
 from solid_worlds import base, box, floor, write_world
+
+pytest.importorskip("rclpy", reason="needs ROS 2")
 
 TESTS = """
 def test_free_run(wpm_driver):

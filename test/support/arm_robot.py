@@ -1,6 +1,6 @@
 """A small driven robot with a turret and a lift, as a URDF. Its lidar is 1.2 m from the turret's axis."""
 
-from driver_kit import saved, wall_stage
+import stages
 
 WHEEL_RADIUS_M, TRACK_M = 0.1, 0.5
 
@@ -42,4 +42,7 @@ def robot_files(folder, *entries):
     (folder / "bot.urdf").write_text(URDF)
     rig = folder / "rig.yaml"
     rig.write_text("robots:\n" + "".join(f"  - {{file: bot.urdf, {entry}}}\n" for entry in entries or ["name: bot"]))
-    return saved(wall_stage(folder / "scene.usda")), rig
+    stage = stages.new_stage(folder / "scene.usda")
+    stages.add_sheet(stage, "/World/Wall", (10, 0, 0), base="concrete")
+    stage.Save()
+    return stage.GetRootLayer().realPath, rig

@@ -192,9 +192,12 @@ class Sensor:
             with allocating(self._world.device), loading_kernels():
                 model = self._build(config)
         except MemoryError as error:
-            raise ConfigError(f"there is not enough memory for this configuration: {error}".rstrip(": ")) from error
-        self._following[model] = following
-        return model
+            shortage = str(error)
+        else:
+            self._following[model] = following
+            return model
+        # Raised out here, it has no link to the frames that hold what was allocated.
+        raise ConfigError(f"there is not enough memory for this configuration: {shortage}".rstrip(": "))
 
     def rehearse(self, model: Model[Any], trace: Trace | None = None) -> Frame | None:
         """Traces a capture that nobody sees, which compiles the model's kernels and allocates all that it needs."""

@@ -108,7 +108,7 @@ class Equipment:
     def _is_same_kind(self, *presets: str) -> bool:
         with blame("preset"):
             loaded = [self._mounter.load_preset(find_preset(name, self._mounter.folder)) for name in presets]
-        return loaded[0].kind.output_type() is loaded[1].kind.output_type()
+        return loaded[0].kind.ros == loaded[1].kind.ros
 
     def _ros_names(self, link: Link, tag: SensorTag, sensor: GazeboSensor) -> dict[str, Any]:
         """Returns the settings that give a sensor its topics and its frame."""

@@ -14,6 +14,8 @@ from wpm_ros.cli.main import main
 from wpm_ros.engine.sensor import Job
 from wpm_ros.sensors.acoustic.config import AcousticConfig
 
+pytest.importorskip("rclpy", reason="recording needs ROS 2")
+
 RIG = """
 bases:
   - {name: base_link, trajectory: drive.tum, ground_truth_topic: truth}

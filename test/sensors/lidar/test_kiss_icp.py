@@ -1,6 +1,7 @@
 """A third party's odometry, reading the bag with its own code, tracks a recorded drive. Run with -s for the figures."""
 
 import numpy as np
+import pytest
 from kiss_icp.config import KISSConfig
 from kiss_icp.datasets.rosbag import RosbagDataset
 from kiss_icp.kiss_icp import KissICP
@@ -8,6 +9,8 @@ from rosbags.highlevel import AnyReader
 
 import stages
 from wpm_ros.cli.main import main
+
+pytest.importorskip("rclpy", reason="recording needs ROS 2")
 
 DURATION_S = 17
 RIG = """

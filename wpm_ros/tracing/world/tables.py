@@ -105,6 +105,11 @@ class SurfaceTables:
             "material": {material_id: material_ids.unpack(material_id) for material_id in sorted(used_ids)},
         }
 
+    def close(self) -> None:
+        """Stops keeping the tables up to date. That ends the cycles which would hold the scene until a collection."""
+        self._row_makers.clear()
+        self._edits.material_listener = lambda _: None
+
     def _table(self, dtype: type, rows: NDArray[Any], rows_of: RowsOf) -> Mirror:
         table = Mirror(self._device, dtype, len(self._scene.materials) + MAX_ADDED_MATERIALS)
         _extend(table, 0, rows)

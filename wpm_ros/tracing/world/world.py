@@ -83,6 +83,8 @@ class World:
         self.workers.shutdown()
         self._geometry, self._placements = None, None
         self._paintings.clear()
+        self.tables.close()
+        self.edits.listeners.clear()
 
     @contextmanager
     def _allocating_scene(self) -> Iterator[None]:
