@@ -6,6 +6,8 @@ import platform
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from setuptools import Command, Distribution, setup
@@ -14,8 +16,8 @@ ROOT = Path(__file__).resolve().parent
 SITE_PACKAGES = f"lib/python3.{sys.version_info.minor}/site-packages"
 
 
-def build_ament_package(source: Path, prefix: Path) -> None:
-    """Builds against the ROS wheels of the build environment, and installs under `prefix`."""
+def build_ament_package(source: Path, build: Path, prefix: Path) -> None:
+    """Builds against the ROS wheels of the build environment, for installing under `prefix`."""
     wheels = str(Path(importlib.util.find_spec("ament_package").origin).parents[4])
     environment = os.environ | {"AMENT_PREFIX_PATH": wheels, "CMAKE_PREFIX_PATH": wheels}
     options = {
@@ -30,11 +32,20 @@ def build_ament_package(source: Path, prefix: Path) -> None:
         "Python3_EXECUTABLE": sys.executable,
         "WPM_PIP_BUILD": "ON",
     }
-    with tempfile.TemporaryDirectory() as build:
-        definitions = [f"-D{name}={value}" for name, value in options.items()]
-        configure = ["cmake", "-GNinja", "--no-warn-unused-cli", "-S", source, "-B", build, *definitions]
-        subprocess.run(configure, env=environment, check=True)
-        subprocess.run(["cmake", "--build", build, "--target", "install"], env=environment, check=True)
+    definitions = [f"-D{name}={value}" for name, value in options.items()]
+    configure = ["cmake", "-GNinja", "--no-warn-unused-cli", "-S", source, "-B", build, *definitions]
+    subprocess.run(configure, env=environment, check=True)
+    subprocess.run(["cmake", "--build", build], env=environment, check=True)
+
+
+def install_ament_packages(prefix: Path) -> None:
+    """Builds our package and those of compat/ side by side, since each spends long on one core, and installs them."""
+    sources = [ROOT, *(manifest.parent for manifest in sorted(ROOT.glob("compat/*/package.xml")))]
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as builders:
+        builds = [Path(folder, str(number)) for number in range(len(sources))]
+        list(builders.map(partial(build_ament_package, prefix=prefix), sources, builds))
+        for build in builds:
+            subprocess.run(["cmake", "--install", build], check=True)
 
 
 class InstallAmentPackages(Command):
@@ -51,9 +62,7 @@ class InstallAmentPackages(Command):
             sys.exit("A ROS 2 install is sourced. Build with colcon, or use a shell without it: see docs/install.md.")
         with tempfile.TemporaryDirectory() as folder:
             prefix = Path(folder)
-            build_ament_package(ROOT, prefix)
-            for manifest in sorted(ROOT.glob("compat/*/package.xml")):
-                build_ament_package(manifest.parent, prefix)
+            install_ament_packages(prefix)
             # Under its own name it would hide the sources of an editable install.
             (prefix / SITE_PACKAGES / "wpm_ros").rename(prefix / SITE_PACKAGES / "wpm_ros_generated")
             for file in prefix.rglob("*"):

@@ -11,10 +11,12 @@ from benchmarks.peers import open3d_cast, stock_cast
 from benchmarks.town import ELEVATIONS_DEG, LIDAR, TICKS, sweep
 from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.loading import load
-from wpm_ros.tracing.device import Mirror
+from wpm_ros.tracing.device import Mirror, configure_module
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.pipeline.tracer import Phase, Tracer
 from wpm_ros.tracing.types import MISS, Hit, Ray
+
+configure_module(__name__)
 
 
 class _Caster:
@@ -46,13 +48,13 @@ class _Caster:
         batch.launch("pack", _deliver, batch.first, batch.count, hits, self._hits.array)
 
 
-@wp.kernel(enable_backward=False)
+@wp.kernel
 def _fetch(first: wp.array[int], count: wp.array[int], every: wp.array[Ray], chunk: wp.array[Ray]) -> None:
     if wp.tid() < count[0]:
         chunk[wp.tid()] = every[first[0] + wp.tid()]
 
 
-@wp.kernel(enable_backward=False)
+@wp.kernel
 def _deliver(first: wp.array[int], count: wp.array[int], chunk: wp.array[Hit], every: wp.array[Hit]) -> None:
     if wp.tid() < count[0]:
         every[first[0] + wp.tid()] = chunk[wp.tid()]

@@ -53,6 +53,7 @@ def test_topics_the_service_and_parameters_command_a_vehicle(tmp_path):
         driver.set_controls("/Drone", [0.7] * 4)
         driver.step(0.4)
         assert height(driver) == climbed
+        assert driver.rotors("/Drone")["control"].tolist() == [0.7] * 4
         with pytest.raises(RuntimeError, match="from 0 to 1"):
             driver.set_controls("/Drone", [2] * 4)
 

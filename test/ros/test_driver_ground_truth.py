@@ -6,6 +6,7 @@ from rosbags.highlevel import AnyReader
 
 from arm_robot import robot_files
 from driver_kit import xyz
+from wpm_ros import ConfigError, Simulation
 from wpm_ros.cli.main import main
 from wpm_ros.ros.testing import DriverProcess
 
@@ -84,3 +85,30 @@ def test_odometry_is_the_topics(driver):
     assert frame["pose_covariance"].ravel() == pytest.approx(last.covariance)
     with pytest.raises(KeyError, match="bot"):
         driver.odometry("bott")
+
+
+def test_the_plugin_has_every_member_of_a_simulation(driver):
+    assert [name for name in dir(Simulation) if not name.startswith("_") and name not in dir(driver)] == []
+
+
+def test_the_plugin_describes_the_world_as_a_simulation_does(driver, files):
+    driver.reset()
+    with Simulation(files[0], rig=files[1], strict=True, device="cpu") as simulation:
+        assert driver.sensors == simulation.sensors
+        assert driver.labels() == simulation.labels()
+        for name in ("truth", "weather"):
+            assert driver.config(name) == simulation.config(name)
+        ((path, crate),) = driver.objects().items()
+        assert (path, crate.label, crate.position.tolist()) == ("/Spawned/crate", "crate", [3.5, 0, 0.5])
+        assert crate.instances.tolist() == simulation.objects()[path].instances.tolist()
+
+
+def test_the_plugin_updates_by_name_or_path(driver):
+    before = driver.config("truth")["farRangeM"]
+    driver.update(driver.sensors[-1], {"farRangeM": 20})
+    assert driver.config("truth")["farRangeM"] == driver.get("truth", "farRangeM") == 20
+    with pytest.raises(ConfigError, match="farRangeM"):
+        driver.update("truth", {"farRangeM": -1})
+    with pytest.raises(KeyError, match="did you mean truth"):
+        driver.update("truht", {})
+    driver.update("truth", {"farRangeM": before})

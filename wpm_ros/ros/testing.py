@@ -33,7 +33,7 @@ from wpm_ros.ros.clients.client import Caller
 from wpm_ros.ros.clients.driver_child import DISCOVERY, Domain, DriverChild, claim_domain, domain_environment
 from wpm_ros.ros.clients.failure_pictures import FOLDER_OPTION, save_pictures
 from wpm_ros.ros.clients.inboxes import Inboxes
-from wpm_ros.ros.clients.robot_queries import RobotQueries
+from wpm_ros.ros.clients.inspection import Inspection
 from wpm_ros.ros.frames.contacts import CONTACTS_TOPIC, contact_of
 from wpm_ros.ros.parameters.settings import MAX_STEP_S, READY
 from wpm_ros.ros.transport.dds import bundled_profile
@@ -56,7 +56,7 @@ _DRIVERS = pytest.StashKey[list["DriverProcess"]]()
 _defaults = {"strict": False}
 
 
-class DriverProcess(RobotQueries):
+class DriverProcess(Inspection):
     """`wpm run` on a ROS domain of its own, paused at time zero, and a node that talks to it.
 
     `parameters` has each node's start-up parameters under its name, and further keywords are those of `wpm`.

@@ -90,10 +90,11 @@ def configure_module(name: str, *, cpu_header: str = "", **options: object) -> N
 
     `cpu_header` names a C++ file beside that module, which only its CPU build includes. `options` are Warp's.
     """
+    headers = [Path(__file__).with_name("dense_arrays.h")]
     if cpu_header:
-        module_path = Path(inspect.getfile(sys.modules[name]))
-        source = module_path.with_name(cpu_header).read_text(encoding="utf-8")
-        options["extra_build_options"] = wp.ModuleBuildOptions(extra_cpu_preamble=_NO_ABI_WARNINGS + source)
+        headers.append(Path(inspect.getfile(sys.modules[name])).with_name(cpu_header))
+    source = _NO_ABI_WARNINGS + "".join(header.read_text(encoding="utf-8") for header in headers)
+    options["extra_build_options"] = wp.ModuleBuildOptions(extra_cpu_preamble=source)
     wp.set_module_options({"enable_backward": False, **options}, wp.get_module(name))
 
 

@@ -78,6 +78,10 @@ class Editor:
             self._now_ns()
             base.command(forward, left, yaw_rate, times_out=False)
 
+    def part(self, name: str) -> ConfiguredNode | None:
+        """Returns the node whose parameters are the settings of a path or a name, if this process has it."""
+        return self._parts.get(self.engine.names.get(name, name))
+
     def _now_ns(self) -> int:
         if self.timeline.now_ns is None:
             raise ValueError("the driver has not heard the clock yet")
@@ -173,7 +177,7 @@ class Editor:
         self.engine.robots.odometer(frame.body.path).lift()
 
     def _update(self, name: str, changes: Mapping[str, Any]) -> None:
-        if part := self._parts.get(self.engine.names.get(name, name)):
+        if part := self.part(name):
             part.apply(changes)
         else:
             update_settings(self.engine, name, changes)

@@ -192,24 +192,23 @@ def _is_one_lobe(optics: Optics, spread: float, depth: float) -> bool:
 
 
 @wp.func
-def _separate_lobes(optics: Optics, arrivals: Arrivals, ray: int, bins: wp.array[_Bin]) -> int:
-    """Makes a lobe of each arrival, as the histogram would, where the weather has added echoes to a lone ray's.
-
-    Returns how many, or -1 if the weather has added none or they may overlap.
-    """
+def _are_separate(optics: Optics, arrivals: Arrivals, ray: int) -> bool:
+    """Tells whether the weather has added echoes to a lone ray's, and the histogram would make a lobe of each."""
     count = arrivals.counts[ray]
     width = 2.0 * (optics.support * optics.pulse_m + optics.bin_m)
-    if optics.beam_shift > 0 or optics.merge_m < 0.0 or float(count) * width > float(bins.shape[0]) * optics.bin_m:
-        return -1
+    if (
+        optics.beam_shift > 0
+        or optics.merge_m < 0.0
+        or float(count) * width > float(optics.bin_capacity) * optics.bin_m
+    ):
+        return False
     has_weather, clear_from = bool(False), float(0.0)
     for number in range(count):
-        arrival = arrivals.items[number, ray]
-        if arrival.range < clear_from:
-            return -1
-        has_weather = has_weather or arrival.instance < 0
-        clear_from = arrival.range + width
-        bins[number] = _portion(optics, arrival, wp.vec2i(number, ray), 0, 1.0, 1.0)
-    return wp.where(has_weather, count, -1)
+        if arrivals.items[number, ray].range < clear_from:
+            return False
+        has_weather = has_weather or arrivals.items[number, ray].instance < 0
+        clear_from = arrivals.items[number, ray].range + wp.max(width, 1.5 * optics.separation_m)
+    return has_weather
 
 
 @wp.struct
@@ -305,6 +304,33 @@ def _strongest_first(
 
 
 @wp.func
+def _two_strongest(optics: Optics, arrivals: Arrivals, ray: int, receiver: _Receiver, returns: Returns) -> wp.vec2i:
+    """Does what `_strongest_first` would for separate arrivals, and for a detector that keeps at most two."""
+    best, second, too_near = int(-1), int(-1), int(0)
+    best_measured, second_measured = wp.vec2(), wp.vec2()
+    full_scale = 1.0 / optics.per_full_scale
+    for number in range(arrivals.counts[ray]):
+        arrival = arrivals.items[number, ray]
+        measured = _measure(optics, receiver, number, arrival.range, arrival.signal)
+        if measured[1] < 0.0:
+            too_near = 1
+        if wp.min(measured[1], full_scale) > best_measured[1]:
+            second, second_measured = best, best_measured
+            best, best_measured = number, measured
+        elif wp.min(measured[1], full_scale) > second_measured[1]:
+            second, second_measured = number, measured
+    if best < 0:
+        return wp.vec2i(0, too_near)
+    arrival = arrivals.items[best, ray]
+    _report(optics, returns, receiver.index, 0, best_measured, arrival.range, arrival)
+    if second < 0 or optics.max_returns == 1 or wp.abs(second_measured[0] - best_measured[0]) < optics.separation_m:
+        return wp.vec2i(1, too_near)
+    arrival = arrivals.items[second, ray]
+    _report(optics, returns, receiver.index, 1, second_measured, arrival.range, arrival)
+    return wp.vec2i(2, too_near)
+
+
+@wp.func
 def _from_waveform(
     optics: Optics,
     arrivals: Arrivals,
@@ -313,14 +339,12 @@ def _from_waveform(
     receiver: _Receiver,
     returns: Returns,
 ) -> wp.vec2i:
-    count = int(_separate_lobes(optics, arrivals, first_ray, bins))
-    if count < 0:
-        lobe = _one_lobe(optics, arrivals, first_ray)
-        count = int(lobe.weight > 0.0)
-        if lobe.index < 0:
-            count = _find_lobes(optics, arrivals, first_ray, bins)
-        else:
-            bins[0] = lobe
+    lobe = _one_lobe(optics, arrivals, first_ray)
+    count = int(lobe.weight > 0.0)
+    if lobe.index < 0:
+        count = _find_lobes(optics, arrivals, first_ray, bins)
+    else:
+        bins[0] = lobe
     return _strongest_first(optics, arrivals, bins, count, receiver, returns)
 
 
@@ -351,6 +375,8 @@ def _detect(
     found = wp.vec2i()
     if optics.mode != WAVEFORM or is_lone:
         found = _in_path_order(optics, arrivals, index, receiver, returns)
+    elif optics.max_returns <= 2 and _are_separate(optics, arrivals, index):
+        found = _two_strongest(optics, arrivals, index, receiver, returns)
     else:
         own_bins = bins[wp.min(index, bins.shape[0] - 1)]
         found = _from_waveform(optics, arrivals, index << optics.beam_shift, own_bins, receiver, returns)

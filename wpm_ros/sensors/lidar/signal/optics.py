@@ -86,14 +86,20 @@ class Optics:
 
 
 @wp.func
+def spreading(optics: Optics, distance: float) -> float:
+    """Returns the square of a distance, with what defocus adds to it."""
+    safe = wp.max(distance, NEAREST_M)
+    blur = optics.defocus * (1.0 - safe * optics.inverse_focus)
+    return safe * safe + blur * blur
+
+
+@wp.func
 def falloff(optics: Optics, distance: float) -> float:
     """Returns the factor by which the signal falls with distance, which includes defocus."""
     if optics.mode == DIRECT_MATERIAL:
         ratio = optics.reference_m / wp.max(distance, optics.reference_m)
         return ratio * ratio
-    safe = wp.max(distance, NEAREST_M)
-    blur = optics.defocus * (1.0 - safe * optics.inverse_focus)
-    return 1.0 / (safe * safe + blur * blur)
+    return 1.0 / spreading(optics, distance)
 
 
 def trace_depth(config: LidarConfig) -> int:

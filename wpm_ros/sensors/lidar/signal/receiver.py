@@ -12,7 +12,7 @@ from wpm_ros.sensors.lidar.profile.config import FWHM_PER_SIGMA, LidarConfig
 from wpm_ros.sensors.lidar.profile.schedule_table import ScheduleTable
 from wpm_ros.sensors.lidar.signal.detection import Label, Return, Returns
 from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, selected_item, tile_and_row
-from wpm_ros.sensors.lidar.signal.optics import Optics, falloff
+from wpm_ros.sensors.lidar.signal.optics import Optics, spreading
 from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals, firing_key
 from wpm_ros.tracing.device import configure_module
 from wpm_ros.tracing.pipeline.batch import Batch
@@ -115,19 +115,21 @@ def _seen_arrival(arrivals: Arrivals, ray: int) -> Arrival:
 
 
 @wp.func
-def _daylight(receiver: Receiver, surface: Arrival, white_signal: float, share: float) -> float:
+def _daylight(receiver: Receiver, surface: Arrival, per_white_signal: float, share: float) -> float:
     """Returns the mean counts of daylight along a ray, from the surface that it sees or the sky. There are no shadows.
 
     `share` is the ray's share of the beam, which a surface's signal already holds.
     """
     if surface.signal == 0.0:
         return receiver.daylight_counts[0] * _SKY_ALBEDO * share
-    return receiver.daylight_counts[0] * wp.min(surface.signal / white_signal, 1.0) * (0.6 + 0.4 * surface.normal[2])
+    albedo = wp.min(surface.signal * per_white_signal, 1.0)
+    return receiver.daylight_counts[0] * albedo * (0.6 + 0.4 * surface.normal[2])
 
 
 @wp.func
-def _white_signal(optics: Optics, distance: float) -> float:
-    return wp.max(optics.gain * falloff(optics, distance), 1.0e-30)
+def _per_white_signal(optics: Optics, distance: float) -> float:
+    """Returns 1 over the signal of a white wall."""
+    return wp.min(spreading(optics, distance) * (1.0 / optics.gain), 1.0e30)
 
 
 @wp.func
@@ -136,7 +138,8 @@ def _measure(
 ) -> wp.vec2:
     """Returns an echo's measured range and signal. The signal is 0 if the echo is missed."""
     background = receiver.dark_counts + _DAYLIGHT_IN_ECHO * daylight
-    inverse_snr_squared = receiver.noise_variance * (1.0 + background / echo.signal) / echo.signal
+    inverse_signal = 1.0 / echo.signal
+    inverse_snr_squared = receiver.noise_variance * inverse_signal * (1.0 + background * inverse_signal)
     width_squared = receiver.pulse_m * receiver.pulse_m + echo.depth * echo.depth
     draw = _FIRST_ECHO_DRAW + 2 * number
 
@@ -147,7 +150,7 @@ def _measure(
 
     # A slanted surface stretches the pulse, which lowers its peak. Daylight raises the noise that the peak must clear.
     peak = signal * receiver.pulse_m
-    needed = receiver.threshold * wp.sqrt(width_squared * background / receiver.dark_counts)
+    needed = receiver.threshold * wp.sqrt(width_squared * background * (1.0 / receiver.dark_counts))
     if not (signal > receiver.floor and peak >= needed):
         return wp.vec2(echo.range, 0.0)
 
@@ -156,9 +159,8 @@ def _measure(
         variance = receiver.range_noise_m * receiver.range_noise_m + width_squared * inverse_snr_squared
         measured += wp.sqrt(variance) * normal(quantiles, key, draw + 1)
     if receiver.step_m > 0.0:
-        measured = (
-            wp.floor((measured + receiver.offset_m) / receiver.step_m + 0.5) * receiver.step_m - receiver.offset_m
-        )
+        steps = wp.floor((measured + receiver.offset_m) * (1.0 / receiver.step_m) + 0.5)
+        measured = steps * receiver.step_m - receiver.offset_m
     return wp.vec2(measured, signal)
 
 
@@ -218,8 +220,8 @@ def _receive_lone(
     optics: Optics, receiver: Receiver, arrival: Arrival, key: wp.uint32, returns: Returns, index: int
 ) -> float:
     """Handles the usual firing, with one arrival from a surface or none. Returns its mean counts of daylight."""
-    white_signal = _white_signal(optics, arrival.range)
-    daylight = _daylight(receiver, arrival, white_signal, 1.0)
+    per_white_signal = _per_white_signal(optics, arrival.range)
+    daylight = _daylight(receiver, arrival, per_white_signal, 1.0)
     measured = wp.vec2()
     if arrival.signal > 0.0:
         echo = _Echo(arrival.range, arrival.signal, arrival.depth, wp.inf, wp.vec2i())
@@ -229,7 +231,7 @@ def _receive_lone(
         returns.counts[index] = 0
         returns.items[0, index].range = wp.where(is_too_near, -wp.inf, wp.inf)
         return daylight
-    reflectivity = _reported_reflectivity(measured[1] / white_signal)
+    reflectivity = _reported_reflectivity(measured[1] * per_white_signal)
     returns.counts[index] = 1
     returns.items[0, index] = Return(measured[0], measured[1] * optics.per_full_scale, reflectivity, arrival.material)
     if returns.labels.shape[0] > 0:
@@ -245,7 +247,7 @@ def _receive_many(
     daylight = float(0.0)
     for ray in range(rays[0], rays[1]):
         seen = _seen_arrival(arrivals, ray)
-        daylight += _daylight(receiver, seen, _white_signal(optics, seen.range), 1.0 / float(rays[1] - rays[0]))
+        daylight += _daylight(receiver, seen, _per_white_signal(optics, seen.range), 1.0 / float(rays[1] - rays[0]))
     kept, number, miss = int(0), int(0), float(wp.inf)
     next_m = _nearest_range(arrivals, rays)
     while next_m < wp.inf:
@@ -255,7 +257,7 @@ def _receive_many(
             miss = -wp.inf
         elif measured[1] > 0.0 and measured[0] <= optics.window_m[1]:
             source = arrivals.items[echo.source[0], echo.source[1]]
-            reflectivity = _reported_reflectivity(measured[1] / _white_signal(optics, echo.range))
+            reflectivity = _reported_reflectivity(measured[1] * _per_white_signal(optics, echo.range))
             found = Return(measured[0], measured[1] * optics.per_full_scale, reflectivity, source.material)
             kept = _keep(optics, receiver, returns, index, kept, found, source)
         number += 1

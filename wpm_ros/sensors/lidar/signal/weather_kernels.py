@@ -49,19 +49,42 @@ class Air:
     wetness: float
     overlap_m: wp.vec2
     pulse_length_m: float
+    strongest_kept: int
+    """How many echoes the detector keeps, if it chooses one or two by their strength alone. Otherwise 0."""
+
+
+@wp.struct
+class Ground:
+    """A ground is the place where an emitted ray meets wet ground."""
+
+    ray: int
+    share: float
+    """What is left of the beam after going out and back: through the air at first, and then by the mirror too."""
+    range: float
+    normal: wp.vec3
+
+
+@wp.struct
+class Grounds:
+    """This is a queue of the rays that end on wet ground."""
+
+    count: wp.array[int]
+    items: wp.array[Ground]
 
 
 @wp.struct
 class Mirrored:
-    """This is a queue of the rays that wet ground has mirrored, each with the arrival that it may give."""
+    """This is a queue of the rays that wet ground has mirrored, each with the place where it starts."""
 
     count: wp.array[int]
     rays: wp.array[Ray]
-    sources: wp.array[int]
-    """The emitted ray that each comes from."""
-    lengths_m: wp.array[float]
-    shares: wp.array[float]
-    """What is left of the beam after going out to the ground and back."""
+    sources: wp.array[Ground]
+
+
+@wp.func
+def _spread(exponent: float) -> float:
+    """Returns the exponential of a number within 0.75 of zero, to within 0.4 %, at a fraction of the cost."""
+    return 1.0 + exponent * (1.0 + exponent * (0.5 + exponent * (1.0 / 6.0 + exponent * (1.0 / 24.0))))
 
 
 @wp.func
@@ -86,41 +109,24 @@ def _wet_share(wetness: float, mirrored: float, diffuse: float) -> float:
 
 
 @wp.func
-def _mirror(
-    optics: Optics, ray: Ray, source: int, ground: Arrival, share: float, faintest: float, queue: Mirrored
-) -> None:
-    """Queues a mirrored ray, which goes only as far as a white wall would still be seen along it."""
-    seen_m = wp.min(
-        ground.range * wp.sqrt(optics.gain * share * falloff(optics, ground.range) / wp.max(faintest, 1.0e-30)),
-        optics.reach_m,
-    )
-    if not seen_m > ground.range:
-        return
-    entry = wp.atomic_add(queue.count, 0, 1)
-    start = ray.origin + ray.direction * ground.range + ground.normal * _LIFT_M
-    direction = ray.direction - ground.normal * (2.0 * wp.dot(ray.direction, ground.normal))
-    queue.rays[entry] = Ray(start, direction, 0.0, seen_m - ground.range, ray.time)
-    queue.sources[entry] = source
-    queue.lengths_m[entry] = ground.range
-    queue.shares[entry] = share
-
-
-@wp.func
-def _faintest_signal(optics: Optics, arrivals: Arrivals, ray: int) -> float:
+def _faintest_signal(optics: Optics, air: Air, arrivals: Arrivals, ray: int) -> float:
     """Returns the signal below which another echo on this ray would not be reported."""
-    rival = optics.threshold
-    keeps_strongest = optics.max_returns == 1 and optics.mode == WAVEFORM and optics.row_windows_m.shape[0] == 0
-    if keeps_strongest and arrivals.counts[ray] > 0:
-        first = arrivals.items[0, ray]
-        if first.range > optics.window_m[0] and first.range < optics.window_m[1]:
-            rival = wp.max(rival, first.signal)
-    return _FAINTEST_SHARE * rival
+    strongest, second = float(0.0), float(0.0)
+    if arrivals.counts[ray] >= air.strongest_kept and air.strongest_kept > 0:
+        for number in range(arrivals.counts[ray]):
+            arrival = arrivals.items[number, ray]
+            if arrival.range > optics.window_m[0] and arrival.range < optics.window_m[1]:
+                second = wp.max(second, wp.min(strongest, arrival.signal))
+                strongest = wp.max(strongest, arrival.signal)
+    return _FAINTEST_SHARE * wp.max(optics.threshold, wp.where(air.strongest_kept == 1, strongest, second))
 
 
 @wp.func
-def _add_echo(optics: Optics, arrivals: Arrivals, ray: int, distance: float, signal: float, cause: int) -> None:
+def _add_echo(
+    optics: Optics, air: Air, arrivals: Arrivals, ray: int, distance: float, signal: float, cause: int
+) -> None:
     """Puts an echo of the air among a ray's arrivals, before those that are farther."""
-    if signal <= _faintest_signal(optics, arrivals, ray) or distance < wp.max(optics.window_m[0], optics.start_m):
+    if signal <= _faintest_signal(optics, air, arrivals, ray) or distance < wp.max(optics.window_m[0], optics.start_m):
         return
     place = int(arrivals.counts[ray])
     arrivals.counts[ray] = place + 1
@@ -160,45 +166,71 @@ def _cloud_echo(
 
 
 @wp.kernel
-def weather_firings(
+def dim_arrivals(
     selection: Selection,
     firings: Firings,
     optics: Optics,
     airs: wp.array[Air],
     clouds: wp.array2d[PlacedCloud],
-    responses: wp.array[Response],
     emitted: Emitted,
     arrivals: Arrivals,
-    mirrored: Mirrored,
+    grounds: Grounds,
 ) -> None:
-    """Dims each firing's arrivals, wets the ground, and adds the echoes of the air to the firing's first ray."""
-    thread = wp.tid()
-    if thread >= selection.count[0]:
+    """Dims each ray's arrivals by the air on their way, and lists the rays that end on wet ground."""
+    index = wp.tid()
+    if index >= emitted.count[0] or arrivals.counts[index] == 0:
+        return
+    air, left = airs[0], float(1.0)
+    if air.extinction > 0.0 or clouds.shape[1] > 0:
+        tile = int(0)
+        if clouds.shape[1] > 0:
+            tile = tile_and_row(firings, selected_item(selection, index >> optics.beam_shift))[0]
+        for number in range(arrivals.counts[index] - 1, -1, -1):
+            left = _two_way(air, clouds, tile, emitted.rays[index], arrivals.items[number, index].range)
+            arrivals.items[number, index].signal = arrivals.items[number, index].signal * left
+    if air.wetness > 0.0 and arrivals.items[0, index].normal[2] > _LEVEL_NORMAL_Z:
+        grounds.items[wp.atomic_add(grounds.count, 0, 1)] = Ground(index, left, 0.0, wp.vec3())
+
+
+@wp.kernel
+def wet_grounds(
+    airs: wp.array[Air], responses: wp.array[Response], emitted: Emitted, arrivals: Arrivals, grounds: Grounds
+) -> None:
+    """Darkens the echoes of wet ground, and notes how much of the beam its water mirrors."""
+    index = wp.tid()
+    if index >= grounds.count[0]:
+        return
+    ray = grounds.items[index].ray
+    arrival = arrivals.items[0, ray]
+    reflectance = _water_reflectance(wp.min(wp.abs(wp.dot(emitted.rays[ray].direction, arrival.normal)), 1.0))
+    wet_share = _wet_share(airs[0].wetness, reflectance, responses[arrival.material].diffuse)
+    arrivals.items[0, ray].signal = arrival.signal * wet_share
+    mirrored = wp.where(reflectance >= _FAINTEST_MIRROR, airs[0].wetness * reflectance * reflectance, 0.0)
+    grounds.items[index] = Ground(ray, grounds.items[index].share * mirrored, arrival.range, arrival.normal)
+
+
+@wp.kernel
+def add_air_echoes(
+    selection: Selection,
+    firings: Firings,
+    optics: Optics,
+    airs: wp.array[Air],
+    clouds: wp.array2d[PlacedCloud],
+    emitted: Emitted,
+    arrivals: Arrivals,
+) -> None:
+    """Adds the echoes of fog, drops, flakes and clouds to each firing's first ray."""
+    thread, air = wp.tid(), airs[0]
+    if thread >= selection.count[0] or (air.extinction == 0.0 and clouds.shape[1] == 0):
         return
     place = tile_and_row(firings, selected_item(selection, thread))
     if place[1] < 0:
         return
-    air, tile, first = airs[0], place[0], thread << optics.beam_shift
-    clear_m = optics.reach_m
+    tile, first = place[0], thread << optics.beam_shift
+    clear_m = float(optics.reach_m)
     for index in range(first, first + optics.beam.shape[0]):
-        count = arrivals.counts[index]
-        if count > 0:
-            ray = emitted.rays[index]
-            ground = arrivals.items[0, index]
-            clear_m = wp.min(clear_m, ground.range)
-            left = _two_way(air, clouds, tile, ray, ground.range)
-            arrivals.items[0, index].signal = ground.signal * left
-            if air.wetness > 0.0 and ground.normal[2] > _LEVEL_NORMAL_Z:
-                reflectance = _water_reflectance(wp.min(wp.abs(wp.dot(ray.direction, ground.normal)), 1.0))
-                wet_share = _wet_share(air.wetness, reflectance, responses[ground.material].diffuse)
-                arrivals.items[0, index].signal = ground.signal * left * wet_share
-                if reflectance >= _FAINTEST_MIRROR and optics.mode == WAVEFORM:
-                    share = air.wetness * reflectance * reflectance * left
-                    share *= emitted.sensitivities[index] * optics.beam[index - first].weight
-                    _mirror(optics, ray, index, ground, share, _faintest_signal(optics, arrivals, index), mirrored)
-            for number in range(1, count):
-                later = arrivals.items[number, index]
-                arrivals.items[number, index].signal = later.signal * _two_way(air, clouds, tile, ray, later.range)
+        if arrivals.counts[index] > 0:
+            clear_m = wp.min(clear_m, arrivals.items[0, index].range)
 
     # Forgetting a surface that the air has hidden spares the detector its work.
     is_lone = optics.beam_shift == 0 and arrivals.counts[first] == 1
@@ -209,25 +241,52 @@ def weather_firings(
     ):
         arrivals.counts[first] = 0
 
-    axis, key = emitted.rays[first], firing_key(firings, tile, place[1])
+    key = firing_key(firings, tile, place[1])
     signal = optics.gain * air.fog_reflectance * falloff(optics, air.fog_range_m)
-    if signal > _faintest_signal(optics, arrivals, first):
-        fog_m = air.fog_range_m * wp.exp(_FOG_RANGE_SPREAD * normal(optics.quantiles, key, _FOG_DRAW))
+    if signal > _FAINTEST_SHARE * optics.threshold:
+        fog_m = air.fog_range_m * _spread(_FOG_RANGE_SPREAD * normal(optics.quantiles, key, _FOG_DRAW))
         if fog_m + air.pulse_length_m < clear_m:
             if clouds.shape[1] > 0:
-                signal *= wp.exp(-2.0 * cloud_depth(clouds, tile, axis, fog_m))
-            _add_echo(optics, arrivals, first, fog_m, signal, _FOG)
+                signal *= wp.exp(-2.0 * cloud_depth(clouds, tile, emitted.rays[first], fog_m))
+            _add_echo(optics, air, arrivals, first, fog_m, signal, _FOG)
     chance = _uniform(key, _PARTICLE_DRAW)
     if chance < air.drop_chance + air.flake_chance:
         distance = wp.exp(_LOG_RANGE_MEAN + _LOG_RANGE_DEVIATION * normal(optics.quantiles, key, _PARTICLE_RANGE_DRAW))
         if distance < clear_m:
             is_drop = chance < air.drop_chance
-            brightness = -wp.log(_uniform(key, _PARTICLE_SIZE_DRAW)) * _two_way(air, clouds, tile, axis, distance)
-            brightness *= wp.where(is_drop, _DROP_REFLECTANCE, _FLAKE_REFLECTANCE) * falloff(optics, distance)
-            _add_echo(optics, arrivals, first, distance, optics.gain * brightness, wp.where(is_drop, _RAIN, _SNOW))
+            signal = -wp.log(_uniform(key, _PARTICLE_SIZE_DRAW)) * _two_way(
+                air, clouds, tile, emitted.rays[first], distance
+            )
+            signal *= optics.gain * wp.where(is_drop, _DROP_REFLECTANCE, _FLAKE_REFLECTANCE) * falloff(optics, distance)
+            _add_echo(optics, air, arrivals, first, distance, signal, wp.where(is_drop, _RAIN, _SNOW))
     if clouds.shape[1] > 0:
-        echo = _cloud_echo(optics, air, clouds, tile, axis, clear_m, key)
-        _add_echo(optics, arrivals, first, echo.range, echo.signal, echo.instance)
+        echo = _cloud_echo(optics, air, clouds, tile, emitted.rays[first], clear_m, key)
+        _add_echo(optics, air, arrivals, first, echo.range, echo.signal, echo.instance)
+
+
+@wp.kernel
+def mirror_rays(
+    optics: Optics, airs: wp.array[Air], emitted: Emitted, arrivals: Arrivals, grounds: Grounds, mirrored: Mirrored
+) -> None:
+    """Queues the rays that wet ground mirrors. Each goes only as far as a white wall would still be seen along it."""
+    index = wp.tid()
+    if index >= grounds.count[0] or grounds.items[index].share == 0.0 or optics.mode != WAVEFORM:
+        return
+    ground, air = grounds.items[index], airs[0]
+    share = ground.share * emitted.sensitivities[ground.ray]
+    share *= optics.beam[ground.ray & (optics.beam.shape[0] - 1)].weight
+    faintest = wp.max(_faintest_signal(optics, air, arrivals, ground.ray), 1.0e-30)
+    margin = optics.gain * share * falloff(optics, ground.range) / faintest
+    far_m = wp.min(ground.range * wp.sqrt(margin), optics.reach_m) - ground.range
+    if not far_m > 0.0:
+        return
+    if air.extinction > 0.0:
+        far_m = wp.min(far_m, 0.5 * wp.log(margin) / air.extinction)
+    ray, entry = emitted.rays[ground.ray], wp.atomic_add(mirrored.count, 0, 1)
+    start = ray.origin + ray.direction * ground.range + ground.normal * _LIFT_M
+    direction = ray.direction - ground.normal * (2.0 * wp.dot(ray.direction, ground.normal))
+    mirrored.rays[entry] = Ray(start, direction, 0.0, far_m, ray.time)
+    mirrored.sources[entry] = Ground(ground.ray, share, ground.range, ground.normal)
 
 
 @wp.kernel
@@ -244,10 +303,10 @@ def add_reflections(
     index = wp.tid()
     if index >= mirrored.count[0] or hits[index].placement == MISS:
         return
-    hit = hits[index]
+    hit, ground = hits[index], mirrored.sources[index]
     surface = surface_at(view, mirrored.rays[index], hit)
-    distance = mirrored.lengths_m[index] + hit.distance
-    share = mirrored.shares[index] * wp.exp(-2.0 * airs[0].extinction * hit.distance)
+    distance = ground.range + hit.distance
+    share = ground.share * wp.exp(-2.0 * airs[0].extinction * hit.distance)
     returned = wp.pi * returned_share(responses[surface.material], surface.cos_incidence) * share
     signal = optics.gain * returned * falloff(optics, distance)
-    _add_echo(optics, arrivals, mirrored.sources[index], distance, signal, _REFLECTION)
+    _add_echo(optics, airs[0], arrivals, ground.ray, distance, signal, _REFLECTION)

@@ -1,5 +1,7 @@
 """The stage that a lidar runs only while there is weather."""
 
+from functools import partial
+
 import numpy as np
 import warp as wp
 from numpy.typing import NDArray
@@ -10,7 +12,17 @@ from wpm_ros.sensors.lidar.signal.firings import Firings, Selection
 from wpm_ros.sensors.lidar.signal.fog_echo import fog_peak
 from wpm_ros.sensors.lidar.signal.optics import Optics
 from wpm_ros.sensors.lidar.signal.propagation import Arrivals, Emitted
-from wpm_ros.sensors.lidar.signal.weather_kernels import Air, Mirrored, add_reflections, weather_firings
+from wpm_ros.sensors.lidar.signal.weather_kernels import (
+    Air,
+    Ground,
+    Grounds,
+    Mirrored,
+    add_air_echoes,
+    add_reflections,
+    dim_arrivals,
+    mirror_rays,
+    wet_grounds,
+)
 from wpm_ros.tracing.device import Mirror
 from wpm_ros.tracing.materials.scatter import Response
 from wpm_ros.tracing.pipeline.batch import Batch
@@ -30,10 +42,13 @@ class WeatherStage:
     added_arrivals = 4
     """The most that it adds to one ray: fog, a drop or a flake, a cloud, and a reflection."""
 
-    def __init__(self, world: World, config: LidarConfig, overlap_m: tuple[float, ...], tiles: int) -> None:
+    def __init__(
+        self, world: World, config: LidarConfig, overlap_m: tuple[float, ...], tiles: int, *, has_row_windows: bool
+    ) -> None:
         self._wavelength_m, self._pulse_s = config.waveLengthNm * 1e-9, config.pulseTimeNs * 1e-9
         self._overlap_m = overlap_m
         self._air = Mirror(world.device, Air, 1)
+        self._air.host["strongest_kept"] = 0 if has_row_windows else _strongest_kept(config)
         self._clouds = CloudTable(world.device, world.scene, world.motion, world.environment.clouds, tiles)
         self._weather: WeatherConfig | None = None
 
@@ -66,13 +81,22 @@ class WeatherStage:
         arrivals: Arrivals,
     ) -> None:
         """Records the launches that change the `arrivals` of the selected firings."""
-        size = len(emitted.rays)
-        mirrored, hits = Mirrored(), batch.array(Hit, size)
+        size, air, clouds = len(emitted.rays), self._air.array, self._clouds.array
+        grounds, mirrored, hits = Grounds(), Mirrored(), batch.array(Hit, size)
+        grounds.count, grounds.items = batch.counter(), batch.array(Ground, size)
         mirrored.count = batch.counter()
-        mirrored.rays, mirrored.sources = batch.array(Ray, size), batch.array(int, size)
-        mirrored.lengths_m, mirrored.shares = batch.array(float, size), batch.array(float, size)
-        inputs = selection, firings, optics, self._air.array, self._clouds.array, responses, emitted
-        batch.launch("scatter", weather_firings, *inputs, arrivals, mirrored, count=selection.count)
+        mirrored.rays, mirrored.sources = batch.array(Ray, size), batch.array(Ground, size)
+        launch = partial(batch.launch, "scatter", threads=size)
+        inputs = selection, firings, optics, air, clouds, emitted, arrivals
+        launch(dim_arrivals, *inputs, grounds, count=emitted.count)
+        launch(wet_grounds, air, responses, emitted, arrivals, grounds, count=grounds.count)
+        launch(add_air_echoes, *inputs, count=selection.count, threads=batch.size)
+        launch(mirror_rays, optics, air, emitted, arrivals, grounds, mirrored, count=grounds.count)
         batch.intersect(mirrored.rays, hits, mirrored.count)
-        reflecting = batch.view, optics, self._air.array, responses, mirrored, hits
-        batch.launch("scatter", add_reflections, *reflecting, arrivals, count=mirrored.count, threads=size)
+        launch(add_reflections, batch.view, optics, air, responses, mirrored, hits, arrivals, count=mirrored.count)
+
+
+def _strongest_kept(config: LidarConfig) -> int:
+    """Returns how many echoes the detector keeps, if it chooses one or two by their strength alone. Otherwise 0."""
+    most = 1 if config.has_snr_detector or config.rayType != "idealized" else 2
+    return config.maxReturns if config.returnProcessingMode == "waveform" and config.maxReturns <= most else 0
