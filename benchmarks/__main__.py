@@ -10,6 +10,7 @@ from benchmarks.bench import Bench
 GROUPS = (
     "casting",
     "scans",
+    "camera",
     "presets",
     "weather",
     "scaling",
@@ -18,9 +19,9 @@ GROUPS = (
     "robots",
     "flight",
     "robot",
-    "collisions",
     "closed_loop",
     "delivery",
+    "demo",
     "start",
 )
 
@@ -31,6 +32,7 @@ def main() -> None:
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"some of {', '.join(GROUPS)} (default: all)")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     parser.add_argument("--repeats", type=int, default=21, help="runs behind each median")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the times of `casting` and `scans` there")
     arguments = parser.parse_args()
     if unknown := set(arguments.groups) - set(GROUPS):
         parser.error(f"no group {', '.join(unknown)}")
@@ -45,6 +47,10 @@ def main() -> None:
                 module.measure(bench)
             except ModuleNotFoundError as error:
                 print(f"\n{group}: not measured, since {error.name} is not installed")
+        if arguments.chart:
+            from benchmarks.chart import save_chart
+
+            save_chart(arguments.chart, bench.charted_s, bench.machine())
 
 
 main()

@@ -27,6 +27,8 @@ class Bench:
         self.folder, self.repeats = folder, repeats
         self.device = pick_device(device)
         self.threads = thread_count()
+        self.charted_s: dict[str, float] = {}
+        """The times that the chart shows."""
 
     def machine(self) -> str:
         """Describes the hardware and the software in one line."""

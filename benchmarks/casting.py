@@ -7,7 +7,7 @@ import warp as wp
 from numpy.typing import NDArray
 
 from benchmarks.bench import Bench, report, report_time
-from benchmarks.peers import open3d_cast, stock_cast
+from benchmarks.peers import mitsuba_cast, open3d_cast, stock_cast
 from benchmarks.town import ELEVATIONS_DEG, LIDAR, TICKS, sweep
 from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.loading import load
@@ -70,6 +70,10 @@ def measure(bench: Bench) -> None:
     rays = tiled_sweep()
     ours = _Caster(bench, rays)
     works: dict[str, Any] = {"wpm_ros": ours.cast, "Warp's stock query": stock_cast(rays, bench.device)}
+    try:
+        works["Mitsuba"] = mitsuba_cast(rays, bench.device)
+    except ImportError as error:
+        print(f"  Mitsuba is not measured: {error}")
     if bench.device.is_cpu:
         works["Open3D, the same order"] = open3d_cast(rays, bench.threads)
         works["Open3D, firing order"] = open3d_cast(sweep(), bench.threads)
@@ -78,5 +82,10 @@ def measure(bench: Bench) -> None:
         ratio = "" if name == "wpm_ros" else f"; wpm_ros is {seconds / times['wpm_ros']:.2f} times as fast"
         report_time(name, seconds, f"{len(rays) / seconds / 1e6:.1f} M rays/s{ratio}")
     reference = "Open3D, the same order" if bench.device.is_cpu else "Warp's stock query"
-    agree = np.isclose(ours.distances(), works[reference]().numpy(), rtol=0, atol=1e-3)
-    report("Rays that agree within 1 mm", f"{agree.mean():.3%}", f"with {reference}")
+    for name in ("wpm_ros", "Mitsuba") if "Mitsuba" in works else ("wpm_ros",):
+        distances = ours.distances() if name == "wpm_ros" else works[name]().numpy()
+        agree = np.isclose(distances, works[reference]().numpy(), rtol=0, atol=1e-3)
+        report(f"Rays of {name} that agree within 1 mm", f"{agree.mean():.3%}", f"with {reference}")
+    for name, seconds in times.items():
+        label = f"{name.partition(',')[0]}, bare rays"
+        bench.charted_s[label] = min(seconds, bench.charted_s.get(label, seconds))

@@ -25,6 +25,30 @@ def open3d_cast(rays: NDArray[np.float32], threads: int) -> Cast:
     return lambda: scene.cast_rays(tensor, nthreads=threads)["t_hit"]
 
 
+def mitsuba_cast(rays: NDArray[np.float32], device: wp.Device) -> Cast:
+    """Prepares Mitsuba's cast of `rays`, by OptiX on a GPU. On the CPU it uses Embree, and needs the system's LLVM."""
+    import drjit
+    import mitsuba
+
+    mitsuba.set_variant("cuda_ad_rgb" if device.is_cuda else "llvm_ad_rgb")
+    points, triangles = Town().flattened()
+    mesh = mitsuba.Mesh("town", len(points), len(triangles))
+    buffers = mitsuba.traverse(mesh)
+    buffers["vertex_positions"], buffers["faces"] = points.ravel(), triangles.ravel()
+    buffers.update()
+    scene = mitsuba.load_dict({"type": "scene", "town": mesh})
+    lines = mitsuba.Ray3f(mitsuba.Point3f(rays[:, :3].T), mitsuba.Vector3f(rays[:, 3:].T))
+    drjit.eval(lines)
+
+    def cast() -> Any:
+        distances = scene.ray_intersect_preliminary(lines, coherent=True).t
+        drjit.eval(distances)
+        drjit.sync_thread()
+        return distances
+
+    return cast
+
+
 @wp.kernel
 def _query(mesh: wp.uint64, rays: wp.array2d[wp.vec3], distances: wp.array[float]) -> None:
     query = wp.mesh_query_ray(mesh, rays[wp.tid(), 0], rays[wp.tid(), 1], 1.0e6)

@@ -18,13 +18,14 @@ def measure(bench: Bench) -> None:
     for path in sorted(resource_path("presets").glob("*.usda")):
         if 'wpm:detector = "snr"' not in path.read_text(encoding="utf-8"):
             continue
-        with _start(bench, path.stem, ideal=True) as ideal, _start(bench, path.stem, ideal=False) as real:
+        with start_preset(bench, path.stem, ideal=True) as ideal, start_preset(bench, path.stem, ideal=False) as real:
             turns = [(_scan_time_s(ideal), _scan_time_s(real)) for _ in range(_WARM_UPS + bench.repeats)]
         ideal_s, real_s = map(statistics.median, zip(*turns[_WARM_UPS:], strict=True))
         report_time(path.stem, real_s, f"{real_s / ideal_s:.2f} x ideal")
 
 
-def _start(bench: Bench, preset: str, *, ideal: bool) -> Simulation:
+def start_preset(bench: Bench, preset: str, *, ideal: bool) -> Simulation:
+    """Starts the town with a preset in place of its lidar."""
     stage = Usd.Stage.Open(str(bench.scene()))
     stage.SetEditTarget(stage.GetSessionLayer())
     lidar = stage.GetPrimAtPath(LIDAR)

@@ -27,6 +27,7 @@ def measure(bench: Bench) -> None:
     works = {name: partial(simulation.step, 0.1) for name, simulation in simulations.items()}
     peers = {"tiled": tiled_sweep(), "firing": sweep()} if bench.device.is_cpu else {}
     times = bench.medians(works | {order: open3d_cast(rays, bench.threads) for order, rays in peers.items()})
+    bench.charted_s["wpm_ros, a whole scan"] = times[_WAVEFORM]
     baselines = {_MOVING: _WAVEFORM, _BEAM: _WAVEFORM}
     if peers:
         times["Open3D"] = min(times[order] for order in peers)

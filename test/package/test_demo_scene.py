@@ -61,3 +61,17 @@ def test_plot_draws_a_panel_for_each_kind_that_has_one(tmp_path, monkeypatch, ca
     assert drawn == dict.fromkeys(("lidar", "camera", "thermal_camera", "acoustic", "generic"), 7_000_000_000)
     assert capsys.readouterr().out == f"Saved {picture}\n"
     assert imread(picture).shape[:2] == (1260, 1920 + 800)  # The panels, and the top view beside them.
+
+
+def test_the_roads_paint_stands_out_in_the_lidars_intensity(demo):
+    demo.reset(14_000_000_000, 0)
+    scan = next(frame for frame, _, kind in _first_captures(demo, strict=True) if kind.name == "lidar")
+    labels = {material_id: unpack(int(material_id))[:2] for material_id in np.unique(scan["MaterialId"])}
+    pose = demo.motion.poses([demo.motion.node("/World/Robot/Lidar")], scan.start_ns)[0, 0]
+    elevations = np.radians(scan["Coordinates"][:, 1])
+    is_ground = np.abs(pose[2, 3] + scan["Coordinates"][:, 2] * np.sin(elevations)) < 0.1
+    paint, asphalt = (
+        scan["Intensity"][is_ground & np.isin(scan["MaterialId"], [key for key in labels if labels[key] == wanted])]
+        for wanted in (("concrete", "paint"), ("asphalt", "none"))
+    )
+    assert len(paint) > 20 and np.median(paint) > 3 * np.median(asphalt)

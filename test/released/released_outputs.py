@@ -24,7 +24,7 @@ from wpm_ros import Simulation
 from wpm_ros.cli.main import main
 
 RECORD = Path(__file__).with_name("outputs.json")
-DEMO = Path(__file__).parents[2] / "resource/demo/demo.usda"
+DEMO = [Path(__file__).parents[2] / "resource/demo/demo.usda", Path(__file__).with_name("released_demo.usda")]
 
 _SEED = 7
 _SAMPLE_SIZE = 4
@@ -52,7 +52,9 @@ def demo_frames():
 def demo_bag(folder):
     """The fields of each topic, over the first second. It needs ROS."""
     bag = folder / "demo"
-    status = main(["record", str(DEMO), "--duration", "1", "--device", "cpu", "--seed", str(_SEED), "-o", str(bag)])
+    status = main(
+        ["record", *map(str, DEMO), "--duration", "1", "--device", "cpu", "--seed", str(_SEED), "-o", str(bag)]
+    )
     assert status == 0
     sources = defaultdict(lambda: defaultdict(list))
     with AnyReader([bag]) as reader:

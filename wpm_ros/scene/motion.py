@@ -92,6 +92,10 @@ class Motion:
             times_ns = np.atleast_1d(np.asarray(times_ns, np.int64))
             if (drive := self._sole_drive(nodes)) and (times_ns >= drive.since_ns).all():
                 moved = evaluate([drive.trajectory], times_ns) @ drive.stretch
+            elif (anchor := self._sole_animated(nodes)) is not None:
+                moved = np.empty((1, len(times_ns), 4, 4))
+                self._animations.write(moved, anchor, times_ns)
+                moved = self.anchoring.offsets[self.nodes.parents[anchor], None] @ moved
             else:
                 anchors, rows = np.unique(self.anchoring.anchors[nodes], return_inverse=True)
                 moved = self._anchor_matrices(anchors, times_ns)[rows]
@@ -138,7 +142,10 @@ class Motion:
                 times_ns = times_between(drive.trajectory.times_ns, start_ns, end_ns)
                 if (times_ns[1:] > times_ns[:-1]).all():
                     return times_ns.copy(), np.empty(0, np.int64)
-            keys = self._keys_of(self._with_ancestors(self.anchoring.anchors[nodes]), start_ns, end_ns)
+            sources = self._sole_animated(nodes)
+            if sources is None:
+                sources = self._with_ancestors(self.anchoring.anchors[nodes])
+            keys = self._keys_of(sources, start_ns, end_ns)
         return np.unique(keys.times_ns), np.unique(keys.times_ns[keys.is_jump])
 
     def own_key_times(
@@ -288,6 +295,12 @@ class Motion:
         """Says whether `drive` moves the node or one above it, so that its future is not known."""
         return self.known_until_ns(node) is not None
 
+    def is_authored(self, node: int) -> bool:
+        """Says whether only the stage moves the node and those above it. That holds until `anchoring` is replaced."""
+        while node != WORLD and node not in self._drives:
+            node = self.parent(node)
+        return node == WORLD
+
     def known_until_ns(self, node: int) -> int | None:
         """Returns the time of the latest pose from `drive` that moves the node, or None if its future is known."""
         anchors, parents = self.anchoring.anchors, self.nodes.parents
@@ -345,16 +358,26 @@ class Motion:
         self._is_driven[node] = True
         self._reanchor(node)
 
-    def _sole_drive(self, nodes: Sequence[int] | NDArray[np.int32]) -> Drive | None:
-        """Returns the drive on which a few nodes are all fixed, as a robot's sensors are, if nothing above it moves."""
+    def _sole_anchor(self, nodes: Sequence[int] | NDArray[np.int32]) -> int:
+        """Returns the anchor on which a few nodes are all fixed, as a robot's sensors are, if nothing above it moves.
+
+        Otherwise it returns `WORLD`. Such nodes are posed for every capture, so they are worth a short cut.
+        """
         if not 0 < len(nodes) <= _FEW_NODES:
-            return None
+            return WORLD
         anchors = self.anchoring.anchors
-        anchor, *others = {int(anchors[node]) for node in nodes}
-        drive = self._drives.get(anchor)
-        if others or drive is None or drive.in_parent or anchors[self.nodes.parents[anchor]] != WORLD:
-            return None
-        return drive
+        anchor, *others = {anchors.item(node) for node in nodes}
+        return WORLD if others or anchor == WORLD or anchors[self.nodes.parents[anchor]] != WORLD else anchor
+
+    def _sole_drive(self, nodes: Sequence[int] | NDArray[np.int32]) -> Drive | None:
+        """Returns the world poses from outside that move the `_sole_anchor`, if it has any."""
+        drive = self._drives.get(self._sole_anchor(nodes))
+        return None if drive is None or drive.in_parent else drive
+
+    def _sole_animated(self, nodes: Sequence[int] | NDArray[np.int32]) -> NDArray[np.int32] | None:
+        """Returns the `_sole_anchor` as an array, if only its animation moves it."""
+        anchor = self._sole_anchor(nodes)
+        return None if anchor == WORLD or anchor in self._drives else np.array([anchor], np.int32)
 
     def _reanchor(self, node: int) -> None:
         self._anchor_from(node)
@@ -452,6 +475,8 @@ class Motion:
 
     def _drives_among(self, nodes: NDArray[np.int32]) -> dict[int, Drive]:
         """Returns the drives of the sorted `nodes`, each under its node's index among them."""
+        if not self._drives:
+            return {}
         places = nodes.searchsorted(list(self._drives)).clip(max=len(nodes) - 1).tolist()
         return {at: drive for at, (node, drive) in zip(places, self._drives.items(), strict=True) if nodes[at] == node}
 

@@ -17,13 +17,16 @@ from wpm_ros.engine.link_frames import named_link
 from wpm_ros.ros.transport.naming import node_names, snake_case, tile_names, unique_names
 from wpm_ros.ros.transport.topic_plan import topic_problems
 from wpm_ros.scene.data import Problem
-from wpm_ros.scene.motion import WORLD
+from wpm_ros.scene.motion import WORLD, Anchoring
 from wpm_ros.sensors.base.ros.messages import set_header, set_xyz, set_xyzw
 from wpm_ros.sensors.base.ros.output import SensorNames, StaticFrame
 from wpm_ros.spawning.orders import MoveAlong, SetPose
 
 TF_PERIOD_NS = TICK_NS
 """Moving frames are sampled at the multiples of this in scene time."""
+_AHEAD_NS = 32 * TF_PERIOD_NS
+
+_Key = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,8 @@ class FrameTree:
         self.world = world
         self.problems: list[Problem] = []
         self._motion = engine.motion
+        self._ahead: dict[int, tuple[Anchoring | None, Floats, dict[int, _Key]]] = {}
+        """By node, the keys that `_keys` has worked out, and the anchoring and the axes under which they hold."""
         self._hierarchy = engine.scene.hierarchy
         self._bodies = {body.path: body for body in engine.bodies}
         self._sensors = dict(engine.sensors)
@@ -153,11 +158,28 @@ class FrameTree:
         rows: list[list[TransformStamped]] = [[] for _ in times_ns]
         for frame in frames:
             if frame.moves and rows:
-                links, parent = self._links(frame, times_ns), self.parent_name(frame)
-                keys = zip(times_ns, links[:, :3, 3], quaternion_from_matrix(links[:, :3, :3]), strict=True)
-                for row, (time_ns, position, rotation) in zip(rows, keys, strict=True):
+                parent = self.parent_name(frame)
+                for row, time_ns, (position, rotation) in zip(rows, times_ns, self._keys(frame, times_ns), strict=True):
                     row.append(transform_message(time_ns + origin_ns, parent, frame.name, position, rotation))
         return rows
+
+    def _keys(self, frame: PrimFrame, times_ns: Sequence[int]) -> list[_Key]:
+        """The position and the quaternion of a frame's link at each time.
+
+        Those that only animation decides are worked out for many ticks ahead, which costs little more than one does.
+        """
+        motion = self._motion
+        anchoring, axes, ahead = self._ahead.get(frame.node, (None, None, {}))
+        if anchoring is not motion.anchoring or axes is not frame.axes or not all(map(ahead.__contains__, times_ns)):
+            anchoring = motion.anchoring
+            is_known = motion.is_authored(frame.node)
+            later_ns = range(times_ns[-1] + TF_PERIOD_NS, times_ns[-1] + _AHEAD_NS, TF_PERIOD_NS)
+            wanted_ns = [*times_ns, *(later_ns if is_known else ())]
+            links = self._links(frame, wanted_ns)
+            keys = zip(links[:, :3, 3], quaternion_from_matrix(links[:, :3, :3]), strict=True)
+            ahead = dict(zip(wanted_ns, keys, strict=True))
+            self._ahead[frame.node] = anchoring if is_known else None, frame.axes, ahead
+        return [ahead[time_ns] for time_ns in times_ns]
 
     def _links(self, frame: PrimFrame, times_ns: ArrayLike) -> Floats:
         poses = self.poses(frame, times_ns)

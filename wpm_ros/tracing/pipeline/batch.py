@@ -15,6 +15,7 @@ from wpm_ros.tracing.intersect.connections import cross_surface
 from wpm_ros.tracing.intersect.packets import intersect_packets
 from wpm_ros.tracing.intersect.traversal import intersect_rays
 from wpm_ros.tracing.materials.scatter import Response
+from wpm_ros.tracing.pipeline.host_launch import HostLaunch
 from wpm_ros.tracing.pipeline.poses import SensorPoses
 from wpm_ros.tracing.textures.kernels import Paint, paint_hits, pass_holes
 from wpm_ros.tracing.types import Hit, Ray, SceneView
@@ -32,6 +33,7 @@ class _Step:
 
     stage: str
     launch: wp.Launch
+    on_host: HostLaunch | None
     count: NDArray[np.int32] | None
     """On the CPU, a view of the number of items. The launch is skipped when that is 0."""
     resizes: bool
@@ -168,14 +170,10 @@ class Batch:
         self._host_counters[: self._counters_taken] = 0
         started = time.perf_counter()
         for step in self._steps:
-            if step.count is not None:
-                threads = int(step.count[0])
-                if not threads:
-                    continue
-                if step.resizes and threads != step.threads:
-                    step.threads = threads
-                    step.launch.set_dim(threads)
-            step.launch.launch()
+            items = step.threads if step.count is None else step.count.item()
+            if not items or step.on_host is None:
+                continue
+            step.on_host.run(items if step.resizes else step.threads)
             ended = time.perf_counter()
             self.stage_seconds[step.stage] += ended - started
             started = ended
@@ -193,8 +191,9 @@ class Batch:
         launch = wp.launch(kernel, threads, arguments, device=self.device, record_cmd=True)
         if self.device.is_cpu:
             self._host_counters = self._counters.numpy()
+        on_host = HostLaunch(launch) if self.device.is_cpu else None
         host_count = count.numpy() if count is not None and self.device.is_cpu else None
-        self._steps.append(_Step(stage, launch, host_count, resizes, threads))
+        self._steps.append(_Step(stage, launch, on_host, host_count, resizes, threads))
 
     def _replay_graph(self, first: int, count: int) -> None:
         if self._graph is None:

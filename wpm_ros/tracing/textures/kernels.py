@@ -13,9 +13,9 @@ configure_module(__name__)
 
 UNPAINTED = wp.constant(-1.0)
 _BLACK = wp.constant(WRAPS.index("black"))
-_CLAMP = wp.constant(WRAPS.index("clamp"))
+_MIRROR = wp.constant(WRAPS.index("mirror"))
 _REPEAT = wp.constant(WRAPS.index("repeat"))
-_FARTHEST_TEXEL = wp.constant(1.0e9)
+_FARTHEST_TURN = wp.constant(1.0e9)
 
 CornerUvs: Any = wp.types.matrix((3, 2), float)
 _Placement: Any = wp.types.matrix((2, 3), float)
@@ -53,16 +53,24 @@ class Paint:
 
 
 @wp.func
+def _texel_place(coordinate: float, size: int, wrap: int) -> float:
+    """Returns where a coordinate from 0 to 1 lies among the texels' centres. A pattern is taken to its first turn."""
+    turn = wp.clamp(coordinate, -_FARTHEST_TURN, _FARTHEST_TURN)
+    if wrap == _REPEAT:
+        turn -= wp.floor(turn)
+    elif wrap == _MIRROR:
+        turn = wp.abs(turn - 2.0 * wp.floor(0.5 * turn + 0.5))
+    return wp.clamp(turn, -1.0, 2.0) * float(size) - 0.5
+
+
+@wp.func
 def _wrapped(place: int, size: int, wrap: int) -> int:
-    """Returns the row or column of the image that a place shows, or -1 for none."""
+    """Returns the row or column of the image that a place in or beside it shows, or -1 for none."""
     if place >= 0 and place < size:
         return place
     if wrap == _BLACK:
         return -1
-    if wrap == _CLAMP:
-        return wp.clamp(place, 0, size - 1)
-    folded = (place % (2 * size) + 2 * size) % (2 * size)
-    return wp.where(wrap == _REPEAT, folded % size, wp.min(folded, 2 * size - 1 - folded))
+    return wp.where((place < 0) == (wrap == _REPEAT), size - 1, 0)
 
 
 @wp.func
@@ -82,8 +90,8 @@ def _texel(paint: Paint, sampler: Sampler, column: int, row: int) -> wp.vec4:
 def _sample(paint: Paint, sampler: Sampler, uv: wp.vec2) -> wp.vec3:
     """Returns a texture's values, interpolated between the four nearest texels."""
     place = sampler.placement @ wp.vec3(uv[0], uv[1], 1.0)
-    x = wp.clamp(place[0] * float(sampler.width) - 0.5, -_FARTHEST_TEXEL, _FARTHEST_TEXEL)
-    y = wp.clamp((1.0 - place[1]) * float(sampler.height) - 0.5, -_FARTHEST_TEXEL, _FARTHEST_TEXEL)
+    x = _texel_place(place[0], sampler.width, sampler.wraps[0])
+    y = _texel_place(1.0 - place[1], sampler.height, sampler.wraps[1])
     column, row = wp.floor(x), wp.floor(y)
     left = _wrapped(int(column), sampler.width, sampler.wraps[0])
     right = _wrapped(int(column) + 1, sampler.width, sampler.wraps[0])

@@ -195,7 +195,7 @@ def _build_tree(boxes: wp.array[Box], leaf_size: int, far_margin: float) -> tupl
     """
     order, count = np.arange(len(boxes), dtype=np.int32), np.zeros(1, np.int32)
     nodes = wp.empty(most_nodes(len(boxes), leaf_size), Node, device="cpu")
-    launch_on_host(_build, 1, boxes, on_host(order, int), leaf_size, far_margin, nodes, on_host(count, int))
+    launch_on_host(_build, 1, boxes, order, leaf_size, far_margin, nodes, count)
     return nodes.numpy()[: count[0]].copy(), order
 
 
@@ -232,16 +232,6 @@ def place(
     """
     boxes = wp.empty(len(spans), Box, device="cpu")
     if len(spans):
-        launch_on_host(
-            _place,
-            len(spans),
-            on_host(anchor_times_s, wp.float64),
-            on_host(anchor_matrices, wp.mat44d),
-            on_host(spans, wp.vec3i),
-            on_host(to_anchor, wp.mat44d),
-            on_host(mesh_bounds, wp.vec3d),
-            wp.vec3d(*scene_centre.tolist()),
-            keys,
-            boxes,
-        )
+        inputs = map(np.ascontiguousarray, (anchor_times_s, anchor_matrices, spans, to_anchor, mesh_bounds))
+        launch_on_host(_place, len(spans), *inputs, wp.vec3d(*scene_centre.tolist()), keys, boxes)
     return boxes

@@ -76,6 +76,11 @@ class Sampler:
 
     def sample(self, radii: Floats, start_ns: int, end_ns: int) -> Keyframes:
         """Returns keyframes that keep points within `radii` of each node to TOLERANCE_M, or else warns."""
+        if start_ns == end_ns:
+            rows = np.arange(len(self._nodes), dtype=np.int32)
+            return Keyframes(
+                rows, np.ones_like(rows), np.zeros(len(rows)), self._motion.matrices(self._nodes, end_ns)[:, 0]
+            )
         keys_ns, jumps_ns = self._motion.keys_and_jumps(self._nodes, start_ns, end_ns)
         most_shared = min(max(_MOST_SHARED_KEYS // len(self._nodes), _FEW_KEYS), _MOST_SHARED_SEGMENTS // 2)
         groups: list[_Samples] = []
