@@ -12,6 +12,7 @@ from wpm_ros.bodies.robot_config import JointConfig, RobotConfig
 from wpm_ros.sensors.base.scheduling import SHARED_PREFIX
 from wpm_ros.sensors.base.schema import Schema
 from wpm_ros.sensors.kinds import KINDS, SCHEMAS
+from wpm_ros.sensors.vehicle.flight_config import VehicleSettings
 from wpm_ros.tracing.weather.config import CloudConfig, WeatherConfig
 
 _NAMES = (
@@ -40,6 +41,9 @@ def files() -> dict[str, str]:
         "## Joints",
         f"A robot's UsdPhysics joints can carry these. Applying `{JointConfig.api_schema}` is optional.",
         _table(JointConfig.declarations().values(), usd_names=True),
+        "## Multirotors",
+        "A vehicle's root prim can carry these.",
+        _table(VehicleSettings.declarations().values(), usd_names=True),
     )
     pages["weather.md"] = _page(
         "Weather attributes",

@@ -4,7 +4,7 @@ import gc
 
 import pytest
 
-from lidars import LIDAR, add_lidar, as_bytes, scan, spinner, start
+from lidars import LIDAR, add_lidar, as_bytes, ranges, scan, spinner, start
 from stages import add_box, new_stage
 from wpm_ros import ConfigError, SceneError, Simulation
 from wpm_ros.core.resources import resource_path
@@ -72,3 +72,13 @@ def test_a_scene_that_does_not_fit_is_refused_with_a_way_out(leave_free):
     leave_free(100)
     with pytest.raises(SceneError, match=r"the scene does not fit: cuda:0 has no room.*device cpu"):
         Simulation(stage, device="cuda")
+
+
+def test_later_bounces_get_scratch_only_once_a_mirror_is_spawned(stand_in):
+    with start(room(), spinner(maxReturns=2, returnProcessingMode="waveform") | FINE, "cuda") as simulation:
+        assert ranges(scan(simulation)).max() == pytest.approx(5 * 2**0.5, abs=0.01)
+        matt_bytes = stand_in.memory.used_bytes
+        simulation.spawn("mirror", "box", (2.5, 0, 0), size=(1, 0.1, 1), material="mirror")
+        (frame,) = simulation.step(0.1)
+        assert ranges(frame).max() == pytest.approx(2 + 7, abs=0.01), "the wall behind, in the mirror"
+        assert stand_in.memory.used_bytes - matt_bytes > 400 * 36_000

@@ -19,6 +19,15 @@ def test_importing_the_package_loads_neither_warp_nor_usd_nor_ros():
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "set()\n"
 
 
+def test_a_lidar_alone_imports_no_other_sensors_kernels_and_no_idle_library():
+    idle = [f"wpm_ros.sensors.{kind}.kernels" for kind in ("camera", "acoustic", "generic")]
+    idle += ["pygeomag", "pymap3d", "rapier3d", "trimesh", "wpm_ros.sensors.lidar.signal.weather_kernels"]
+    script = f"""import sys, wpm_ros
+assert wpm_ros.Simulation("resource/presets/rplidar_a2.usda", device="cpu").step(1)
+print(set({idle}) & set(sys.modules))"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "set()\n"
+
+
 def test_pip_and_colcon_agree_on_the_version():
     assert MANIFEST.findtext("version") == tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 

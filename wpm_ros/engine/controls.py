@@ -151,12 +151,18 @@ class Controls:
 
 def checked_pose(path: str, position: ArrayLike, quaternion: ArrayLike) -> Pose:
     """Returns the pose that a caller gave for `path`. Raises ValueError if it is not one."""
-    position, quaternion = np.array(position, np.float64), np.array(quaternion, np.float64)
-    x, y, z = position.tolist() if position.shape == (3,) else (math.nan,) * 3
+    x, y, z = _numbers(position, 3)
     if not (abs(x) <= MAX_POSITION_M and abs(y) <= MAX_POSITION_M and abs(z) <= MAX_POSITION_M):
-        raise ValueError(f"{path}: the position should be three numbers within {MAX_POSITION_M:g} m, not {position}")
-    length = math.sqrt(quaternion.dot(quaternion)) if quaternion.shape == (4,) else math.nan
+        raise ValueError(f"{path}: the position should be three numbers within {MAX_POSITION_M:g} m, not {position!r}")
+    i, j, k, w = _numbers(quaternion, 4)
+    length = math.sqrt(i * i + j * j + k * k + w * w)
     if not abs(length - 1) < 0.01:
-        raise ValueError(f"{path}: the quaternion should be x, y, z, w of length 1, not {quaternion}")
-    i, j, k, w = quaternion.tolist()
+        raise ValueError(f"{path}: the quaternion should be x, y, z, w of length 1, not {quaternion!r}")
     return Pose((x, y, z), (i / length, j / length, k / length, w / length))
+
+
+def _numbers(values: ArrayLike, count: int) -> list[float]:
+    """Returns `count` floats, which are NaN if `values` has another shape."""
+    array = np.array(values, np.float64)
+    numbers: list[float] = array.tolist() if array.shape == (count,) else [math.nan] * count
+    return numbers

@@ -1,5 +1,6 @@
 """Output buffers that the caller may keep, since each is used again only when nothing refers to it."""
 
+import mmap
 import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -98,9 +99,19 @@ class _HostPool:
             if loan() is None:
                 del self._loans[place]
                 return block
-        if self._pinned and len(self._loans) < _POOL_SIZE:
+        if len(self._loans) == _POOL_SIZE:
+            return np.zeros(self._size, np.uint8)
+        if self._pinned:
             return wp.zeros(self._size, wp.uint8, device="cpu", pinned=True).numpy()
-        return np.zeros(self._size, np.uint8)
+        return _mapped(self._size)
+
+
+def _mapped(size: int) -> _Bytes:
+    """Returns zeros in small pages. NumPy asks for huge ones, which would make much of a block's unused part real."""
+    try:
+        return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), np.uint8)
+    except OSError as error:
+        raise MemoryError(f"there is no room for another {size:,} bytes") from error
 
 
 def _as_warp(values: _Bytes) -> wp.array[wp.uint8]:

@@ -2,10 +2,12 @@ import json
 import logging
 import math
 import os
+import select
 import socket
 import struct
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -308,6 +310,24 @@ import time; time.sleep(60)
         assert not Path(f"/proc/{pid}").exists()
         pids.append(pid)
     assert pids[0] != pids[1]
+
+
+def test_px4_ends_when_its_run_is_killed(tmp_path):
+    folder = px4_tree(tmp_path, "import time; print(os.getpid(), file=open(sys.argv[4] + '.pid', 'w')); time.sleep(60)")
+    report = folder / "build/px4_sitl_default/etc.pid"
+    script = f"""import time
+from wpm_ros.bodies.flight.links.px4_process import Px4Process
+px4 = Px4Process("/Drone", {str(folder)!r}, "iris", 0, "127.0.0.1")
+time.sleep(60)"""
+    with subprocess.Popen([sys.executable, "-c", script], env=os.environ | {"TMPDIR": str(tmp_path)}) as run:
+        while not (report.exists() and report.read_text()):
+            assert run.poll() is None
+            time.sleep(0.05)
+        time.sleep(0.2)
+        px4 = os.pidfd_open(int(report.read_text()))
+        run.kill()
+    assert select.select([px4], [], [], 10)[0], "PX4 is still running"
+    os.close(px4)
 
 
 def test_a_px4_that_ends_fails_the_step_at_once_with_its_last_words(bench):

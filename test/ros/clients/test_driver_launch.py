@@ -86,6 +86,22 @@ def test_the_demo_runs_with_the_example_parameters(observer, tmp_path):
         assert "reflectivity" in [field.name for field in clouds[0].fields]
 
 
+def test_the_drone_takes_off_and_scans(observer, tmp_path):
+    with launched(observer, tmp_path, "drone.launch.py", "strict:=true"):
+        clouds, fixes = observer.subscribe("/lidar/points"), observer.subscribe("/gps/fix")
+        observer.wait_for(lambda: clouds and fixes and fixes[-1].altitude > fixes[0].altitude + 1)
+
+
+def test_a_robot_file_starts_at_its_pose(observer, tmp_path):
+    (tmp_path / "rig.yaml").write_text("sensors: [{name: ranger, preset: rplidar_a2, parent: base_link}]")
+    (tmp_path / "cart.urdf").write_text('<robot name="cart"><link name="base_link"/></robot>')
+    arguments = "scene:=scene.usda", "robot:=cart.urdf", "robot_pose:=4 0 0 0", "rig:=rig.yaml", "strict:=true"
+    with launched(observer, tmp_path, "sensors.launch.py", *arguments):
+        scans = observer.subscribe("/ranger/scan")
+        observer.wait_for(lambda: scans)
+        assert min(scans[0].ranges) == pytest.approx(WALL_X - 4, abs=0.2)
+
+
 def test_rviz_opens_on_the_fitted_view(observer, tmp_path):
     script = tmp_path / "lib/rviz2/rviz2"
     for path in (script, tmp_path / "share/ament_index/resource_index/packages/rviz2"):

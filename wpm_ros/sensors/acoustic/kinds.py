@@ -2,14 +2,13 @@
 
 from wpm_ros.sensors.acoustic.config import AcousticConfig
 from wpm_ros.sensors.acoustic.discovery import acoustic_sensors
-from wpm_ros.sensors.acoustic.model import AcousticModel
 from wpm_ros.sensors.base.kind import OmniPrim, SensorKind
 
 KINDS = (
     SensorKind(
         "acoustic",
         AcousticConfig,
-        AcousticModel,
+        f"{__package__}.model:AcousticModel",
         acoustic_sensors,
         ros=f"{__package__}.ros:AcousticOutput",
         plot=f"{__package__}.plot:draw",

@@ -3,6 +3,7 @@
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from wpm_ros.core.rotations import Floats, sensor_axes
@@ -42,7 +43,8 @@ class SensorKind:
 
     name: str
     config_type: type[SensorConfig]
-    model_type: type[Model[Any]]
+    model: type[Model[Any]] | str
+    """Its `Model` class. Given as `module:name`, it is imported only for a scene that has such a sensor."""
     discover: Callable[[Search], Iterable[Definition]]
     """Finds the scene's sensors of this kind."""
     ros: str
@@ -54,6 +56,11 @@ class SensorKind:
     omni_prim: OmniPrim | None = None
     schemas: tuple[Schema, ...] = ()
     """The Nexus schemas that belong to it."""
+
+    @cached_property
+    def model_type(self) -> type[Model[Any]]:
+        model: type[Model[Any]] = pkgutil.resolve_name(self.model) if isinstance(self.model, str) else self.model
+        return model
 
     def output_type(self) -> Any:
         return pkgutil.resolve_name(self.ros)

@@ -4,16 +4,14 @@ from functools import partial
 
 from wpm_ros.sensors.base.kind import SensorKind
 from wpm_ros.sensors.base.schema import sensor_schema
-from wpm_ros.sensors.camera.color import Camera
 from wpm_ros.sensors.camera.config import CameraConfig, ThermalCameraConfig
-from wpm_ros.sensors.camera.thermal import ThermalCamera
 from wpm_ros.sensors.vehicle.discovery import schema_sensors
 
 KINDS = (
     SensorKind(
         "camera",
         CameraConfig,
-        Camera,
+        f"{__package__}.color:Camera",
         partial(schema_sensors, CameraConfig),
         ros=f"{__package__}.ros:CameraOutput",
         plot=f"{__package__}.plot:draw_camera",
@@ -22,7 +20,7 @@ KINDS = (
     SensorKind(
         "thermal_camera",
         ThermalCameraConfig,
-        ThermalCamera,
+        f"{__package__}.thermal:ThermalCamera",
         partial(schema_sensors, ThermalCameraConfig),
         ros=f"{__package__}.ros:ThermalCameraOutput",
         plot=f"{__package__}.plot:draw_thermal_camera",

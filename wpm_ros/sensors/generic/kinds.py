@@ -3,13 +3,12 @@
 from wpm_ros.sensors.base.kind import OmniPrim, SensorKind
 from wpm_ros.sensors.generic.config import GenericConfig
 from wpm_ros.sensors.generic.discovery import generic_sensors
-from wpm_ros.sensors.generic.model import GenericModel
 
 KINDS = (
     SensorKind(
         "generic",
         GenericConfig,
-        GenericModel,
+        f"{__package__}.model:GenericModel",
         generic_sensors,
         ros=f"{__package__}.ros:GenericOutput",
         plot=f"{__package__}.plot:draw",

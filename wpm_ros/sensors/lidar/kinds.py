@@ -2,7 +2,6 @@
 
 from wpm_ros.sensors.base.kind import OmniPrim, SensorKind
 from wpm_ros.sensors.lidar.discovery import core_lidars, wpm_lidars
-from wpm_ros.sensors.lidar.model import Lidar
 from wpm_ros.sensors.lidar.profile.config import LidarConfig
 from wpm_ros.sensors.lidar.profile.core_config import CoreLidarConfig
 from wpm_ros.sensors.vehicle.schemas import LIDAR
@@ -14,7 +13,7 @@ KINDS = (
     SensorKind(
         "lidar",
         LidarConfig,
-        Lidar,
+        f"{__package__}.model:Lidar",
         wpm_lidars,
         ros=_ROS,
         plot=_PLOT,
@@ -24,7 +23,7 @@ KINDS = (
     SensorKind(
         "lidar",
         CoreLidarConfig,
-        Lidar,
+        f"{__package__}.model:Lidar",
         core_lidars,
         ros=_ROS,
         plot=_PLOT,

@@ -130,6 +130,8 @@ class Lidar(Model[BaseLidarConfig]):
         """Traces a capture into `detected`, which holds it until the next one, and returns its frame's parameters."""
         stamp_ns = self._stamp_ns(capture)
         self.tracer.prepare(stamp_ns, capture.end_ns)
+        if self._reflectance.refresh():
+            self.tracer.discard_recordings()
         firings, fires_all = self._firings.select(capture)
         if not fires_all:
             self.detected.returns.counts.zero_()

@@ -4,11 +4,8 @@ from functools import partial
 
 from wpm_ros.sensors.base.kind import SensorKind
 from wpm_ros.sensors.base.schema import sensor_schema
-from wpm_ros.sensors.navigation.barometer import Barometer
 from wpm_ros.sensors.navigation.config import BarometerConfig, GpsConfig, ImuConfig, MagnetometerConfig
-from wpm_ros.sensors.navigation.gps import Gps
 from wpm_ros.sensors.navigation.imu import Imu, find_imus
-from wpm_ros.sensors.navigation.magnetometer import Magnetometer
 from wpm_ros.sensors.vehicle.discovery import schema_sensors
 
 KINDS = (
@@ -24,7 +21,7 @@ KINDS = (
     SensorKind(
         "magnetometer",
         MagnetometerConfig,
-        Magnetometer,
+        f"{__package__}.magnetometer:Magnetometer",
         partial(schema_sensors, MagnetometerConfig),
         ros=f"{__package__}.ros:MagnetometerOutput",
         units={"magnetic_field": "T"},
@@ -37,7 +34,7 @@ KINDS = (
     SensorKind(
         "barometer",
         BarometerConfig,
-        Barometer,
+        f"{__package__}.barometer:Barometer",
         partial(schema_sensors, BarometerConfig),
         ros=f"{__package__}.ros:BarometerOutput",
         units={"pressure": "Pa", "temperature": "°C"},
@@ -53,7 +50,7 @@ KINDS = (
     SensorKind(
         "gps",
         GpsConfig,
-        Gps,
+        f"{__package__}.gps:Gps",
         partial(schema_sensors, GpsConfig),
         ros=f"{__package__}.ros:GpsOutput",
         units={"latitude": "°", "longitude": "°", "altitude": "m", "velocity": "m/s"},

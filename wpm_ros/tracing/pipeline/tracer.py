@@ -99,9 +99,13 @@ class Tracer:
         paints = {purpose: painting.current(orders) for purpose, painting in self._paintings.items()}
         if any(paint is not self._paints.get(purpose) for purpose, paint in paints.items()):
             self._paints = paints
-            self._batches.clear()  # Paint adds launches, and with them scratch arrays.
+            self.discard_recordings()
         if self._pose_table.needs_lift or self._view.moving_root:
             self._lift_clear_of_surfaces((end_ns - start_ns) / NS_PER_S)
+
+    def discard_recordings(self) -> None:
+        """Frees every phase's launches and scratch arrays, as is needed before a phase records other ones."""
+        self._batches.clear()
 
     def _lift_clear_of_surfaces(self, duration_s: float) -> None:
         lifts_m = []

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 import weakref
 from contextlib import suppress
@@ -16,6 +17,8 @@ _BUILD = Path("build", "px4_sitl_default")
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _STOP_TIMEOUT_S = 3.0
 _LOG_LINES = 5
+_WATCHDOG = "import os, signal, sys; sys.stdin.read(); os.killpg(os.getpgrp(), signal.SIGKILL)"
+"""It kills its process group once its input closes, as happens however this process ends."""
 
 
 class Px4Process:
@@ -59,12 +62,14 @@ class Px4Process:
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=subprocess.STDOUT,
-                    start_new_session=True,
+                    process_group=0,
                 )
         except OSError as error:
             folder.cleanup()
             raise SceneError(f"px4_folder: cannot start {self._command[0]}: {error.strerror}") from None
-        self.stop = weakref.finalize(self, _stop, self._process, folder)
+        watching = [sys.executable, "-I", "-S", "-c", _WATCHDOG]
+        watchdog = subprocess.Popen(watching, stdin=subprocess.PIPE, process_group=self._process.pid)
+        self.stop = weakref.finalize(self, _stop, self._process, watchdog, folder)
         """Stops PX4 and its helpers. It also runs when Python exits."""
 
     def fault(self) -> str:
@@ -85,7 +90,9 @@ class Px4Process:
         return numbers[airframe]
 
 
-def _stop(process: subprocess.Popen[bytes], folder: tempfile.TemporaryDirectory[str]) -> None:
+def _stop(
+    process: subprocess.Popen[bytes], watchdog: subprocess.Popen[bytes], folder: tempfile.TemporaryDirectory[str]
+) -> None:
     """Ends the process group that PX4 leads. In lockstep it may never get to act on a request to stop."""
     with suppress(ProcessLookupError, subprocess.TimeoutExpired):
         os.killpg(process.pid, signal.SIGTERM)
@@ -93,4 +100,5 @@ def _stop(process: subprocess.Popen[bytes], folder: tempfile.TemporaryDirectory[
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
+    watchdog.communicate()
     folder.cleanup()

@@ -5,7 +5,7 @@ import math
 import warp as wp
 
 from wpm_ros.core.noise import normal
-from wpm_ros.sensors.lidar.signal.firings import Firings, tile_and_row
+from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, empty_selection, tile_and_row
 from wpm_ros.sensors.lidar.signal.optics import WAVEFORM, Optics, falloff
 from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals, firing_key
 from wpm_ros.tracing.device import configure_module
@@ -17,6 +17,7 @@ _GAUSSIAN_PEAK = wp.constant(1 / math.sqrt(2 * math.pi))
 _MOST_BINS_EACH_WAY = wp.constant(1024.0)
 _LAST_BIN = wp.constant(2.0e9)
 _TAIL_VOTE = wp.constant(1.0e-7)
+_MOST_HISTOGRAMS = 32768
 _FIRST_DRAW = wp.constant(2)
 """The number of a firing's first random draw here. The two before it are the angular noise."""
 
@@ -348,41 +349,54 @@ def _from_waveform(
     return _strongest_first(optics, arrivals, bins, count, receiver, returns)
 
 
-@wp.kernel
-def _detect(
-    first: wp.array[int],
-    count: wp.array[int],
-    firings: Firings,
-    optics: Optics,
-    arrivals: Arrivals,
-    bins: wp.array2d[_Bin],
-    returns: Returns,
-) -> None:
-    index = wp.tid()
-    if index >= count[0]:
-        return
-    place = tile_and_row(firings, first[0] + index)
-    if place[1] < 0:
-        return
-    receiver = _Receiver(
-        place[0] * firings.rows.shape[0] + place[1], firing_key(firings, place[0], place[1]), optics.window_m
-    )
+@wp.func
+def _receiver_at(firings: Firings, optics: Optics, place: wp.vec2i) -> _Receiver:
+    window_m = optics.window_m
     if optics.row_windows_m.shape[0] > 0:
-        receiver.window_m = optics.row_windows_m[place[1]]
+        window_m = optics.row_windows_m[place[1]]
+    return _Receiver(place[0] * firings.rows.shape[0] + place[1], firing_key(firings, place[0], place[1]), window_m)
 
-    # A lone pulse comes out of the histogram as it went in, so nearly every firing can skip it.
-    is_lone = optics.beam_shift == 0 and arrivals.counts[index] <= 1 and _is_one_lobe(optics, 0.0, 0.0)
-    found = wp.vec2i()
-    if optics.mode != WAVEFORM or is_lone:
-        found = _in_path_order(optics, arrivals, index, receiver, returns)
-    elif optics.max_returns <= 2 and _are_separate(optics, arrivals, index):
-        found = _two_strongest(optics, arrivals, index, receiver, returns)
-    else:
-        own_bins = bins[wp.min(index, bins.shape[0] - 1)]
-        found = _from_waveform(optics, arrivals, index << optics.beam_shift, own_bins, receiver, returns)
+
+@wp.func
+def _finish(returns: Returns, receiver: _Receiver, found: wp.vec2i) -> None:
     returns.counts[receiver.index] = found[0]
     if found[0] == 0:
         returns.items[0, receiver.index].range = wp.where(found[1] == 1, -wp.inf, wp.inf)
+
+
+@wp.kernel
+def _detect_plain(
+    count: wp.array[int], firings: Firings, optics: Optics, arrivals: Arrivals, returns: Returns, others: Selection
+) -> None:
+    """Handles the firings that need no histogram, which are nearly all, and lists the rest in `others`."""
+    index = wp.tid()
+    if index >= count[0]:
+        return
+    place = tile_and_row(firings, others.first[0] + index)
+    if place[1] < 0:
+        return
+    # A lone pulse comes out of the histogram as it went in.
+    is_lone = optics.beam_shift == 0 and arrivals.counts[index] <= 1 and _is_one_lobe(optics, 0.0, 0.0)
+    if optics.mode != WAVEFORM or is_lone:
+        receiver = _receiver_at(firings, optics, place)
+        _finish(returns, receiver, _in_path_order(optics, arrivals, index, receiver, returns))
+    elif optics.max_returns <= 2 and _are_separate(optics, arrivals, index):
+        receiver = _receiver_at(firings, optics, place)
+        _finish(returns, receiver, _two_strongest(optics, arrivals, index, receiver, returns))
+    else:
+        others.items[wp.atomic_add(others.count, 0, 1)] = index
+
+
+@wp.kernel
+def _detect_waveforms(
+    listed: Selection, firings: Firings, optics: Optics, arrivals: Arrivals, bins: wp.array2d[_Bin], returns: Returns
+) -> None:
+    """Handles the listed firings. Each thread has one histogram, and takes its share of them in turn."""
+    for entry in range(wp.tid(), listed.count[0], bins.shape[0]):
+        index = listed.items[entry]
+        receiver = _receiver_at(firings, optics, tile_and_row(firings, listed.first[0] + index))
+        found = _from_waveform(optics, arrivals, index << optics.beam_shift, bins[wp.tid()], receiver, returns)
+        _finish(returns, receiver, found)
 
 
 def allocate_returns(device: wp.Device, receivers: int, echoes: int, *, has_labels: bool) -> Returns:
@@ -397,7 +411,9 @@ def allocate_returns(device: wp.Device, receivers: int, echoes: int, *, has_labe
 
 def record_detection(batch: Batch, firings: Firings, optics: Optics, arrivals: Arrivals, returns: Returns) -> None:
     """Records the stage that fills `returns` for one chunk of firings."""
-    # A CPU worker takes its firings one after another, so they can all use one histogram.
-    histograms = batch.size if batch.device.is_cuda and optics.mode == WAVEFORM else 1
-    bins = batch.array(_Bin, (histograms, optics.bin_capacity))
-    batch.launch("detect", _detect, batch.first, batch.count, firings, optics, arrivals, bins, returns)
+    others = empty_selection(batch)
+    batch.launch("detect", _detect_plain, batch.count, firings, optics, arrivals, returns, others)
+    if optics.mode == WAVEFORM:
+        threads = min(batch.size, _MOST_HISTOGRAMS) if batch.device.is_cuda else 1
+        bins = batch.array(_Bin, (threads, optics.bin_capacity))
+        batch.launch_fixed("detect", _detect_waveforms, threads, others, firings, optics, arrivals, bins, returns)

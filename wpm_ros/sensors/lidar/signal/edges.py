@@ -14,6 +14,7 @@ from wpm_ros.sensors.lidar.signal.firings import (
     Firings,
     Selection,
     direction_of,
+    empty_selection,
     is_in_window,
     left_of,
     tile_and_row,
@@ -232,7 +233,7 @@ def record_fans(batch: Batch, firings: Firings, optics: Optics, edges: Edges, em
 
     Most beams beside a step in range are too narrow to reach it, so a probe finds out before a whole fan is traced.
     """
-    suspects, picked = _empty_selection(batch), _empty_selection(batch)
+    suspects, picked = empty_selection(batch), empty_selection(batch)
     probes, hits = Emitted(), batch.array(Hit, 2 * batch.size)
     probes.count = batch.counter()
     probes.rays = emitted.rays[: len(hits)]
@@ -242,14 +243,6 @@ def record_fans(batch: Batch, firings: Firings, optics: Optics, edges: Edges, em
     batch.launch("emit", _confirm, suspects, edges, probes.rays, hits, picked, count=suspects.count)
     batch.launch("emit", _emit_fans, picked, firings, optics, edges, batch.poses, emitted, count=picked.count)
     return picked
-
-
-def _empty_selection(batch: Batch) -> Selection:
-    selection = Selection()
-    selection.first = batch.first
-    selection.count = batch.counter()
-    selection.items = batch.array(int)
-    return selection
 
 
 def _ring_neighbours(table: ScheduleTable) -> NDArray[np.intp]:

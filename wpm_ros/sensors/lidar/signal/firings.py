@@ -74,6 +74,15 @@ def whole_chunk(batch: Batch) -> Selection:
     return selection
 
 
+def empty_selection(batch: Batch) -> Selection:
+    """Returns a selection for a stage to list some of a chunk's firings in."""
+    selection = Selection()
+    selection.first = batch.first
+    selection.count = batch.counter()
+    selection.items = batch.array(int)
+    return selection
+
+
 @wp.func
 def selected_item(selection: Selection, index: int) -> int:
     """Returns which of the capture's firings has this place in a selection."""
@@ -146,13 +155,13 @@ class FiringTable:
             rows.host[f"sin_{name}"] = np.sin(angles)
         rows.host["time_ns"] = table.times_ns
         rows.push()
-        self._order = tracing_order(table)
+        self._order = Mirror.of(device, int, tracing_order(table))
         self._window = Mirror(device, Window, 1)
         origins = np.empty((0, 3)) if table.origins_m is None else table.origins_m
         self.firings = Firings()
         self.firings.rows = rows.array
         self.firings.window = self._window.array
-        self.firings.order = Mirror.of(device, int, self._order).array
+        self.firings.order = self._order.array
         self.firings.origins = Mirror.of(device, wp.vec3, origins).array
         self.most = max(scan.stop - scan.start for scan in table.scans)
         """The most firings that one tile has in one capture."""
@@ -173,7 +182,7 @@ class FiringTable:
             earliest_ns = min(capture.start_ns - capture.period_start_ns, END_OF_SCAN_NS)
             if capture.end_ns < capture.period_end_ns:
                 latest_ns = min(capture.end_ns - capture.period_start_ns - 1, END_OF_SCAN_NS)
-            times_ns = table.times_ns[self._order[scan]]
+            times_ns = table.times_ns[self._order.host[scan]]
             inside = np.flatnonzero((times_ns >= earliest_ns) & (times_ns <= latest_ns))
             if len(inside):
                 first = scan.start + inside[0] // PACKET * PACKET

@@ -408,7 +408,7 @@ def record_scattering(
     medium: Medium | None = None,
 ) -> Arrivals:
     """Records the stages that follow the rays of the selected firings to the detector, and returns the `Arrivals`."""
-    size = len(emitted.rays)
+    size, depth = len(emitted.rays), depth if reflectance.sends_rays_on else 1
     arrivals = Arrivals()
     arrivals.counts = batch.array(int, size)
     arrivals.items = batch.array(Arrival, (2 * depth - 1 + (medium.added_arrivals if medium else 0), size))

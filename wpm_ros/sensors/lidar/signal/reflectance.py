@@ -52,9 +52,18 @@ class Reflectance:
 
     def __init__(self, tables: SurfaceTables, wave: Wave, *, use_visual_inputs: bool, table_path: str) -> None:
         self.responses = tables.responses(wave, use_visual_inputs=use_visual_inputs, table_path=table_path)
+        self.sends_rays_on = False
+        """Whether any material mirrors or transmits. Until one does, later bounces get no launches and no scratch."""
+        self.refresh()
         tints = partial(_tints, wave=wave, table_path=table_path)
         self._tints = tables.per_material(wp.vec3, tints) if use_visual_inputs else None
         self._weights = wp.vec4(*(np.interp(wave.wavelength_m * 1e9, COLOR_WAVELENGTHS_NM, row) for row in np.eye(4)))
+
+    def refresh(self) -> bool:
+        """Takes in the materials that have been spawned. Returns whether `sends_rays_on` has changed."""
+        rows, before = self.responses.host, self.sends_rays_on
+        self.sends_rays_on = bool(rows["grazing_reflectance"].any() or rows["transmission"].any())
+        return self.sends_rays_on != before
 
     def record_paint(
         self, batch: Batch, rays: wp.array[Ray], hits: wp.array[Hit], count: wp.array[int]
