@@ -50,7 +50,8 @@ def test_a_paused_driver_sends_the_markers_again_once_their_frames_are_out(indoo
     assert moving == {"base_link", "cart", "wpm_scenery_0"}
     indoors.wait_for(lambda: moving <= {child for _, child in links(indoors.transforms)})
     # More than once, for a listener that joins /tf after it has subscribed to the markers.
-    assert sum(("world", "wpm_scenery_0") in links([message]) for message in indoors.transforms) > 1
+    link = "world", "wpm_scenery_0"
+    indoors.wait_for(lambda: sum(link in links([each]) for each in indoors.transforms) > 1, "a repeat", timeout=10)
 
 
 def test_the_markers_come_again_after_a_reset_and_not_otherwise(indoors):

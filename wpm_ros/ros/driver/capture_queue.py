@@ -84,4 +84,5 @@ class CaptureQueue:
             with self._changed:
                 self._used_s[node] += time.monotonic() - started_s
                 self._current = self._cancelled = None
-                self._changed.notify_all()
+                if not self._queues:
+                    self._changed.notify_all()

@@ -21,6 +21,7 @@ _OVERRIDABLE = QoSOverridingOptions(
 _BAD_ENDPOINT = (InvalidTopicNameException, ParameterException, RuntimeError, ValueError, AssertionError)
 _ACK_TIMEOUT_S = 4.0
 """Longer than Fast DDS's default heartbeat period, after which a live reader has answered."""
+_PAUSE_S = 0.001
 _NO_WAIT = Duration()
 _CLOSING_CHECK_NS = 50_000_000
 
@@ -41,6 +42,7 @@ class Outlet:
         self.topic: str = self._publisher.topic_name
         self.published = 0
         self._acknowledged = 0
+        self._published_s = 0.0
         self._reader_stuck = False
 
     def close(self) -> None:
@@ -55,6 +57,7 @@ class Outlet:
             self._make_room()
         self._publisher.publish(message)
         self.published += 1
+        self._published_s = time.monotonic()
 
     def _make_room(self) -> None:
         pending, depth = self.published - self._acknowledged, self._publisher.qos_profile.depth
@@ -64,7 +67,7 @@ class Outlet:
             while not (done := self._note_acknowledgements()) and time.monotonic() < deadline:
                 time.sleep(0.001)
             self._reader_stuck = not done
-        elif pending >= depth // 4:
+        elif pending >= depth // 4 and time.monotonic() - self._published_s > _PAUSE_S:
             # Readers often catch up between steps, and noticing that saves the wait for a heartbeat.
             self._note_acknowledgements()
 
