@@ -103,6 +103,18 @@ def test_a_sensor_keeps_its_settings(tmp_path, kind):
         assert values[name] == (value if name in ("topics", "frame_id", "optical_frame_id") else pytest.approx(value))
 
 
+def test_an_imu_keeps_its_biases(tmp_path):
+    gyro = "<mean>0.25</mean><bias_mean>0.5</bias_mean><bias_stddev>0.125</bias_stddev>"
+    accel = "<dynamic_bias_stddev>0.01</dynamic_bias_stddev>"
+    accel += "<dynamic_bias_correlation_time>200</dynamic_bias_correlation_time>"
+    parts = f"<angular_velocity><z><noise>{gyro}</noise></z></angular_velocity>"
+    parts += f"<linear_acceleration><x><noise>{accel}</noise></x></linear_acceleration>"
+    values = values_of(tmp_path, f'<sensor name="s" type="imu"><imu>{parts}</imu></sensor>')
+    assert (values["gyro_bias"], values["gyro_bias_drift"]) == ((0, 0, 0.75), 0.125)
+    # A Gauss-Markov process settles at its density times the root of half its correlation time.
+    assert (values["accel_bias_drift"], values["correlation_time"]) == (pytest.approx(0.1), 200)
+
+
 def test_a_lidar_of_several_rings_scans_with_its_middle_one(tmp_path):
     rings = "<vertical><samples>3</samples><min_angle>-0.1</min_angle><max_angle>0.1</max_angle></vertical></scan>"
     values = values_of(

@@ -17,6 +17,8 @@ _METRES_PER_DEGREE = 111_320.0
 _ROUND_TRIP_S_PER_M = 2 / 343.0
 _ECHO_SAMPLES = 320
 _UNMODELLED_NOISE = ("mean", "bias_mean", "bias_stddev", "dynamic_bias_stddev")
+_BIAS_ELEMENTS = (*_UNMODELLED_NOISE, "dynamic_bias_correlation_time")
+_CORRELATION_TIMES_S = (0.1, 1e6)
 
 
 def lidar_values(sensor: Element) -> Values:
@@ -61,7 +63,24 @@ def imu_values(sensor: Element) -> Values:
     gyroscope = [*_by_axis(sensor, "imu/angular_velocity"), sensor.number("imu/noise/rate/stddev", 0.0)]
     accelerometer = [*_by_axis(sensor, "imu/linear_acceleration"), sensor.number("imu/noise/accel/stddev", 0.0)]
     both = sensor.number("plugin/gaussianNoise", 0.0)
-    return {"gyroNoise": max(both, *gyroscope), "accNoise": max(both, *accelerometer)}
+    return {"gyroNoise": max(both, *gyroscope), "accNoise": max(both, *accelerometer)} | _imu_biases(sensor)
+
+
+def _imu_biases(sensor: Element) -> Values:
+    """Returns an IMU's biases. One that Gazebo draws once becomes a drift that is too slow to notice."""
+    values: Values = {}
+    times_s = []
+    for ours, part, classic in (("gyro", "angular_velocity", "rate"), ("accel", "linear_acceleration", "accel")):
+        noises = [sensor.find(f"imu/{part}/{axis}/noise") or sensor.find(f"imu/noise/{classic}") for axis in "xyz"]
+        rows = [[noise.number(name, 0.0) if noise else 0.0 for name in _BIAS_ELEMENTS] for noise in noises]
+        means, bias_means, drawn, densities, periods_s = np.array(rows).T
+        # A dynamic bias is given as the density of the noise that drives it.
+        wandering = densities * np.sqrt(periods_s.clip(0) / 2)
+        times_s += periods_s[wandering > 0].tolist()
+        values[f"{ours}_bias"] = (means + bias_means).tolist()
+        values[f"{ours}_bias_drift"] = float(np.hypot(drawn, wandering).max())
+    values["correlation_time"] = float(np.clip(min(times_s, default=math.inf), *_CORRELATION_TIMES_S))
+    return values if any(np.any(values[name]) for name in values if "bias" in name) else {}
 
 
 def magnetometer_values(sensor: Element) -> Values:
@@ -107,7 +126,7 @@ def dropped_details(sensor: Element) -> list[Problem]:
         f"the noise's {name}"
         for noise in sensor.walk()
         for name in _UNMODELLED_NOISE
-        if noise.tag == "noise" and noise.number(name, 0.0)
+        if noise.tag == "noise" and noise.number(name, 0.0) and not sensor.find("imu")
     }
     details |= dropped_lens_details(sensor)
     if sensor.flag("camera/triggered"):
