@@ -107,6 +107,18 @@ def test_false_points_come_at_linnhoffs_rates_and_ranges(device, cause, rate, ch
     assert {simulation.labels()["class"][number] for number in frames[0]["ClassId"].tolist()} == {f"weather:{cause}"}
 
 
+def test_two_returns_are_the_strongest_two_of_those_that_the_histogram_finds(device):
+    def all_ranges(most):
+        values = flash(np.linspace(-30, 30, 2000), 0, maxReturns=most, returnProcessingMode="waveform", nearRangeM=0.1)
+        simulation = start(wall(12), values | {"detectorNoiseVariance": 1, "includeInvalidPoints": True}, device)
+        return ranges(in_weather(simulation, visibility_m=30, snow_mm_h=20)).reshape(-1, most)
+
+    two, three = all_ranges(2), all_ranges(3)
+    assert np.count_nonzero(three[:, 2]) > 200, "fog, a flake and the wall"
+    # A flake that is too faint to be kept may still pull at the range of a wall just behind it, if it is traced.
+    np.testing.assert_allclose(two, three[:, :2], atol=0.05)
+
+
 def test_no_flake_is_seen_behind_a_wall(device):
     simulation = start(wall(3), SKY | {"maxReturns": 2}, device)
     frame = in_weather(simulation, snow_mm_h=10)

@@ -84,11 +84,15 @@ def _added(total: _Bin, part: _Bin) -> _Bin:
 
 
 @wp.func
+def _weight_of(optics: Optics, arrival: Arrival, vote: float) -> float:
+    # Weighted without the fall with range, the mean over a slanted plane is exactly the range of the beam's axis.
+    return vote * arrival.signal / optics.gain * wp.max(arrival.range * arrival.range, 1.0e-6)
+
+
+@wp.func
 def _portion(optics: Optics, arrival: Arrival, source: wp.vec2i, index: int, share: float, vote: float) -> _Bin:
     """Returns a bin with `share` of an arrival's signal, and `vote` of its say in the range."""
-    # Weighted without the fall with range, the mean over a slanted plane is exactly the range of the beam's axis.
-    signal = arrival.signal * share
-    weight = vote * arrival.signal / optics.gain * wp.max(arrival.range * arrival.range, 1.0e-6)
+    signal, weight = arrival.signal * share, _weight_of(optics, arrival, vote)
     return _Bin(index, signal, weight, weight * arrival.range, signal, source)
 
 
@@ -172,18 +176,23 @@ def _find_lobes(optics: Optics, arrivals: Arrivals, first_ray: int, bins: wp.arr
 @wp.func
 def _one_lobe(optics: Optics, arrivals: Arrivals, first_ray: int) -> _Bin:
     """Sums the arrivals as one lobe. Its index is -1 unless the histogram would surely make them one."""
-    lobe = _Bin()
+    signal, weight, moment, strongest = float(0.0), float(0.0), float(0.0), float(0.0)
     nearest, farthest, deepest = float(wp.inf), float(0.0), float(0.0)
+    source = wp.vec2i()
+    # Summing whole bins here would keep them in memory, and take twice as long.
     for ray in range(first_ray, first_ray + optics.beam.shape[0]):
         for number in range(arrivals.counts[ray]):
             arrival = arrivals.items[number, ray]
             if arrival.signal > 0.0:
-                lobe = _added(lobe, _portion(optics, arrival, wp.vec2i(number, ray), 0, 1.0, 1.0))
+                vote = _weight_of(optics, arrival, 1.0)
+                signal, weight, moment = signal + arrival.signal, weight + vote, moment + vote * arrival.range
+                if arrival.signal > strongest:
+                    strongest = arrival.signal
+                    source = wp.vec2i(number, ray)
                 nearest, farthest = wp.min(nearest, arrival.range), wp.max(farthest, arrival.range)
                 deepest = wp.max(deepest, arrival.depth)
-    if not _is_one_lobe(optics, farthest - nearest, deepest):
-        lobe.index = -1
-    return lobe
+    index = wp.where(_is_one_lobe(optics, farthest - nearest, deepest), 0, -1)
+    return _Bin(index, signal, weight, moment, strongest, source)
 
 
 @wp.func

@@ -202,7 +202,9 @@ def _emit(
         along = axis.direction + left * beam.slope[0] + up * beam.slope[1]
         ray = (index << optics.beam_shift) + part
         emitted.rays[ray] = Ray(start, along * (1.0 / wp.length(along)), axis.near, axis.far, axis.time)
-        emitted.sensitivities[ray] = _sensitivity(optics, aim.error[0] + beam.slope[0], aim.error[1] + beam.slope[1])
+    for part in range(optics.beam.shape[0]):  # Two short loops overlap better on a CPU than one long one.
+        error = aim.error + optics.beam[part].slope
+        emitted.sensitivities[(index << optics.beam_shift) + part] = _sensitivity(optics, error[0], error[1])
 
 
 @wp.func
