@@ -70,22 +70,31 @@ def measure(bench: Bench) -> None:
     rays = tiled_sweep()
     ours = _Caster(bench, rays)
     works: dict[str, Any] = {"wpm_ros": ours.cast, "Warp's stock query": stock_cast(rays, bench.device)}
-    try:
-        works["Mitsuba"] = mitsuba_cast(rays, bench.device)
-    except ImportError as error:
-        print(f"  Mitsuba is not measured: {error}")
     if bench.device.is_cpu:
         works["Open3D, the same order"] = open3d_cast(rays, bench.threads)
         works["Open3D, firing order"] = open3d_cast(sweep(), bench.threads)
-    times = bench.medians(works)
-    for name, seconds in times.items():
-        ratio = "" if name == "wpm_ros" else f"; wpm_ros is {seconds / times['wpm_ros']:.2f} times as fast"
-        report_time(name, seconds, f"{len(rays) / seconds / 1e6:.1f} M rays/s{ratio}")
-    reference = "Open3D, the same order" if bench.device.is_cpu else "Warp's stock query"
-    for name in ("wpm_ros", "Mitsuba") if "Mitsuba" in works else ("wpm_ros",):
-        distances = ours.distances() if name == "wpm_ros" else works[name]().numpy()
-        agree = np.isclose(distances, works[reference]().numpy(), rtol=0, atol=1e-3)
-        report(f"Rays of {name} that agree within 1 mm", f"{agree.mean():.3%}", f"with {reference}")
-    for name, seconds in times.items():
-        label = f"{name.partition(',')[0]}, bare rays"
-        bench.charted_s[label] = min(seconds, bench.charted_s.get(label, seconds))
+    reference = works["Open3D, the same order" if bench.device.is_cpu else "Warp's stock query"]().numpy()
+    for name, seconds in bench.medians(works).items():
+        _report(bench, name, seconds, len(rays))
+    report("Rays of wpm_ros that agree within 1 mm", _agreement(ours.distances(), reference))
+    try:
+        mitsuba = mitsuba_cast(rays, bench.device)
+    except ImportError as error:
+        print(f"  Mitsuba is not measured: {error}")
+        return
+    # Its threads keep spinning after a cast, which slows whatever comes next. So it has a round of its own.
+    (seconds,) = bench.medians({"Mitsuba": mitsuba}).values()
+    _report(bench, "Mitsuba", seconds, len(rays))
+    report("    its rays that agree within 1 mm", _agreement(mitsuba().numpy(), reference))
+
+
+def _report(bench: Bench, name: str, seconds: float, rays: int) -> None:
+    label = f"{name.partition(',')[0]}, bare rays"
+    bench.charted_s[label] = min(seconds, bench.charted_s.get(label, seconds))
+    ratio = seconds / bench.charted_s["wpm_ros, bare rays"]
+    remark = "" if name == "wpm_ros" else f"; wpm_ros is {ratio:.2f} times as fast"
+    report_time(name, seconds, f"{rays / seconds / 1e6:.1f} M rays/s{remark}")
+
+
+def _agreement(distances: NDArray[np.float32], reference: NDArray[np.float32]) -> str:
+    return f"{np.isclose(distances, reference, rtol=0, atol=1e-3).mean():.3%}"

@@ -1,5 +1,6 @@
 """What it costs to change a large world while it runs."""
 
+import gc
 import os
 import statistics
 import time
@@ -64,6 +65,7 @@ def _churn(simulation: Simulation, count: int) -> None:
 
 
 def _resident_mb() -> float:
+    gc.collect()  # What an earlier group left behind would otherwise be freed halfway.
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 

@@ -2,7 +2,9 @@
 
 import multiprocessing
 import socket
+import statistics
 import struct
+import timeit
 from functools import partial
 
 from benchmarks.bench import Bench, report
@@ -13,6 +15,8 @@ from wpm_ros.core.resources import resource_path
 _SCENE = resource_path("demo", "drone.usda")
 _WITHOUT_LIDAR = '#usda 1.0\nover "World" {\nover "Drone" {\nover "body" {\nover "Lidar" (active = false) {' + "\n}" * 4
 _CLIMBING_THROTTLE = 0.555
+_SECONDS = 7
+"""With a fixed throttle and no steering, the vehicle stays upright for about this long."""
 
 
 def measure(bench: Bench) -> None:
@@ -30,7 +34,7 @@ def measure(bench: Bench) -> None:
 
 
 def _report(bench: Bench, simulation: Simulation, name: str) -> None:
-    (seconds,) = bench.medians({name: partial(simulation.step, 1)}).values()
+    seconds = statistics.median(timeit.repeat(partial(simulation.step, 1), "gc.enable()", number=1, repeat=_SECONDS))
     height_m = simulation.pose("/World/Drone/body")[0][2]
     report(name, f"{1 / seconds:.1f} x", f"real time; {seconds / 250 * 1e6:.0f} us a tick, ending {height_m:.0f} m up")
 

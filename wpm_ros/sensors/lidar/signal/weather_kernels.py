@@ -227,6 +227,11 @@ def add_air_echoes(
     if place[1] < 0:
         return
     tile, first = place[0], thread << optics.beam_shift
+    key = firing_key(firings, tile, place[1])
+    chance = _uniform(key, _PARTICLE_DRAW)
+    is_thin = air.fog_reflectance == 0.0 and clouds.shape[1] == 0 and air.extinction * optics.reach_m <= 1.0
+    if is_thin and chance >= air.drop_chance + air.flake_chance:
+        return
     clear_m = float(optics.reach_m)
     for index in range(first, first + optics.beam.shape[0]):
         if arrivals.counts[index] > 0:
@@ -241,7 +246,6 @@ def add_air_echoes(
     ):
         arrivals.counts[first] = 0
 
-    key = firing_key(firings, tile, place[1])
     signal = optics.gain * air.fog_reflectance * falloff(optics, air.fog_range_m)
     if signal > _FAINTEST_SHARE * optics.threshold:
         fog_m = air.fog_range_m * _spread(_FOG_RANGE_SPREAD * normal(optics.quantiles, key, _FOG_DRAW))
@@ -249,7 +253,6 @@ def add_air_echoes(
             if clouds.shape[1] > 0:
                 signal *= wp.exp(-2.0 * cloud_depth(clouds, tile, emitted.rays[first], fog_m))
             _add_echo(optics, air, arrivals, first, fog_m, signal, _FOG)
-    chance = _uniform(key, _PARTICLE_DRAW)
     if chance < air.drop_chance + air.flake_chance:
         distance = wp.exp(_LOG_RANGE_MEAN + _LOG_RANGE_DEVIATION * normal(optics.quantiles, key, _PARTICLE_RANGE_DRAW))
         if distance < clear_m:
