@@ -37,7 +37,7 @@ lint: .venv-core/core.stamp .venv-core/test.stamp .venv-core/lint.stamp ## Run r
 	.venv-core/bin/mypy
 	.venv-core/bin/lint-imports
 
-bench: setup .venv/bench.stamp ## Measure speed beside Open3D
+bench: setup .venv/bench.stamp ## Measure speed beside Open3D and Mitsuba
 	scripts/isolated .venv/bin/python -m benchmarks $(ARGS)
 
 soak: setup ## Run the demo for half an hour, under edits, clock jumps and passing subscribers

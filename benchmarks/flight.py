@@ -24,16 +24,16 @@ def measure(bench: Bench) -> None:
     layer = bench.folder / "without_lidar.usda"
     layer.write_text(_WITHOUT_LIDAR)
     with Simulation(_SCENE, device=str(bench.device), physics=True) as simulation:
-        _report(bench, simulation, "With its lidar, built-in controller")
+        _report(simulation, "With its lidar, built-in controller")
     with Simulation([_SCENE, layer], device=str(bench.device), physics=True, autopilot="px4") as simulation:
         autopilot = multiprocessing.get_context("fork").Process(target=_answer_every_tick, daemon=True)
         autopilot.start()
-        _report(bench, simulation, "No ray sensors, through the PX4 link")
+        _report(simulation, "No ray sensors, through the PX4 link")
         autopilot.kill()
         autopilot.join()
 
 
-def _report(bench: Bench, simulation: Simulation, name: str) -> None:
+def _report(simulation: Simulation, name: str) -> None:
     seconds = statistics.median(timeit.repeat(partial(simulation.step, 1), "gc.enable()", number=1, repeat=_SECONDS))
     height_m = simulation.pose("/World/Drone/body")[0][2]
     report(name, f"{1 / seconds:.1f} x", f"real time; {seconds / 250 * 1e6:.0f} us a tick, ending {height_m:.0f} m up")

@@ -40,10 +40,10 @@ def stage():
 
 @pytest.fixture
 def start(stage, tmp_path):
-    def start(*names, weather="{}", strict=True):
+    def start(*names, weather="{}", strict=True, device="cpu"):
         entries = "".join(f"- {{name: {name}, {PRESETS[name]}}}\n" for name in names)
         (tmp_path / "rig.yaml").write_text(f"weather: {weather}\nsensors:\n{entries}")
-        return Simulation(stage, rig=tmp_path / "rig.yaml", device="cpu", strict=strict)
+        return Simulation(stage, rig=tmp_path / "rig.yaml", device=device, strict=strict)
 
     return start
 
@@ -157,22 +157,22 @@ def test_rain_weakens_each_radar_path_by_its_length(start):
 
 
 @pytest.mark.parametrize("is_cloud", [False, True])
-def test_a_picture_keeps_a_twentieth_of_its_contrast_at_the_visibility(stage, start, is_cloud):
+def test_a_picture_keeps_a_twentieth_of_its_contrast_at_the_visibility(stage, start, is_cloud, device):
     def linear(frame):
         levels = np.linspace(0, 1, 4096)
         return np.interp(frame["image"][4, 4] / 255, srgb_from_linear(levels), levels)
 
-    clear = latest(start("camera"))
+    clear = latest(start("camera", device=device))
     if is_cloud:
         author(stages.add_xform(stage, "/World/Dust", (10, 0, 0)), cloud__visibility_m=2.0)
-    hazy = latest(start("camera"), **{} if is_cloud else {"visibility_m": 20})
+    hazy = latest(start("camera", device=device), **{} if is_cloud else {"visibility_m": 20})
     air = np.array((0.45, 0.36, 0.25) if is_cloud else (0.68, 0.72, 0.76))
     assert linear(hazy) == pytest.approx(0.05 * linear(clear) + 0.95 * air, abs=0.005)
     assert np.array_equal(hazy["depth"], clear["depth"])
 
 
-def test_fog_fades_a_warm_wall_toward_the_air(start):
-    simulation = start("thermal", weather="{air_temperature_c: 5}")
+def test_fog_fades_a_warm_wall_toward_the_air(start, device):
+    simulation = start("thermal", weather="{air_temperature_c: 5}", device=device)
     clear, foggy = latest(simulation), latest(simulation, visibility_m=40)
     opaque = latest(simulation, visibility_m=1)
     assert opaque["temperature"][4, 4] == pytest.approx(5, abs=0.01)
