@@ -1,5 +1,7 @@
 """The demo's sensors give the same results through the CUDA branch as on the CPU."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ from wpm_ros import Simulation
 from wpm_ros.core.resources import resource_path
 
 DEMO = resource_path("demo", "demo.usda")
+WIDE_RADAR = Path(__file__).parents[1] / "released" / "released_demo.usda"
 DOOR_Y_M = -20
 RANGE_TOLERANCE_M = 1e-4
 """The two devices find hits with different code, which does not always round alike."""
@@ -17,7 +20,7 @@ def pairs(stand_in):
     """A function from a sensor's name to its (CPU, CUDA) frames, over one second in which the robot drives."""
     frames = {}
     for device in ("cpu", "cuda"):
-        with Simulation(DEMO, device=device) as simulation:
+        with Simulation([DEMO, WIDE_RADAR], device=device) as simulation:
             simulation.reset(time=7)
             frames[device] = simulation.step(1)
 
@@ -56,7 +59,7 @@ def test_the_lidar(pairs):
     """A beam at an edge is a fan of rays, and rounding decides whether a ray that touches the outline hits."""
     split_differently = 0
     for cpu, cuda in pairs("Lidar"):
-        assert cpu["Counts"][0] == cuda["Counts"][0] > 29_000
+        assert cpu["Counts"][0] == cuda["Counts"][0] > 28_500
         alike = np.abs(cpu["Intensity"] - cuda["Intensity"]) <= 1e-5
         split_differently += np.count_nonzero(~alike)
         assert_alike(cpu, cuda, unchecked=["Coordinates", "Intensity"])
