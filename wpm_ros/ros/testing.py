@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -23,6 +23,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import parameter_value_to_python
 from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
+from rclpy.topic_endpoint_info import TopicEndpointInfo
 from std_srvs.srv import Trigger
 
 from wpm_ros.bodies.physics.contact import Contact
@@ -48,6 +49,9 @@ _Path = str | os.PathLike[str]
 _START_TIMEOUT_S = 600.0
 _INBOX_DEPTH = 5000
 _ACK_WAIT = Duration(nanoseconds=5_000_000)
+_PEER_TIMEOUT_S = 5.0
+"""How long a node that is not the driver's gets to show that it has discovered the test."""
+_UNKNOWN_NODE = "_NODE_NAME_UNKNOWN_"
 _DISCOVERY_GRACE_S = 2.0
 """How much longer a topic of the driver's may take to be found than its services."""
 _STRICT_ADVICE = "strict=True makes this an exception"
@@ -148,7 +152,7 @@ class DriverProcess(Inspection):
         )
         messages, subscription = self._inboxes.add(self.node, message_type, topic, qos)
         self.wait_for(subscription.get_publisher_count, f"a connection to {topic}")
-        self._wait_until_discovered()
+        self._wait_until_discovered(partial(self.node.get_publishers_info_by_topic, topic))
         if is_latched:
             self.wait_for(lambda: messages, f"the latched message on {topic}")
         return messages
@@ -160,7 +164,7 @@ class DriverProcess(Inspection):
             qos = latched(1000) if topic.endswith("tf_static") else QoSProfile(depth=1)
             self._publishers[topic] = self.node.create_publisher(type(message), topic, qos)
             self.wait_for(self._publishers[topic].get_subscription_count, f"a subscriber of {topic}")
-            self._wait_until_discovered()
+            self._wait_until_discovered(partial(self.node.get_subscriptions_info_by_topic, topic))
         self._publishers[topic].publish(message)
         self.wait_for(lambda: self._publishers[topic].wait_for_all_acked(_ACK_WAIT), f"delivery on {topic}")
 
@@ -404,12 +408,26 @@ class DriverProcess(Inspection):
     def _wait_for_length(self, messages: list[Any], length: int, topic: str) -> None:
         self.wait_for(lambda: len(messages) >= length, f"the step's messages on {topic}")
 
-    def _wait_until_discovered(self) -> None:
-        """Waits until the driver knows our endpoints. They are found in order, so a reply to a new one shows that."""
-        client = self.node.create_client(GetParameters, f"{self._driver_node}/get_parameters")
-        self.wait_for(client.service_is_ready, "the driver's services")
-        self.wait_for(lambda: self._answers(client), "the driver to discover this node")
-        self.node.destroy_client(client)
+    def _wait_until_discovered(self, peers: Callable[[], list[TopicEndpointInfo]]) -> None:
+        """Waits until the driver and the nodes of `peers` know our endpoints. Until then, what they send is lost."""
+        self._ping(f"{self._driver_node}/get_parameters")
+        if not self._is_shared:
+            return
+        with suppress(TimeoutError):  # A plain DDS program never gives a name.
+            self.wait_for(lambda: all(peer.node_name != _UNKNOWN_NODE for peer in peers()), timeout=_PEER_TIMEOUT_S)
+        services = {f"{peer.node_namespace.rstrip('/')}/{peer.node_name}/get_parameters" for peer in peers()}
+        for service in services.intersection(dict(self.node.get_service_names_and_types())):
+            with suppress(TimeoutError):  # A node that only publishes need not spin.
+                self._ping(service, _PEER_TIMEOUT_S)
+
+    def _ping(self, service: str, timeout_s: float | None = None) -> None:
+        """Waits for a reply to a new client. Endpoints are found in order, so its node then knows our earlier ones."""
+        client = self.node.create_client(GetParameters, service)
+        try:
+            self.wait_for(client.service_is_ready, service, timeout=timeout_s)
+            self.wait_for(lambda: self._answers(client), f"a reply from {service}", timeout=timeout_s)
+        finally:
+            self.node.destroy_client(client)
 
     def _answers(self, client: Any) -> bool:
         future, deadline_s = client.call_async(GetParameters.Request()), time.monotonic() + 1
