@@ -23,7 +23,7 @@ _NODES = "lidar", "camera", "thermal_camera", "bumper", "radar", "imu"
 
 
 def measure(bench: Bench) -> None:
-    """Counts the gaps among each topic's stamps, and reports each sensor's worst topic."""
+    """Counts the gaps among each topic's stamps."""
     with DriverProcess(resource_path("demo", "demo.usda"), device=str(bench.device), strict=True) as driver:
         driver.pose("/World")  # A reply shows that the driver's topics have been found.
         subscribe = partial(driver.node.create_subscription, callback=print, qos_profile=_QUEUE_DEPTH, raw=True)

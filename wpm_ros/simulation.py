@@ -23,7 +23,7 @@ from wpm_ros.engine.script import Script
 from wpm_ros.engine.sensor import Job
 from wpm_ros.engine.settings import settings_of, update_settings
 from wpm_ros.engine.step_size import check_step_size
-from wpm_ros.scene.objects import LabelledObject, LabelledObjects
+from wpm_ros.scene.objects import LabelledObject
 from wpm_ros.sensors.vehicle.flight_config import AutopilotSettings
 from wpm_ros.usd import SceneSource
 
@@ -86,7 +86,6 @@ class Simulation:
         engine.connect_autopilots(link, blocks=True)
         engine.connect()
         self._strict = strict
-        self._objects: LabelledObjects | None = None
         self._seconds = Fraction(0)
         self._open: Scenario | None = scenario
         self._script.play_until(0)
@@ -236,9 +235,7 @@ class Simulation:
 
     def objects(self) -> dict[str, LabelledObject]:
         """Each object that has a semantic class, by its id, with its box in the world frame now."""
-        engine = self._engine
-        self._objects = self._objects or LabelledObjects(engine.scene, engine.motion, engine.edits)
-        return self._objects.listed(self.time_ns)
+        return self._engine.objects.listed(self.time_ns)
 
     def save_top_view(self, file: str | os.PathLike[str]) -> None:
         """Saves a picture of the world from above as it is now, with the paths taken and the collisions."""
@@ -277,7 +274,7 @@ class Simulation:
         """Frees the scene and the worker threads. Frames stay valid."""
         if self._open:
             self._open.engine.close()
-            self._open = self._objects = None
+            self._open = None
             del self._script
 
     def __enter__(self) -> Self:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from wpm_ros.bodies.physics.source import Physics
@@ -20,6 +21,7 @@ from wpm_ros.engine.weather import commit_weather, prepare_weather
 from wpm_ros.scene.data import Problem
 from wpm_ros.scene.edits import spawned_path
 from wpm_ros.scene.motion import Motion
+from wpm_ros.scene.objects import LabelledObjects
 from wpm_ros.sensors.base.model import Trace
 from wpm_ros.sensors.vehicle.flight_config import AutopilotSettings
 from wpm_ros.tracing.device import KernelCacheError
@@ -136,6 +138,11 @@ class Engine:
         """Applies all of `changes` to the weather from now on, or raises ConfigError and applies none."""
         environment = self.world.environment
         commit_weather(environment, prepare_weather(environment, self.sensors.values(), changes), self.time_ns)
+
+    @cached_property
+    def objects(self) -> LabelledObjects:
+        """The objects that have a semantic class."""
+        return LabelledObjects(self.scene, self.motion, self.edits)
 
     def fleet(self) -> "Fleet":
         """The vehicles. Raises KeyError if there are none."""

@@ -38,7 +38,7 @@ from wpm_ros.ros.clients.inspection import Inspection
 from wpm_ros.ros.frames.contacts import CONTACTS_TOPIC, contact_of
 from wpm_ros.ros.parameters.settings import MAX_STEP_S, READY
 from wpm_ros.ros.transport.dds import bundled_profile
-from wpm_ros.ros.transport.endpoints import latched
+from wpm_ros.ros.transport.endpoints import latched, node_of
 from wpm_ros.ros.transport.naming import DRIVER_NODE
 from wpm_ros.sensors.base.ros.messages import nanoseconds
 from wpm_ros.srv import GetClearance, GetContacts, GetPose, Step
@@ -415,7 +415,7 @@ class DriverProcess(Inspection):
             return
         with suppress(TimeoutError):  # A plain DDS program never gives a name.
             self.wait_for(lambda: all(peer.node_name != _UNKNOWN_NODE for peer in peers()), timeout=_PEER_TIMEOUT_S)
-        services = {f"{peer.node_namespace.rstrip('/')}/{peer.node_name}/get_parameters" for peer in peers()}
+        services = {f"{node_of(peer)}/get_parameters" for peer in peers()}
         for service in services.intersection(dict(self.node.get_service_names_and_types())):
             with suppress(TimeoutError):  # A node that only publishes need not spin.
                 self._ping(service, _PEER_TIMEOUT_S)

@@ -9,6 +9,7 @@ import rclpy
 from rclpy.signals import SignalHandlerOptions
 from rclpy.subscription import Subscription
 
+from wpm_ros.ros.transport.endpoints import node_of
 from wpm_ros.ros.transport.rclpy_private import take_messages
 
 _OF_EVERY_NODE = ("/rosout", "/parameter_events")
@@ -53,7 +54,7 @@ class TopicMonitor:
 
     def _is_watched(self, topic: str) -> bool:
         publishers = self._node.get_publishers_info_by_topic(topic)
-        return any(f"{info.node_namespace.rstrip('/')}/{info.node_name}" in self._nodes for info in publishers)
+        return any(node_of(info) in self._nodes for info in publishers)
 
     def _count(self) -> None:
         for topic, subscription in self._subscriptions.items():

@@ -12,7 +12,7 @@ from wpm_ros.core.timing import NS_PER_S
 from wpm_ros.ros.driver.clocks import FollowedClock, PublishedClock
 from wpm_ros.ros.driver.sensor_node import SensorNode, Tally
 from wpm_ros.ros.driver.timeline import Timeline
-from wpm_ros.ros.transport.endpoints import Outlet
+from wpm_ros.ros.transport.endpoints import Outlet, node_of
 from wpm_ros.sensors.base.ros.messages import header
 
 _log = logging.getLogger("wpm_ros")
@@ -66,7 +66,7 @@ class Diagnostics:
         publishers = self._node.get_publishers_info_by_topic(self._clock.topic)
         if len(publishers) < 2:
             return ""
-        names = ", ".join(sorted(f"{item.node_namespace.rstrip('/')}/{item.node_name}" for item in publishers))
+        names = ", ".join(sorted(map(node_of, publishers)))
         return f"{self._clock.topic} has {len(publishers)} publishers ({names}); stop all but one, or set clock:=follow"
 
     def _status(self, node: SensorNode, elapsed_s: float, waiting_for: str) -> DiagnosticStatus:

@@ -13,7 +13,7 @@ from wpm_ros.core.errors import SceneError
 from wpm_ros.core.pose import Pose
 from wpm_ros.ros.driver import robot_services
 from wpm_ros.ros.driver.editor import Editor
-from wpm_ros.ros.driver.inspection import Inspector
+from wpm_ros.ros.driver.inspection import inspect
 from wpm_ros.sensors.base.ros.messages import nanoseconds
 from wpm_ros.spawning.orders import MoveAlong, Remove, SetPose, Spawn
 
@@ -31,7 +31,7 @@ def serve_edits(node: Node, editor: Editor) -> None:
         ("drive", srv.Drive, _drive),
         ("set_joints", srv.SetJoints, robot_services.set_joints),
         ("odometry", srv.GetOdometry, robot_services.odometry),
-        ("inspect", srv.Inspect, Inspector(editor).answer),
+        ("inspect", srv.Inspect, inspect),
     ):
         node.create_service(service_type, f"~/{name}", partial(_answer, editor, handle), callback_group=group)
     node.create_service(srv.GetTopView, "~/top_view", partial(robot_services.top_view, editor), callback_group=group)

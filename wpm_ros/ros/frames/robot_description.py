@@ -11,7 +11,7 @@ from wpm_ros.core.topic_names import in_namespace
 from wpm_ros.ros.frames.robot_messages import RobotMessages
 from wpm_ros.ros.frames.tf import Tf
 from wpm_ros.ros.frames.urdf_text import jointed_links
-from wpm_ros.ros.transport.endpoints import Inlet, Outlet, latched
+from wpm_ros.ros.transport.endpoints import Inlet, Outlet, latched, node_of
 
 _log = logging.getLogger("wpm_ros")
 
@@ -74,6 +74,6 @@ class Description:
         return theirs - {link.name for link in self._messages.links if link.body and link.body.config.cmd_vel_topic}
 
     def _other_nodes(self, endpoints: Iterable[Any]) -> set[str]:
-        names = {f"{info.node_namespace.rstrip('/')}/{info.node_name}" for info in endpoints}
+        names = set(map(node_of, endpoints))
         # An endpoint can be discovered before its node, and may then be one of our own.
         return {name for name in names if "_UNKNOWN_" not in name} - {self._node.get_fully_qualified_name()}

@@ -11,6 +11,7 @@ from rclpy.exceptions import InvalidTopicNameException, ParameterException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile
 from rclpy.qos_overriding_options import QoSOverridingOptions
+from rclpy.topic_endpoint_info import TopicEndpointInfo
 
 from wpm_ros.core.errors import ConfigError
 from wpm_ros.ros.transport.rclpy_private import take_messages, wait_for_request
@@ -28,6 +29,11 @@ _CLOSING_CHECK_NS = 50_000_000
 
 def latched(depth: int = 1) -> QoSProfile:
     return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def node_of(endpoint: TopicEndpointInfo) -> str:
+    """The full name of the node that has a publisher or a subscription."""
+    return f"{endpoint.node_namespace.rstrip('/')}/{endpoint.node_name}"
 
 
 class Outlet:

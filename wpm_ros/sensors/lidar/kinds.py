@@ -6,6 +6,7 @@ from wpm_ros.sensors.lidar.profile.config import LidarConfig
 from wpm_ros.sensors.lidar.profile.core_config import CoreLidarConfig
 from wpm_ros.sensors.vehicle.schemas import LIDAR
 
+_MODEL = f"{__package__}.model:Lidar"
 _ROS = f"{__package__}.ros:LidarOutput"
 _PLOT = f"{__package__}.plot:draw"
 
@@ -13,7 +14,7 @@ KINDS = (
     SensorKind(
         "lidar",
         LidarConfig,
-        f"{__package__}.model:Lidar",
+        _MODEL,
         wpm_lidars,
         ros=_ROS,
         plot=_PLOT,
@@ -23,7 +24,7 @@ KINDS = (
     SensorKind(
         "lidar",
         CoreLidarConfig,
-        f"{__package__}.model:Lidar",
+        _MODEL,
         core_lidars,
         ros=_ROS,
         plot=_PLOT,

@@ -29,13 +29,12 @@ _MAX_HOLES = 16
 
 @dataclass
 class _Step:
-    """A step is one recorded launch."""
+    """A step is one recorded launch on the CPU."""
 
     stage: str
-    launch: wp.Launch
-    on_host: HostLaunch | None
+    launch: HostLaunch
     count: NDArray[np.int32] | None
-    """On the CPU, a view of the number of items. The launch is skipped when that is 0."""
+    """A view of the number of items. The launch is skipped when that is 0."""
     resizes: bool
     """Whether the launch has a thread for each item."""
     threads: int
@@ -68,6 +67,7 @@ class Batch:
         self.is_recorded = False
         self.view, self.poses, self._hidden = view, poses, hidden
         self._steps: list[_Step] = []
+        self._cuda_launches: list[wp.Launch] = []
         self._arrays_taken = self._counters_taken = 0
         self._graph: wp.Graph | None = None
 
@@ -171,9 +171,9 @@ class Batch:
         started = time.perf_counter()
         for step in self._steps:
             items = step.threads if step.count is None else step.count.item()
-            if not items or step.on_host is None:
+            if not items:
                 continue
-            step.on_host.run(items if step.resizes else step.threads)
+            step.launch.run(items if step.resizes else step.threads)
             ended = time.perf_counter()
             self.stage_seconds[step.stage] += ended - started
             started = ended
@@ -189,18 +189,19 @@ class Batch:
         resizes: bool,
     ) -> None:
         launch = wp.launch(kernel, threads, arguments, device=self.device, record_cmd=True)
-        if self.device.is_cpu:
-            self._host_counters = self._counters.numpy()
-        on_host = HostLaunch(launch) if self.device.is_cpu else None
-        host_count = count.numpy() if count is not None and self.device.is_cpu else None
-        self._steps.append(_Step(stage, launch, on_host, host_count, resizes, threads))
+        if self.device.is_cuda:
+            self._cuda_launches.append(launch)
+            return
+        self._host_counters = self._counters.numpy()
+        host_count = None if count is None else count.numpy()
+        self._steps.append(_Step(stage, HostLaunch(launch), host_count, resizes, threads))
 
     def _replay_graph(self, first: int, count: int) -> None:
         if self._graph is None:
             with wp.ScopedCapture(self.device, force_module_load=False) as capture:
                 self._counters[: max(self._counters_taken, 1)].zero_()
-                for step in self._steps:
-                    step.launch.launch()
+                for launch in self._cuda_launches:
+                    launch.launch()
             self._graph = capture.graph
         if (first, count) != tuple(self._span.host):
             wp.synchronize_device(self.device)  # The copy of the last span may still be reading it.
