@@ -16,6 +16,7 @@ _WEATHERS = {
     "rain on wet ground": {"rain_mm_h": 25, "ground_wetness": 1},
     "all at once": {"visibility_m": 40, "rain_mm_h": 25, "snow_mm_h": 5, "ground_wetness": 1},
 }
+_DETECTORS = {"default, two returns": {}, "snr, one return": {"detector": "snr", "maxReturns": 1}}
 _PRESETS = "ouster_os1_128", "hesai_xt32"
 _WARM_UPS = 2
 
@@ -23,7 +24,8 @@ _WARM_UPS = 2
 def measure(bench: Bench) -> None:
     """Times a scan in each weather, with two presets and the town's lidar. The weathers take turns with none."""
     starts = {preset: partial(start_preset, bench, preset, ideal=False) for preset in _PRESETS}
-    for lidar, start in (starts | {"the town's": partial(bench.lidar, bench.scene())}).items():
+    starts |= {name: partial(bench.lidar, bench.scene(), **changes) for name, changes in _DETECTORS.items()}
+    for lidar, start in starts.items():
         with start() as plain, start() as exposed:
             clear = dict(exposed.config("weather"))
             samples: dict[str, list[float]] = {name: [] for name in ("none", *_WEATHERS)}
