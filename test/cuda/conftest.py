@@ -1,8 +1,17 @@
-"""Tests that take `stand_in` run only under `make test-stand-in`, and are deselected otherwise."""
+"""Tests that take `gpu` run on a real GPU or on the stand-in, and those that take `stand_in` on the stand-in alone.
+
+They are deselected where what they take is missing.
+"""
 
 import pytest
+import warp as wp
 
 import stand_in_gpu
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    return wp.get_device("cuda:0")
 
 
 @pytest.fixture(scope="session")
@@ -11,6 +20,7 @@ def stand_in():
 
 
 def pytest_collection_modifyitems(config, items):
-    if not stand_in_gpu.installed():
-        config.hook.pytest_deselected(items=[item for item in items if "stand_in" in item.fixturenames])
-        items[:] = [item for item in items if "stand_in" not in item.fixturenames]
+    present = {"gpu": wp.is_cuda_available(), "stand_in": stand_in_gpu.installed()}
+    missing = {fixture for fixture, is_present in present.items() if not is_present}
+    config.hook.pytest_deselected(items=[item for item in items if not missing.isdisjoint(item.fixturenames)])
+    items[:] = [item for item in items if missing.isdisjoint(item.fixturenames)]

@@ -17,7 +17,7 @@ def wall(distance_m):
 
 
 @pytest.mark.parametrize(("distance_m", "has_points"), [(5, True), (1000, False)])
-def test_only_valid_points_are_downloaded(stand_in, monkeypatch, distance_m, has_points):
+def test_only_valid_points_are_downloaded(gpu, monkeypatch, distance_m, has_points):
     native = wp._src.context.runtime.core
     download, sizes = native.wp_memcpy_d2h, []
 

@@ -16,7 +16,7 @@ RANGE_TOLERANCE_M = 1e-4
 
 
 @pytest.fixture(scope="module")
-def pairs(stand_in):
+def pairs(gpu):
     """A function from a sensor's name to its (CPU, CUDA) frames, over one second in which the robot drives."""
     frames = {}
     for device in ("cpu", "cuda"):
@@ -41,7 +41,7 @@ def assert_alike(cpu, cuda, rows=..., unchecked=(), **tolerances):
         np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerances.get(channel, 0), err_msg=channel)
 
 
-def test_the_lidar_with_one_ray_a_beam_agrees_on_every_point(stand_in):
+def test_the_lidar_with_one_ray_a_beam_agrees_on_every_point(gpu):
     frames, ideal = [], {"ideal": True, "surfaces": "lambertian"}
     for device in ("cpu", "cuda"):
         with Simulation(DEMO, device=device) as simulation:

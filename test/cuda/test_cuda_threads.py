@@ -18,7 +18,7 @@ def facing_a_wall(distance):
 
 
 @pytest.mark.parametrize("changes", [{}, {"farRangeM": 50}], ids=["a scan", "an edit"])
-def test_one_simulation_waits_while_another_captures_a_graph(stand_in, monkeypatch, changes):
+def test_one_simulation_waits_while_another_captures_a_graph(gpu, monkeypatch, changes):
     end_capture = wp.capture_end
     intrusions = []
 

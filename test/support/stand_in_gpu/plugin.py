@@ -1,6 +1,6 @@
 """The pytest plugin that runs the CUDA cases of the tests on the stand-in: `pytest -p stand_in_gpu.plugin`.
 
-It keeps the tests that have "cuda" as a parameter, and those that take the `stand_in` fixture of test/cuda.
+It keeps the tests that have "cuda" as a parameter, and those that take test/cuda's `gpu` or `stand_in` fixture.
 """
 
 import os
@@ -55,4 +55,5 @@ def _failing_on_faults():
 
 def _uses_the_gpu(item):
     parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    return "stand_in" in item.fixturenames or any(isinstance(value, str) and value == "cuda" for value in parameters)
+    has_fixture = not {"gpu", "stand_in"}.isdisjoint(item.fixturenames)
+    return has_fixture or any(isinstance(value, str) and value == "cuda" for value in parameters)
