@@ -122,6 +122,7 @@ class _Fan:
     shift: float
     """The rays are shifted at random by up to half a step, so that an edge can cut off any share of the beam."""
     sensitivity: float
+    key: wp.uint32
 
 
 @wp.func
@@ -129,9 +130,10 @@ def _fan_of(firings: Firings, optics: Optics, poses: SensorPoses, item: int) -> 
     place = tile_and_row(firings, item)
     aim = aim_of(firings, optics, place[0], place[1])
     pose = sensor_pose(poses, place[0], time_of(aim.row))
-    shift = float(mix(firing_key(firings, place[0], place[1]), _FAN_DRAW)) / 4294967296.0
+    key = firing_key(firings, place[0], place[1])
+    shift = float(mix(key, _FAN_DRAW)) / 4294967296.0
     axis = axis_ray(firings, optics, pose, aim.row, place[1])
-    return _Fan(axis, wp.transform_vector(pose, left_of(aim.row)), shift, aim.sensitivity)
+    return _Fan(axis, wp.transform_vector(pose, left_of(aim.row)), shift, aim.sensitivity, key)
 
 
 @wp.func
@@ -198,6 +200,7 @@ def _emit_fans(
     if index == 0:
         emitted.count[0] = picked.count[0] * _FAN_RAYS
     fan = _fan_of(firings, optics, poses, picked.items[index])
+    emitted.keys[index] = fan.key
     weights = wp.vec4()
     for part in range(_FAN_RAYS):
         weights[part] = wp.exp(-0.5 * _offset(fan, part) * _offset(fan, part))

@@ -65,6 +65,8 @@ class Emitted:
     count: wp.array[int]
     rays: wp.array[Ray]
     sensitivities: wp.array[float]
+    keys: wp.array[wp.uint32]
+    """Each firing's random key."""
 
 
 @wp.struct
@@ -188,6 +190,7 @@ def _emit(
         for part in range(optics.beam.shape[0]):
             emitted.rays[(index << optics.beam_shift) + part] = Ray()
         return
+    emitted.keys[index] = firing_key(firings, place[0], place[1])
     aim = aim_of(firings, optics, place[0], place[1])
     pose = sensor_pose(poses, place[0], time_of(aim.row))
     axis = axis_ray(firings, optics, pose, aim.row, place[1])
@@ -387,6 +390,7 @@ def allocate_emitted(batch: Batch, optics: Optics) -> Emitted:
     emitted.count = batch.counter()
     emitted.rays = batch.array(Ray, batch.size * len(optics.beam))
     emitted.sensitivities = batch.array(float, batch.size * len(optics.beam))
+    emitted.keys = batch.array(wp.uint32)
     return emitted
 
 

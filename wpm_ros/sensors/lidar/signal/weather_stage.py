@@ -8,21 +8,14 @@ from numpy.typing import NDArray
 
 from wpm_ros.core.constants import SPEED_OF_LIGHT_MPS
 from wpm_ros.sensors.lidar.profile.config import LidarConfig
+from wpm_ros.sensors.lidar.signal.air_kernels import add_air_echoes, dim_arrivals
+from wpm_ros.sensors.lidar.signal.cloud_kernels import add_cloud_echoes, cross_clouds
+from wpm_ros.sensors.lidar.signal.false_echoes import Air
 from wpm_ros.sensors.lidar.signal.firings import Firings, Selection
 from wpm_ros.sensors.lidar.signal.fog_echo import fog_peak
 from wpm_ros.sensors.lidar.signal.optics import Optics
-from wpm_ros.sensors.lidar.signal.propagation import Arrivals, Emitted
-from wpm_ros.sensors.lidar.signal.weather_kernels import (
-    Air,
-    Ground,
-    Grounds,
-    Mirrored,
-    add_air_echoes,
-    add_reflections,
-    dim_arrivals,
-    mirror_rays,
-    wet_grounds,
-)
+from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals, Emitted
+from wpm_ros.sensors.lidar.signal.wet_ground import Ground, Grounds, Mirrored, add_reflections, mirror_rays, wet_grounds
 from wpm_ros.tracing.device import Mirror
 from wpm_ros.tracing.materials.scatter import Response
 from wpm_ros.tracing.pipeline.batch import Batch
@@ -48,7 +41,9 @@ class WeatherStage:
         self._wavelength_m, self._pulse_s = config.waveLengthNm * 1e-9, config.pulseTimeNs * 1e-9
         self._overlap_m = overlap_m
         self._air = Mirror(world.device, Air, 1)
-        self._air.host["strongest_kept"] = 0 if has_row_windows else _strongest_kept(config)
+        self._has_clouds = bool(world.environment.clouds)
+        # Clouds dim the air's echoes only after they are added, so those cannot be ranked before.
+        self._air.host["strongest_kept"] = 0 if has_row_windows or self._has_clouds else _strongest_kept(config)
         self._clouds = CloudTable(world.device, world.scene, world.motion, world.environment.clouds, tiles)
         self._weather: WeatherConfig | None = None
 
@@ -64,7 +59,7 @@ class WeatherStage:
         air["fog_range_m"] = peak.range_m
         air["fog_reflectance"] = peak.reflectance(fog_extinction(weather, self._wavelength_m) / DROPLET_LIDAR_RATIO_SR)
         air["drop_chance"] = _DROP_CHANCE_PER_MM_H * weather.rain_mm_h
-        air["flake_chance"] = _FLAKE_CHANCE_PER_MM_H * weather.snow_mm_h
+        air["particle_chance"] = air["drop_chance"] + _FLAKE_CHANCE_PER_MM_H * weather.snow_mm_h
         air["wetness"] = weather.ground_wetness
         air["overlap_m"] = self._overlap_m
         air["pulse_length_m"] = SPEED_OF_LIGHT_MPS * self._pulse_s / 2
@@ -81,16 +76,21 @@ class WeatherStage:
         arrivals: Arrivals,
     ) -> None:
         """Records the launches that change the `arrivals` of the selected firings."""
-        size, air, clouds = len(emitted.rays), self._air.array, self._clouds.array
+        size, air = len(emitted.rays), self._air.array
         grounds, mirrored, hits = Grounds(), Mirrored(), batch.array(Hit, size)
         grounds.count, grounds.items = batch.counter(), batch.array(Ground, size)
         mirrored.count = batch.counter()
         mirrored.rays, mirrored.sources = batch.array(Ray, size), batch.array(Ground, size)
         launch = partial(batch.launch, "scatter", threads=size)
-        inputs = selection, firings, optics, air, clouds, emitted, arrivals
-        launch(dim_arrivals, *inputs, grounds, count=emitted.count)
-        launch(wet_grounds, air, responses, emitted, arrivals, grounds, count=grounds.count)
-        launch(add_air_echoes, *inputs, count=selection.count, threads=batch.size)
+        launch_firings = partial(batch.launch, "scatter", count=selection.count)
+        if self._has_clouds:
+            cloud_inputs = selection, firings, optics, air, self._clouds.array, emitted, arrivals, batch.array(Arrival)
+            launch_firings(cross_clouds, *cloud_inputs)
+        launch(dim_arrivals, air, emitted, arrivals, count=emitted.count)
+        launch(wet_grounds, air, responses, emitted, arrivals, grounds, count=emitted.count)
+        launch_firings(add_air_echoes, selection.count, optics, air, emitted, arrivals)
+        if self._has_clouds:
+            launch_firings(add_cloud_echoes, *cloud_inputs)
         launch(mirror_rays, optics, air, emitted, arrivals, grounds, mirrored, count=grounds.count)
         batch.intersect(mirrored.rays, hits, mirrored.count)
         launch(add_reflections, batch.view, optics, air, responses, mirrored, hits, arrivals, count=mirrored.count)

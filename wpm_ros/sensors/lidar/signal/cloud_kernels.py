@@ -1,0 +1,97 @@
+"""The kernels of the clouds of dust, steam and spray, which run only in a scene that has some."""
+
+import warp as wp
+
+from wpm_ros.sensors.lidar.signal.false_echoes import CLOUD_DRAW, Air, add_echo, two_way, uniform
+from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, selected_item, tile_and_row
+from wpm_ros.sensors.lidar.signal.optics import Optics, falloff
+from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals, Emitted
+from wpm_ros.tracing.device import configure_module
+from wpm_ros.tracing.types import Ray
+from wpm_ros.tracing.weather.clouds import PlacedCloud, cloud_depth, crossing
+
+configure_module(__name__)
+
+
+@wp.func
+def _cloud_echo(
+    optics: Optics, air: Air, clouds: wp.array2d[PlacedCloud], tile: int, ray: Ray, clear_m: float, key: wp.uint32
+) -> Arrival:
+    """Returns the strongest echo of any cloud. It is as bright as the cloud's front, and comes from a little inside."""
+    strongest = Arrival()
+    for number in range(clouds.shape[1]):
+        cloud = clouds[tile, number]
+        span = crossing(cloud, ray, clear_m)
+        # Nearer than the overlap's best distance, the detector sees the inside of a cloud better than its front.
+        best_m = wp.min(2.0 * air.overlap_m[0], air.overlap_m[1])
+        front_m = wp.max(span[0], wp.min(best_m, 0.5 * (span[0] + span[1])))
+        if span[1] > front_m and cloud.extinction > 0.0:
+            fading = 2.0 * cloud.extinction
+            lit_m = (1.0 - wp.exp(-fading * wp.min(air.pulse_length_m, span[1] - front_m))) / fading
+            overlap = wp.clamp((front_m - air.overlap_m[0]) / (air.overlap_m[1] - air.overlap_m[0]), 0.0, 1.0)
+            reflectance = wp.pi * cloud.backscatter * lit_m * overlap
+            reflectance *= two_way(air.extinction * front_m + cloud_depth(clouds, tile, ray, front_m))
+            signal = optics.gain * reflectance * falloff(optics, front_m)
+            if signal > strongest.signal:
+                reached = uniform(key, CLOUD_DRAW) * (1.0 - wp.exp(-fading * (span[1] - front_m)))
+                strongest = Arrival(front_m - wp.log(1.0 - reached) / fading, signal, 0.0, 0, cloud.instance, wp.vec3())
+    return strongest
+
+
+@wp.func
+def _tile_of(selection: Selection, firings: Firings, firing: int) -> int:
+    return tile_and_row(firings, selected_item(selection, firing))[0]
+
+
+@wp.kernel
+def cross_clouds(
+    selection: Selection,
+    firings: Firings,
+    optics: Optics,
+    airs: wp.array[Air],
+    clouds: wp.array2d[PlacedCloud],
+    emitted: Emitted,
+    arrivals: Arrivals,
+    echoes: wp.array[Arrival],
+) -> None:
+    """Dims the echoes of a firing's surfaces by the clouds before them, and finds the clouds' own echo."""
+    firing = wp.tid()
+    if firing >= selection.count[0]:
+        return
+    tile, first, clear_m = _tile_of(selection, firings, firing), firing << optics.beam_shift, float(optics.reach_m)
+    for ray in range(first, first + optics.beam.shape[0]):
+        for number in range(arrivals.counts[ray]):
+            arrival = arrivals.items[number, ray]
+            left = two_way(cloud_depth(clouds, tile, emitted.rays[ray], arrival.range))
+            arrivals.items[number, ray].signal = arrival.signal * left
+            if number == 0:
+                clear_m = wp.min(clear_m, arrival.range)
+                # What wet ground mirrors comes back through the same clouds.
+                emitted.sensitivities[ray] = emitted.sensitivities[ray] * left
+    echoes[firing] = _cloud_echo(optics, airs[0], clouds, tile, emitted.rays[first], clear_m, emitted.keys[firing])
+
+
+@wp.kernel
+def add_cloud_echoes(
+    selection: Selection,
+    firings: Firings,
+    optics: Optics,
+    airs: wp.array[Air],
+    clouds: wp.array2d[PlacedCloud],
+    emitted: Emitted,
+    arrivals: Arrivals,
+    echoes: wp.array[Arrival],
+) -> None:
+    """Dims the echoes of fog, drops and flakes by the clouds before them, and adds what `cross_clouds` found."""
+    firing = wp.tid()
+    if firing >= selection.count[0]:
+        return
+    first = firing << optics.beam_shift
+    for number in range(arrivals.counts[first]):
+        arrival = arrivals.items[number, first]
+        if arrival.instance < 0:
+            depth = cloud_depth(clouds, _tile_of(selection, firings, firing), emitted.rays[first], arrival.range)
+            arrivals.items[number, first].signal = arrival.signal * two_way(depth)
+    echo = echoes[firing]
+    if echo.signal > 0.0:
+        add_echo(optics, airs[0], arrivals, first, echo.range, echo.signal, echo.instance)

@@ -1,0 +1,87 @@
+"""What the weather's kernels share: the air of a capture, and the adding of an echo that no surface gave directly."""
+
+import math
+
+import warp as wp
+
+from wpm_ros.core.noise import mix
+from wpm_ros.sensors.lidar.signal.optics import Optics
+from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals
+
+PARTICLE_DRAW, PARTICLE_RANGE_DRAW, PARTICLE_SIZE_DRAW, FOG_DRAW, CLOUD_DRAW = map(wp.constant, range(-16, -11))
+FAINTEST_SHARE = wp.constant(0.3)
+"""An echo below this share of what it has to beat is left out, since noise would hardly lift it that far."""
+_LN_2 = wp.constant(math.log(2))
+
+
+@wp.struct
+class Air:
+    """The air is the weather of one capture, at a lidar's wavelength."""
+
+    extinction: float
+    fog_range_m: float
+    fog_reflectance: float
+    drop_chance: float
+    particle_chance: float
+    """That of a drop or a flake."""
+    wetness: float
+    overlap_m: wp.vec2
+    pulse_length_m: float
+    strongest_kept: int
+    """How many echoes the detector keeps, if it chooses one or two by their strength alone. Otherwise 0."""
+
+
+@wp.func
+def uniform(key: wp.uint32, draw: int) -> float:
+    """Draws a value between 0 and 1, which is neither."""
+    return (float(int(mix(key, draw) >> wp.uint32(9))) + 0.5) * (1.0 / 8388608.0)
+
+
+@wp.func
+def two_way(optical_depth: float) -> float:
+    """Returns exp(-2 x the depth), within 4 parts in a million. A call to `wp.exp` costs a CPU twice as much."""
+    halvings = optical_depth * (2.0 / _LN_2)
+    if not halvings < 125.0:
+        return 0.0
+    whole = int(halvings + 0.5)
+    rest = (float(whole) - halvings) * _LN_2
+    series = 1.0 + rest * (1.0 + rest * (0.5 + rest * (1.0 / 6.0 + rest * (1.0 / 24.0 + rest * (1.0 / 120.0)))))
+    return series * wp.cast((127 - whole) << 23, wp.float32)
+
+
+@wp.func
+def faintest_signal(optics: Optics, air: Air, arrivals: Arrivals, ray: int) -> float:
+    """Returns the signal below which another echo on this ray would not be reported."""
+    strongest, second = float(0.0), float(0.0)
+    if arrivals.counts[ray] >= air.strongest_kept and air.strongest_kept > 0:
+        for number in range(arrivals.counts[ray]):
+            arrival = arrivals.items[number, ray]
+            if arrival.range > optics.window_m[0] and arrival.range < optics.window_m[1]:
+                if arrival.signal > strongest:
+                    second = strongest
+                    strongest = arrival.signal
+                elif arrival.signal > second:
+                    second = arrival.signal
+    rival = wp.where(air.strongest_kept == 1, strongest, second)
+    return FAINTEST_SHARE * wp.where(rival > optics.threshold, rival, optics.threshold)
+
+
+@wp.func
+def add_echo(
+    optics: Optics, air: Air, arrivals: Arrivals, ray: int, distance: float, signal: float, cause: int
+) -> None:
+    """Puts a false echo among a ray's arrivals, before those that are farther, unless it would not be reported."""
+    if (
+        signal <= faintest_signal(optics, air, arrivals, ray)
+        or distance < optics.window_m[0]
+        or distance < optics.start_m
+    ):
+        return
+    place = int(arrivals.counts[ray])
+    arrivals.counts[ray] = place + 1
+    while place > 0:
+        if arrivals.items[place - 1, ray].range <= distance:
+            break
+        arrivals.items[place, ray] = arrivals.items[place - 1, ray]
+        place -= 1
+    arrivals.items[place, ray] = Arrival(distance, signal, 0.0, 0, cause, wp.vec3())
