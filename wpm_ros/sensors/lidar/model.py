@@ -21,11 +21,12 @@ from wpm_ros.sensors.lidar.output.packing import Detected
 from wpm_ros.sensors.lidar.output.planar_scan import check_scan_ring
 from wpm_ros.sensors.lidar.profile.config import BaseLidarConfig
 from wpm_ros.sensors.lidar.profile.point_layouts import POINT_LAYOUTS
-from wpm_ros.sensors.lidar.signal.detection import allocate_returns, record_detection
+from wpm_ros.sensors.lidar.signal.detection import record_detection
 from wpm_ros.sensors.lidar.signal.firings import FiringTable
 from wpm_ros.sensors.lidar.signal.optics import compile_optics, trace_depth
 from wpm_ros.sensors.lidar.signal.propagation import Medium, record_propagation
 from wpm_ros.sensors.lidar.signal.reflectance import Reflectance
+from wpm_ros.sensors.lidar.signal.returns import allocate_returns
 from wpm_ros.tracing.materials.responses import Wave
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.pipeline.tracer import Phase
@@ -194,7 +195,7 @@ class Lidar(Model[BaseLidarConfig]):
         firings = self._firings.firings
         depth = trace_depth(self.wpm_config)
         arrivals = record_propagation(batch, firings, self._optics, self._reflectance, depth, self._medium)
-        record_detection(batch, firings, self._optics, arrivals, self.detected.returns)
+        record_detection(batch, firings, self._optics, arrivals, self.detected.returns, in_weather=bool(self._medium))
 
     def _params(self, capture: Capture, stamp_ns: int, poses: Floats) -> dict[str, Any]:
         config = self.wpm_config

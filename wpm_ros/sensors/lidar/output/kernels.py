@@ -7,8 +7,8 @@ from typing import Any, cast
 import warp as wp
 
 from wpm_ros.sensors.lidar.profile.point_layouts import SOURCE_TYPES
-from wpm_ros.sensors.lidar.signal.detection import Return, Returns
 from wpm_ros.sensors.lidar.signal.firings import Firings, direction_of, is_in_window, origin_of, time_of
+from wpm_ros.sensors.lidar.signal.returns import Return, Returns
 from wpm_ros.tracing.device import configure_module
 from wpm_ros.tracing.pipeline.poses import SensorPoses, sensor_pose
 

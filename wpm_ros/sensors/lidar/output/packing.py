@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from wpm_ros.sensors.lidar.output.channels import DEFAULT_CHANNELS, SPHERICAL_SOURCES
 from wpm_ros.sensors.lidar.output.kernels import Encoding, Layout, Source, pack_points
 from wpm_ros.sensors.lidar.profile.schedule_table import ScheduleTable
-from wpm_ros.sensors.lidar.signal.detection import Returns
 from wpm_ros.sensors.lidar.signal.firings import Firings
+from wpm_ros.sensors.lidar.signal.returns import Returns
 from wpm_ros.tracing.buffers import OutputBuffer
 from wpm_ros.tracing.device import Mirror
 from wpm_ros.tracing.pipeline.batch import Batch

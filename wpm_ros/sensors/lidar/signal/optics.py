@@ -82,6 +82,8 @@ class Optics:
     bin_capacity: int
     merge_m: float
     """Arrivals that lie within it, and fit in the bins, surely make one whole lobe. Negative if none do."""
+    has_plain_lobes: bool
+    """Whether the beam is one ray, and a pulse opens every bin of its support. Ranges alone then give the lobes."""
     quantiles: wp.array[float]
 
 
@@ -216,3 +218,7 @@ def _set_histogram(optics: Optics, config: LidarConfig) -> None:
     weight = bin_m / (widest_m * math.sqrt(2 * math.pi)) * math.exp(-(sure**2) / 2)
     is_plain = not config.peakPhotonThreshold and weight > config.pulseDepositWeightEpsilon
     optics.merge_m = 2 * sure * pulse_m if is_plain else -1.0
+    outermost = config.pulseDepositSupportSigma + bin_m / (2 * pulse_m)
+    least_share = bin_m / (pulse_m * math.sqrt(2 * math.pi)) * math.exp(-(min(outermost, 1e3) ** 2) / 2)
+    is_thin = optics.mode == WAVEFORM and len(optics.beam) == 1
+    optics.has_plain_lobes = is_thin and is_plain and least_share > max(config.pulseDepositWeightEpsilon, 1e-12)

@@ -10,10 +10,10 @@ import warp as wp
 from wpm_ros.core.noise import normal
 from wpm_ros.sensors.lidar.profile.config import FWHM_PER_SIGMA, LidarConfig
 from wpm_ros.sensors.lidar.profile.schedule_table import ScheduleTable
-from wpm_ros.sensors.lidar.signal.detection import Label, Return, Returns
 from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, selected_item, tile_and_row
 from wpm_ros.sensors.lidar.signal.optics import Optics, spreading
 from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals, firing_key
+from wpm_ros.sensors.lidar.signal.returns import Label, Return, Returns
 from wpm_ros.tracing.device import configure_module
 from wpm_ros.tracing.pipeline.batch import Batch
 

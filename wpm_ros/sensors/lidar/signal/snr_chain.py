@@ -6,13 +6,13 @@ import warp as wp
 
 from wpm_ros.sensors.lidar.profile.config import LidarConfig
 from wpm_ros.sensors.lidar.profile.schedule_table import ScheduleTable
-from wpm_ros.sensors.lidar.signal.detection import Returns
 from wpm_ros.sensors.lidar.signal.edges import allocate_edges, compile_fan_optics, record_fans
 from wpm_ros.sensors.lidar.signal.firings import Firings, whole_chunk
 from wpm_ros.sensors.lidar.signal.optics import Optics, trace_depth
 from wpm_ros.sensors.lidar.signal.propagation import Medium, allocate_emitted, record_propagation, record_scattering
 from wpm_ros.sensors.lidar.signal.receiver import compile_receiver, record_reception
 from wpm_ros.sensors.lidar.signal.reflectance import Reflectance
+from wpm_ros.sensors.lidar.signal.returns import Returns
 from wpm_ros.tracing.device import Mirror
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.pipeline.tracer import Phase

@@ -1,0 +1,67 @@
+"""How the threshold detector measures one echo, and stores it as a return."""
+
+import warp as wp
+
+from wpm_ros.core.noise import normal
+from wpm_ros.sensors.lidar.signal.firings import Firings
+from wpm_ros.sensors.lidar.signal.optics import WAVEFORM, Optics, falloff
+from wpm_ros.sensors.lidar.signal.propagation import Arrival, firing_key
+from wpm_ros.sensors.lidar.signal.returns import Label, Return, Returns
+
+_FIRST_DRAW = wp.constant(2)
+"""The number of a firing's first random draw here. The two before it are the angular noise."""
+
+
+@wp.struct
+class Receiver:
+    """A receiver is one row of one tile, with its random key and the ranges that it reports."""
+
+    index: int
+    key: wp.uint32
+    window_m: wp.vec2
+
+
+@wp.func
+def measure(optics: Optics, receiver: Receiver, number: int, distance: float, signal: float) -> wp.vec2:
+    """Returns the noisy range and signal. The signal is 0 for no return, and -1 for one that is too near."""
+    noisy, measured = signal, distance
+    if optics.noise_variance > 0.0:
+        noisy += wp.sqrt(optics.noise_variance * signal) * normal(
+            optics.quantiles, receiver.key, _FIRST_DRAW + 2 * number
+        )
+    if optics.range_noise_m > 0.0:
+        measured += optics.range_noise_m * normal(optics.quantiles, receiver.key, _FIRST_DRAW + 2 * number + 1)
+    floor = wp.where(optics.mode == WAVEFORM, 0.0, optics.floor)
+    if noisy <= floor or noisy < optics.threshold or measured > receiver.window_m[1]:
+        return wp.vec2(measured, 0.0)
+    return wp.vec2(measured, wp.where(measured < receiver.window_m[0], -1.0, noisy))
+
+
+@wp.func
+def report(
+    optics: Optics, returns: Returns, receiver: int, echo: int, measured: wp.vec2, distance: float, source: Arrival
+) -> None:
+    """Stores one return. `distance` is its range before noise, which is what the signal fell with."""
+    reflectivity = measured[1] / wp.max(optics.gain * falloff(optics, distance), 1.0e-30)
+    returns.items[echo, receiver] = Return(
+        measured[0], measured[1] * optics.per_full_scale, reflectivity, source.material
+    )
+    if returns.labels.shape[0] > 0:
+        returns.labels[echo, receiver] = Label(source.instance, source.normal)
+
+
+@wp.func
+def receiver_at(firings: Firings, optics: Optics, place: wp.vec2i) -> Receiver:
+    """Returns the receiver of a tile and a row."""
+    window_m = optics.window_m
+    if optics.row_windows_m.shape[0] > 0:
+        window_m = optics.row_windows_m[place[1]]
+    return Receiver(place[0] * firings.rows.shape[0] + place[1], firing_key(firings, place[0], place[1]), window_m)
+
+
+@wp.func
+def finish(returns: Returns, receiver: Receiver, found: wp.vec2i) -> None:
+    """Closes a firing. `found` is its number of returns, and whether something was too near."""
+    returns.counts[receiver.index] = found[0]
+    if found[0] == 0:
+        returns.items[0, receiver.index].range = wp.where(found[1] == 1, -wp.inf, wp.inf)

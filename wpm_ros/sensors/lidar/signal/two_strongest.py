@@ -1,0 +1,90 @@
+"""A short cut past the histogram, for weather, in which most firings have several arrivals.
+
+It gives what the histogram would, where `Optics.has_plain_lobes` holds and at most two returns are kept.
+"""
+
+import warp as wp
+
+from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, tile_and_row
+from wpm_ros.sensors.lidar.signal.measuring import Receiver, finish, measure, receiver_at, report
+from wpm_ros.sensors.lidar.signal.optics import Optics
+from wpm_ros.sensors.lidar.signal.propagation import Arrivals
+from wpm_ros.sensors.lidar.signal.returns import Returns
+from wpm_ros.tracing.device import configure_module
+
+configure_module(__name__)
+
+
+@wp.func
+def _touch(optics: Optics, nearer_m: float, farther_m: float) -> bool:
+    """Tells whether no closed bin lies between two pulses."""
+    reach = optics.support * optics.pulse_m / optics.bin_m
+    return wp.floor(nearer_m / optics.bin_m + reach) + 1.0 >= wp.floor(farther_m / optics.bin_m - reach)
+
+
+@wp.func
+def _report_lobes(optics: Optics, arrivals: Arrivals, ray: int, receiver: Receiver, returns: Returns) -> bool:
+    """Reports the strongest lobes of a ray's arrivals, or returns false if only the histogram can."""
+    count = arrivals.counts[ray]
+    width_m = 2.0 * (optics.support * optics.pulse_m + optics.bin_m)
+    if float(count) * width_m > float(optics.bin_capacity) * optics.bin_m:
+        return False
+    best, second, too_near, lobes, number = int(-1), int(-1), int(0), int(0), int(0)
+    best_measured, second_measured = wp.vec2(), wp.vec2()
+    best_m, second_m = float(0.0), float(0.0)
+    while number < count:
+        source = int(number)
+        range_m = float(arrivals.items[number, ray].range)
+        signal = float(arrivals.items[number, ray].signal)
+        number += 1
+        if number < count and arrivals.items[number, ray].range < range_m + width_m:
+            last_m, weight = float(range_m), float(signal * range_m * range_m)
+            moment = float(weight * range_m)
+            while number < count:
+                arrival = arrivals.items[number, ray]
+                if arrival.range < last_m or not (arrival.signal > 0.0 and weight > 0.0):
+                    return False
+                if not _touch(optics, last_m, arrival.range):
+                    break
+                if arrival.signal > arrivals.items[source, ray].signal:
+                    source = number
+                last_m = arrival.range
+                vote = arrival.signal * last_m * last_m
+                signal, weight, moment = signal + arrival.signal, weight + vote, moment + vote * last_m
+                number += 1
+            range_m = moment / weight
+        if signal > 0.0:
+            measured = measure(optics, receiver, lobes, range_m, signal)
+            lobes += 1
+            if measured[1] < 0.0:
+                too_near = 1
+            # The nearer of two that both saturate stays the better.
+            if measured[1] > best_measured[1] and best_measured[1] * optics.per_full_scale < 1.0:
+                second, second_measured, second_m = best, best_measured, best_m
+                best, best_measured, best_m = source, measured, range_m
+            elif measured[1] > second_measured[1] and second_measured[1] * optics.per_full_scale < 1.0:
+                second, second_measured, second_m = source, measured, range_m
+    echoes = int(0)
+    if best >= 0:
+        report(optics, returns, receiver.index, 0, best_measured, best_m, arrivals.items[best, ray])
+        echoes = 1
+    if second >= 0 and optics.max_returns == 2:
+        if wp.abs(second_measured[0] - best_measured[0]) < optics.separation_m:
+            return False
+        report(optics, returns, receiver.index, 1, second_measured, second_m, arrivals.items[second, ray])
+        echoes = 2
+    finish(returns, receiver, wp.vec2i(echoes, too_near))
+    return True
+
+
+@wp.kernel
+def detect_two_strongest(
+    count: wp.array[int], firings: Firings, optics: Optics, arrivals: Arrivals, returns: Returns, others: Selection
+) -> None:
+    """Handles the firings whose arrivals are in order of range, which are nearly all, and lists the rest."""
+    index = wp.tid()
+    if index >= count[0]:
+        return
+    place = tile_and_row(firings, others.first[0] + index)
+    if place[1] >= 0 and not _report_lobes(optics, arrivals, index, receiver_at(firings, optics, place), returns):
+        others.items[wp.atomic_add(others.count, 0, 1)] = index
