@@ -2,11 +2,9 @@
 
 import warp as wp
 
-from wpm_ros.core.noise import normal
+from wpm_ros.core.noise import coarse_normal, normal
 from wpm_ros.sensors.lidar.signal.false_echoes import (
     FAINTEST_SHARE,
-    FOG_DRAW,
-    PARTICLE_DRAW,
     PARTICLE_RANGE_DRAW,
     PARTICLE_SIZE_DRAW,
     Air,
@@ -30,6 +28,22 @@ _FOG_RANGE_SPREAD = wp.constant(0.15)
 _HIDDEN_SHARE = wp.constant(0.03)
 
 
+@wp.struct
+class Particle:
+    """A particle is a drop or a flake that a firing meets, if it is nearer than the firing's first surface."""
+
+    firing: int
+    clear_m: float
+
+
+@wp.struct
+class Particles:
+    """This is a queue of particles."""
+
+    count: wp.array[int]
+    items: wp.array[Particle]
+
+
 @wp.func
 def _spread(exponent: float) -> float:
     """Returns the exponential of a number within 0.75 of zero, to within 0.4 %, at a fraction of the cost."""
@@ -48,41 +62,64 @@ def dim_arrivals(airs: wp.array[Air], emitted: Emitted, arrivals: Arrivals) -> N
 
 
 @wp.kernel
-def add_air_echoes(
-    count: wp.array[int], optics: Optics, airs: wp.array[Air], emitted: Emitted, arrivals: Arrivals
+def light_fog(optics: Optics, airs: wp.array[Air]) -> None:
+    """Works out the signal of the fog's echo, which is the same for every firing."""
+    airs[0].fog_signal = optics.gain * airs[0].fog_reflectance * falloff(optics, airs[0].fog_range_m)
+
+
+@wp.kernel
+def add_fog(
+    count: wp.array[int],
+    optics: Optics,
+    airs: wp.array[Air],
+    emitted: Emitted,
+    arrivals: Arrivals,
+    particles: Particles,
 ) -> None:
-    """Adds the echoes of fog, drops and flakes to each firing's first ray."""
+    """Adds the fog's echo to each firing's first ray, and lists the firings that meet a drop or a flake.
+
+    Both are drawn straight from a firing's key, which saves two hashes: the fog from its low bits, and the other from
+    its high ones.
+    """
     firing, air = wp.tid(), airs[0]
     if firing >= count[0] or air.extinction == 0.0:
         return
-    key, first = emitted.keys[firing], firing << optics.beam_shift
-    chance = uniform(key, PARTICLE_DRAW)
-    is_thin = air.fog_reflectance == 0.0 and air.extinction * optics.reach_m <= 1.0
-    if is_thin and chance >= air.particle_chance:
-        return
-    clear_m = float(optics.reach_m)
-    for index in range(first, first + optics.beam.shape[0]):
-        if arrivals.counts[index] > 0 and arrivals.items[0, index].range < clear_m:
-            clear_m = arrivals.items[0, index].range
-
-    # Forgetting a surface that the air has hidden spares the detector its work.
-    is_lone = optics.beam_shift == 0 and arrivals.counts[first] == 1
-    if (
-        is_lone
-        and arrivals.items[0, first].signal < _HIDDEN_SHARE * optics.threshold
+    key, first, clear_m = emitted.keys[firing], firing << optics.beam_shift, float(optics.reach_m)
+    if arrivals.counts[first] > 0:
+        clear_m = arrivals.items[0, first].range
+    if optics.beam_shift > 0:
+        for ray in range(first + 1, first + optics.beam.shape[0]):
+            if arrivals.counts[ray] > 0:
+                clear_m = wp.min(clear_m, arrivals.items[0, ray].range)
+    elif (
+        arrivals.items[0, first].signal < _HIDDEN_SHARE * optics.threshold
+        and arrivals.counts[first] == 1
         and air.extinction * clear_m > 1.0
     ):
+        # Forgetting a surface that the air has hidden spares the detector its work.
         arrivals.counts[first] = 0
 
-    signal = optics.gain * air.fog_reflectance * falloff(optics, air.fog_range_m)
-    if signal > FAINTEST_SHARE * optics.threshold:
-        fog_m = air.fog_range_m * _spread(_FOG_RANGE_SPREAD * normal(optics.quantiles, key, FOG_DRAW))
+    if key < air.particle_keys:
+        particles.items[wp.atomic_add(particles.count, 0, 1)] = Particle(firing, clear_m)
+    if air.fog_signal > FAINTEST_SHARE * optics.threshold:
+        fog_m = air.fog_range_m * _spread(_FOG_RANGE_SPREAD * coarse_normal(optics.quantiles, key))
         if fog_m + air.pulse_length_m < clear_m:
-            add_echo(optics, air, arrivals, first, fog_m, signal, _FOG)
-    if chance < air.particle_chance:
-        distance = wp.exp(_LOG_RANGE_MEAN + _LOG_RANGE_DEVIATION * normal(optics.quantiles, key, PARTICLE_RANGE_DRAW))
-        if distance < clear_m:
-            is_drop = chance < air.drop_chance
-            signal = -wp.log(uniform(key, PARTICLE_SIZE_DRAW)) * two_way(air.extinction * distance)
-            signal *= optics.gain * wp.where(is_drop, _DROP_REFLECTANCE, _FLAKE_REFLECTANCE) * falloff(optics, distance)
-            add_echo(optics, air, arrivals, first, distance, signal, wp.where(is_drop, _RAIN, _SNOW))
+            add_echo(optics, air, arrivals, first, fog_m, air.fog_signal, _FOG)
+
+
+@wp.kernel
+def add_particles(
+    optics: Optics, airs: wp.array[Air], emitted: Emitted, arrivals: Arrivals, particles: Particles
+) -> None:
+    """Adds the echo of each listed firing's drop or flake, unless that lies behind a surface."""
+    if wp.tid() >= particles.count[0]:
+        return
+    particle, air = particles.items[wp.tid()], airs[0]
+    key = emitted.keys[particle.firing]
+    distance = wp.exp(_LOG_RANGE_MEAN + _LOG_RANGE_DEVIATION * normal(optics.quantiles, key, PARTICLE_RANGE_DRAW))
+    if distance < particle.clear_m:
+        is_drop = key < air.drop_keys
+        signal = -wp.log(uniform(key, PARTICLE_SIZE_DRAW)) * two_way(air.extinction * distance)
+        signal *= optics.gain * wp.where(is_drop, _DROP_REFLECTANCE, _FLAKE_REFLECTANCE) * falloff(optics, distance)
+        first = particle.firing << optics.beam_shift
+        add_echo(optics, air, arrivals, first, distance, signal, wp.where(is_drop, _RAIN, _SNOW))

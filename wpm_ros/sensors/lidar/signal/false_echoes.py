@@ -8,7 +8,7 @@ from wpm_ros.core.noise import mix
 from wpm_ros.sensors.lidar.signal.optics import Optics
 from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals
 
-PARTICLE_DRAW, PARTICLE_RANGE_DRAW, PARTICLE_SIZE_DRAW, FOG_DRAW, CLOUD_DRAW = map(wp.constant, range(-16, -11))
+PARTICLE_RANGE_DRAW, PARTICLE_SIZE_DRAW, CLOUD_DRAW = map(wp.constant, (-15, -14, -12))
 FAINTEST_SHARE = wp.constant(0.3)
 """An echo below this share of what it has to beat is left out, since noise would hardly lift it that far."""
 _LN_2 = wp.constant(math.log(2))
@@ -21,9 +21,11 @@ class Air:
     extinction: float
     fog_range_m: float
     fog_reflectance: float
-    drop_chance: float
-    particle_chance: float
-    """That of a drop or a flake."""
+    fog_signal: float
+    drop_keys: wp.uint32
+    """A firing whose key is below this meets a drop."""
+    particle_keys: wp.uint32
+    """One whose key is below this meets a drop or a flake."""
     wetness: float
     overlap_m: wp.vec2
     pulse_length_m: float

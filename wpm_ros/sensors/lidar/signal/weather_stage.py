@@ -8,7 +8,14 @@ from numpy.typing import NDArray
 
 from wpm_ros.core.constants import SPEED_OF_LIGHT_MPS
 from wpm_ros.sensors.lidar.profile.config import LidarConfig
-from wpm_ros.sensors.lidar.signal.air_kernels import add_air_echoes, dim_arrivals
+from wpm_ros.sensors.lidar.signal.air_kernels import (
+    Particle,
+    Particles,
+    add_fog,
+    add_particles,
+    dim_arrivals,
+    light_fog,
+)
 from wpm_ros.sensors.lidar.signal.cloud_kernels import add_cloud_echoes, cross_clouds
 from wpm_ros.sensors.lidar.signal.false_echoes import Air
 from wpm_ros.sensors.lidar.signal.firings import Firings, Selection
@@ -58,8 +65,8 @@ class WeatherStage:
         air["extinction"] = extinction
         air["fog_range_m"] = peak.range_m
         air["fog_reflectance"] = peak.reflectance(fog_extinction(weather, self._wavelength_m) / DROPLET_LIDAR_RATIO_SR)
-        air["drop_chance"] = _DROP_CHANCE_PER_MM_H * weather.rain_mm_h
-        air["particle_chance"] = air["drop_chance"] + _FLAKE_CHANCE_PER_MM_H * weather.snow_mm_h
+        chances = np.cumsum([_DROP_CHANCE_PER_MM_H * weather.rain_mm_h, _FLAKE_CHANCE_PER_MM_H * weather.snow_mm_h])
+        air["drop_keys"], air["particle_keys"] = chances.clip(max=1) * np.iinfo(np.uint32).max
         air["wetness"] = weather.ground_wetness
         air["overlap_m"] = self._overlap_m
         air["pulse_length_m"] = SPEED_OF_LIGHT_MPS * self._pulse_s / 2
@@ -88,7 +95,11 @@ class WeatherStage:
             launch_firings(cross_clouds, *cloud_inputs)
         launch(dim_arrivals, air, emitted, arrivals, count=emitted.count)
         launch(wet_grounds, air, responses, emitted, arrivals, grounds, count=emitted.count)
-        launch_firings(add_air_echoes, selection.count, optics, air, emitted, arrivals)
+        particles = Particles()
+        particles.count, particles.items = batch.counter(), batch.array(Particle)
+        batch.launch_fixed("scatter", light_fog, 1, optics, air)
+        launch_firings(add_fog, selection.count, optics, air, emitted, arrivals, particles)
+        launch_firings(add_particles, optics, air, emitted, arrivals, particles, count=particles.count)
         if self._has_clouds:
             launch_firings(add_cloud_echoes, *cloud_inputs)
         launch(mirror_rays, optics, air, emitted, arrivals, grounds, mirrored, count=grounds.count)
