@@ -67,6 +67,18 @@ def _wet_share(wetness: float, mirrored: float, diffuse: float) -> float:
     return 1.0 + wetness * (film - 1.0)
 
 
+@wp.func
+def _mirror_reach(margin: float, start_m: float, extinction: float) -> float:
+    """Returns a distance past `start_m` beyond which spreading and the air together weaken an echo by `margin`."""
+    far_m = start_m * (wp.sqrt(margin) - 1.0)
+    if extinction > 0.0:
+        # Up to any `far_m`, spreading takes at least as much as an extinction of 2 / (2 start_m + far_m) would.
+        depth = 0.5 * wp.log(margin)
+        far_m = wp.min(far_m, depth / extinction)
+        far_m = wp.min(far_m, depth / (extinction + 2.0 / (2.0 * start_m + far_m)))
+    return far_m
+
+
 @wp.kernel
 def wet_grounds(
     airs: wp.array[Air], responses: wp.array[Response], emitted: Emitted, arrivals: Arrivals, grounds: Grounds
@@ -100,11 +112,9 @@ def mirror_rays(
     share *= optics.beam[ground.ray & (optics.beam.shape[0] - 1)].weight
     faintest = wp.max(faintest_signal(optics, air, arrivals, ground.ray), 1.0e-30)
     margin = optics.gain * share * falloff(optics, ground.range) / faintest
-    far_m = wp.min(ground.range * wp.sqrt(margin), optics.reach_m) - ground.range
-    if not far_m > 0.0:
+    if not margin > 1.0:
         return
-    if air.extinction > 0.0:
-        far_m = wp.min(far_m, 0.5 * wp.log(margin) / air.extinction)
+    far_m = wp.min(_mirror_reach(margin, ground.range, air.extinction), optics.reach_m - ground.range)
     ray, entry = emitted.rays[ground.ray], wp.atomic_add(mirrored.count, 0, 1)
     start = ray.origin + ray.direction * ground.range + ground.normal * _LIFT_M
     direction = ray.direction - ground.normal * (2.0 * wp.dot(ray.direction, ground.normal))
