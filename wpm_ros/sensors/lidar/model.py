@@ -179,7 +179,7 @@ class Lidar(Model[BaseLidarConfig]):
                 len(self.nodes),
                 has_row_windows=self.table.windows_m is not None,
             )
-        self._weather_stage.prepare(weather, start_ns, self.tracer.origins)
+        self._weather_stage.prepare(weather, start_ns, self.tracer.origins, self._reflectance.responses.host)
         return self._weather_stage
 
     def _stamp_ns(self, capture: Capture) -> int:

@@ -81,10 +81,10 @@ class Batch:
         self._arrays_taken += 1
         return self._scratch[self._arrays_taken - 1]
 
-    def counter(self) -> wp.array[int]:
-        """Returns one int that is 0 when each chunk starts, such as the length of a queue for `wp.atomic_add`."""
-        self._counters_taken += 1
-        return self._counters[self._counters_taken - 1 : self._counters_taken]
+    def counter(self, length: int = 1) -> wp.array[int]:
+        """Returns ints that are 0 when each chunk starts, such as the length of a queue for `wp.atomic_add`."""
+        self._counters_taken += length
+        return self._counters[self._counters_taken - length : self._counters_taken]
 
     def launch(
         self,

@@ -9,12 +9,17 @@ from wpm_ros.sensors.lidar.signal.false_echoes import (
     PARTICLE_SIZE_DRAW,
     Air,
     add_echo,
+    is_in_range,
+    is_past_start,
     two_way,
     uniform,
 )
+from wpm_ros.sensors.lidar.signal.firings import Selection
 from wpm_ros.sensors.lidar.signal.optics import Optics, falloff
-from wpm_ros.sensors.lidar.signal.propagation import Arrivals, Emitted
+from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals, Emitted
+from wpm_ros.sensors.lidar.signal.wet_ground import Grounds, wetted
 from wpm_ros.tracing.device import configure_module
+from wpm_ros.tracing.materials.scatter import Response
 from wpm_ros.tracing.weather.false_points import false_instance
 
 configure_module(__name__)
@@ -51,60 +56,106 @@ def _spread(exponent: float) -> float:
 
 
 @wp.kernel
-def dim_arrivals(airs: wp.array[Air], emitted: Emitted, arrivals: Arrivals) -> None:
-    """Dims each ray's arrivals by the air on their way."""
-    ray, extinction = wp.tid(), airs[0].extinction
-    if ray >= emitted.count[0]:
-        return
-    for number in range(arrivals.counts[ray]):
-        left = two_way(extinction * arrivals.items[number, ray].range)
-        arrivals.items[number, ray].signal = arrivals.items[number, ray].signal * left
-
-
-@wp.kernel
 def light_fog(optics: Optics, airs: wp.array[Air]) -> None:
     """Works out the signal of the fog's echo, which is the same for every firing."""
     airs[0].fog_signal = optics.gain * airs[0].fog_reflectance * falloff(optics, airs[0].fog_range_m)
 
 
+@wp.func
+def _first_signal(
+    air: Air, responses: wp.array[Response], emitted: Emitted, arrivals: Arrivals, ray: int, grounds: Grounds
+) -> float:
+    """Returns the signal of a ray's first arrival, less what the air and any water on its surface take."""
+    left = two_way(air.extinction * arrivals.items[0, ray].range)
+    if air.wetness > 0.0:
+        left *= wetted(air, responses, emitted, ray, arrivals.items[0, ray], left, grounds)
+    return arrivals.items[0, ray].signal * left
+
+
+@wp.func
+def _fog_range(optics: Optics, air: Air, key: wp.uint32, clear_m: float) -> float:
+    """Returns the range of a firing's echo from the fog, or 0 if that is too faint or a surface is in its way."""
+    if air.fog_signal <= FAINTEST_SHARE * optics.threshold:
+        return 0.0
+    fog_m = air.fog_range_m * _spread(_FOG_RANGE_SPREAD * coarse_normal(optics.quantiles, key))
+    return wp.where(fog_m + air.pulse_length_m < clear_m and is_past_start(optics, fog_m), fog_m, 0.0)
+
+
+@wp.func
+def _list_particle(air: Air, key: wp.uint32, firing: int, clear_m: float, particles: Particles) -> None:
+    # The fog takes the key's low bits, and this its high ones, which saves two hashes a firing.
+    if key < air.particle_keys:
+        particles.items[wp.atomic_add(particles.count, 0, 1)] = Particle(firing, clear_m)
+
+
 @wp.kernel
-def add_fog(
+def cross_air_usual(
     count: wp.array[int],
     optics: Optics,
     airs: wp.array[Air],
+    responses: wp.array[Response],
     emitted: Emitted,
     arrivals: Arrivals,
+    grounds: Grounds,
+    particles: Particles,
+    others: Selection,
+) -> None:
+    """Does what `cross_air` would for the thin rays with at most one arrival, and lists the rest in `others`."""
+    ray, air = wp.tid(), airs[0]
+    if ray >= count[0]:
+        return
+    surfaces = arrivals.counts[ray]
+    if surfaces > 1 or optics.beam_shift > 0:
+        others.items[wp.atomic_add(others.count, 0, 1)] = ray
+        return
+    signal, clear_m = float(0.0), float(optics.reach_m)
+    if surfaces == 1:
+        signal = _first_signal(air, responses, emitted, arrivals, ray, grounds)
+        clear_m = arrivals.items[0, ray].range
+        # Forgetting a surface that the air has hidden spares the detector its work.
+        if signal < _HIDDEN_SHARE * optics.threshold and air.extinction * clear_m > 1.0:
+            surfaces = 0
+    _list_particle(air, emitted.keys[ray], ray, clear_m, particles)
+    fog_m = _fog_range(optics, air, emitted.keys[ray], clear_m)
+    if air.strongest_kept == 1 and is_in_range(optics, clear_m) and air.fog_signal <= FAINTEST_SHARE * signal:
+        fog_m = 0.0
+    if fog_m > 0.0:
+        arrivals.items[1, ray] = arrivals.items[0, ray]
+        arrivals.items[1, ray].signal = signal
+        arrivals.items[0, ray] = Arrival(fog_m, air.fog_signal, 0.0, 0, _FOG, wp.vec3())
+        arrivals.counts[ray] = surfaces + 1
+    else:
+        arrivals.items[0, ray].signal = signal
+        arrivals.counts[ray] = surfaces
+
+
+@wp.kernel
+def cross_air(
+    listed: Selection,
+    optics: Optics,
+    airs: wp.array[Air],
+    responses: wp.array[Response],
+    emitted: Emitted,
+    arrivals: Arrivals,
+    grounds: Grounds,
     particles: Particles,
 ) -> None:
-    """Adds the fog's echo to each firing's first ray, and lists the firings that meet a drop or a flake.
-
-    Both are drawn straight from a firing's key, which saves two hashes: the fog from its low bits, and the other from
-    its high ones.
-    """
-    firing, air = wp.tid(), airs[0]
-    if firing >= count[0] or air.extinction == 0.0:
+    """Dims each listed firing's arrivals, adds the fog's echo to its first ray, and lists its grounds and particle."""
+    if wp.tid() >= listed.count[0]:
         return
-    key, first, clear_m = emitted.keys[firing], firing << optics.beam_shift, float(optics.reach_m)
-    if arrivals.counts[first] > 0:
-        clear_m = arrivals.items[0, first].range
-    if optics.beam_shift > 0:
-        for ray in range(first + 1, first + optics.beam.shape[0]):
-            if arrivals.counts[ray] > 0:
-                clear_m = wp.min(clear_m, arrivals.items[0, ray].range)
-    elif (
-        arrivals.items[0, first].signal < _HIDDEN_SHARE * optics.threshold
-        and arrivals.counts[first] == 1
-        and air.extinction * clear_m > 1.0
-    ):
-        # Forgetting a surface that the air has hidden spares the detector its work.
-        arrivals.counts[first] = 0
-
-    if key < air.particle_keys:
-        particles.items[wp.atomic_add(particles.count, 0, 1)] = Particle(firing, clear_m)
-    if air.fog_signal > FAINTEST_SHARE * optics.threshold:
-        fog_m = air.fog_range_m * _spread(_FOG_RANGE_SPREAD * coarse_normal(optics.quantiles, key))
-        if fog_m + air.pulse_length_m < clear_m:
-            add_echo(optics, air, arrivals, first, fog_m, air.fog_signal, _FOG)
+    firing, air, clear_m = listed.items[wp.tid()], airs[0], float(optics.reach_m)
+    first = firing << optics.beam_shift
+    for ray in range(first, first + optics.beam.shape[0]):
+        if arrivals.counts[ray] > 0:
+            arrivals.items[0, ray].signal = _first_signal(air, responses, emitted, arrivals, ray, grounds)
+            clear_m = wp.min(clear_m, arrivals.items[0, ray].range)
+        for number in range(1, arrivals.counts[ray]):
+            later = arrivals.items[number, ray]
+            arrivals.items[number, ray].signal = later.signal * two_way(air.extinction * later.range)
+    _list_particle(air, emitted.keys[firing], firing, clear_m, particles)
+    fog_m = _fog_range(optics, air, emitted.keys[firing], clear_m)
+    if fog_m > 0.0:
+        add_echo(optics, air, arrivals, first, fog_m, air.fog_signal, _FOG)
 
 
 @wp.kernel

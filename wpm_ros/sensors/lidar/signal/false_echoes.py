@@ -11,7 +11,7 @@ from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals
 PARTICLE_RANGE_DRAW, PARTICLE_SIZE_DRAW, CLOUD_DRAW = map(wp.constant, (-15, -14, -12))
 FAINTEST_SHARE = wp.constant(0.3)
 """An echo below this share of what it has to beat is left out, since noise would hardly lift it that far."""
-_LN_2 = wp.constant(math.log(2))
+LN_2 = wp.constant(math.log(2))
 
 
 @wp.struct
@@ -27,6 +27,8 @@ class Air:
     particle_keys: wp.uint32
     """One whose key is below this meets a drop or a flake."""
     wetness: float
+    brightest: float
+    """No material of the scene echoes more than this many times as much as a white wall."""
     overlap_m: wp.vec2
     pulse_length_m: float
     strongest_kept: int
@@ -42,13 +44,25 @@ def uniform(key: wp.uint32, draw: int) -> float:
 @wp.func
 def two_way(optical_depth: float) -> float:
     """Returns exp(-2 x the depth), within 4 parts in a million. A call to `wp.exp` costs a CPU twice as much."""
-    halvings = optical_depth * (2.0 / _LN_2)
+    halvings = optical_depth * (2.0 / LN_2)
     if not halvings < 125.0:
         return 0.0
     whole = int(halvings + 0.5)
-    rest = (float(whole) - halvings) * _LN_2
+    rest = (float(whole) - halvings) * LN_2
     series = 1.0 + rest * (1.0 + rest * (0.5 + rest * (1.0 / 6.0 + rest * (1.0 / 24.0 + rest * (1.0 / 120.0)))))
     return series * wp.cast((127 - whole) << 23, wp.float32)
+
+
+@wp.func
+def is_in_range(optics: Optics, distance: float) -> bool:
+    """Tells whether the detector reports echoes from a distance."""
+    return distance > optics.window_m[0] and distance < optics.window_m[1]
+
+
+@wp.func
+def is_past_start(optics: Optics, distance: float) -> bool:
+    """Tells whether a false echo is far enough out to count. Nearer ones do not blind the detector."""
+    return distance >= optics.window_m[0] and distance >= optics.start_m
 
 
 @wp.func
@@ -58,7 +72,7 @@ def faintest_signal(optics: Optics, air: Air, arrivals: Arrivals, ray: int) -> f
     if arrivals.counts[ray] >= air.strongest_kept and air.strongest_kept > 0:
         for number in range(arrivals.counts[ray]):
             arrival = arrivals.items[number, ray]
-            if arrival.range > optics.window_m[0] and arrival.range < optics.window_m[1]:
+            if is_in_range(optics, arrival.range):
                 if arrival.signal > strongest:
                     second = strongest
                     strongest = arrival.signal
@@ -73,11 +87,7 @@ def add_echo(
     optics: Optics, air: Air, arrivals: Arrivals, ray: int, distance: float, signal: float, cause: int
 ) -> None:
     """Puts a false echo among a ray's arrivals, before those that are farther, unless it would not be reported."""
-    if (
-        signal <= faintest_signal(optics, air, arrivals, ray)
-        or distance < optics.window_m[0]
-        or distance < optics.start_m
-    ):
+    if signal <= faintest_signal(optics, air, arrivals, ray) or not is_past_start(optics, distance):
         return
     place = int(arrivals.counts[ray])
     arrivals.counts[ray] = place + 1

@@ -16,6 +16,12 @@ configure_module(__name__)
 
 
 @wp.func
+def _width_m(optics: Optics) -> float:
+    """Returns the most that one pulse takes of the histogram."""
+    return 2.0 * (optics.support * optics.pulse_m + optics.bin_m)
+
+
+@wp.func
 def _touch(optics: Optics, nearer_m: float, farther_m: float) -> bool:
     """Tells whether no closed bin lies between two pulses."""
     reach = optics.support * optics.pulse_m / optics.bin_m
@@ -26,7 +32,7 @@ def _touch(optics: Optics, nearer_m: float, farther_m: float) -> bool:
 def _report_lobes(optics: Optics, arrivals: Arrivals, ray: int, receiver: Receiver, returns: Returns) -> bool:
     """Reports the strongest lobes of a ray's arrivals, or returns false if only the histogram can."""
     count = arrivals.counts[ray]
-    width_m = 2.0 * (optics.support * optics.pulse_m + optics.bin_m)
+    width_m = _width_m(optics)
     if float(count) * width_m > float(optics.bin_capacity) * optics.bin_m:
         return False
     best, second, too_near, lobes, number = int(-1), int(-1), int(0), int(0), int(0)
@@ -77,6 +83,23 @@ def _report_lobes(optics: Optics, arrivals: Arrivals, ray: int, receiver: Receiv
     return True
 
 
+@wp.func
+def _report_pair(optics: Optics, arrivals: Arrivals, ray: int, receiver: Receiver, returns: Returns) -> bool:
+    """Does what `_report_lobes` would for two arrivals that are well apart, without its loops. Else it returns false."""
+    near_m, far_m = arrivals.items[0, ray].range, arrivals.items[1, ray].range
+    if far_m < near_m + _width_m(optics) or not (arrivals.items[0, ray].signal > 0.0 and arrivals.items[1, ray].signal > 0.0):
+        return False
+    near = measure(optics, receiver, 0, near_m, arrivals.items[0, ray].signal)
+    far = measure(optics, receiver, 1, far_m, arrivals.items[1, ray].signal)
+    if not (near[1] > 0.0 and far[1] > 0.0 and far[0] - near[0] >= optics.separation_m and optics.max_returns == 2):
+        return False
+    near_place = int(far[1] > near[1] and near[1] * optics.per_full_scale < 1.0)
+    report(optics, returns, receiver.index, near_place, near, near_m, arrivals.items[0, ray])
+    report(optics, returns, receiver.index, 1 - near_place, far, far_m, arrivals.items[1, ray])
+    returns.counts[receiver.index] = 2
+    return True
+
+
 @wp.kernel
 def detect_two_strongest(
     count: wp.array[int], firings: Firings, optics: Optics, arrivals: Arrivals, returns: Returns, others: Selection
@@ -86,5 +109,10 @@ def detect_two_strongest(
     if index >= count[0]:
         return
     place = tile_and_row(firings, others.first[0] + index)
-    if place[1] >= 0 and not _report_lobes(optics, arrivals, index, receiver_at(firings, optics, place), returns):
+    if place[1] < 0:
+        return
+    receiver = receiver_at(firings, optics, place)
+    if arrivals.counts[index] == 2 and _report_pair(optics, arrivals, index, receiver, returns):
+        return
+    if not _report_lobes(optics, arrivals, index, receiver, returns):
         others.items[wp.atomic_add(others.count, 0, 1)] = index

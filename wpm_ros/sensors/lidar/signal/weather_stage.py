@@ -11,18 +11,26 @@ from wpm_ros.sensors.lidar.profile.config import LidarConfig
 from wpm_ros.sensors.lidar.signal.air_kernels import (
     Particle,
     Particles,
-    add_fog,
     add_particles,
-    dim_arrivals,
+    cross_air,
+    cross_air_usual,
     light_fog,
 )
 from wpm_ros.sensors.lidar.signal.cloud_kernels import add_cloud_echoes, cross_clouds
 from wpm_ros.sensors.lidar.signal.false_echoes import Air
-from wpm_ros.sensors.lidar.signal.firings import Firings, Selection
+from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, empty_selection
 from wpm_ros.sensors.lidar.signal.fog_echo import fog_peak
-from wpm_ros.sensors.lidar.signal.optics import Optics
+from wpm_ros.sensors.lidar.signal.optics import WAVEFORM, Optics
 from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals, Emitted
-from wpm_ros.sensors.lidar.signal.wet_ground import Ground, Grounds, Mirrored, add_reflections, mirror_rays, wet_grounds
+from wpm_ros.sensors.lidar.signal.wet_ground import (
+    BANDS,
+    Ground,
+    Grounds,
+    Mirrored,
+    add_reflections,
+    mirror_rays,
+    start_bands,
+)
 from wpm_ros.tracing.device import Mirror
 from wpm_ros.tracing.materials.scatter import Response
 from wpm_ros.tracing.pipeline.batch import Batch
@@ -54,11 +62,17 @@ class WeatherStage:
         self._clouds = CloudTable(world.device, world.scene, world.motion, world.environment.clouds, tiles)
         self._weather: WeatherConfig | None = None
 
-    def prepare(self, weather: WeatherConfig, time_ns: int, origins: NDArray[np.float64]) -> None:
+    def prepare(
+        self, weather: WeatherConfig, time_ns: int, origins: NDArray[np.float64], responses: NDArray[np.void]
+    ) -> None:
         """Sets the air and places the clouds for a capture."""
         self._clouds.place(time_ns, origins)
-        if weather is self._weather:
-            return
+        self._air.host["brightest"] = _brightest(responses)
+        if weather is not self._weather:
+            self._set_air(weather)
+        self._air.push()
+
+    def _set_air(self, weather: WeatherConfig) -> None:
         self._weather, air = weather, self._air.host
         extinction = light_extinction(weather, self._wavelength_m)
         peak = fog_peak(extinction, self._pulse_s, self._overlap_m)
@@ -70,7 +84,6 @@ class WeatherStage:
         air["wetness"] = weather.ground_wetness
         air["overlap_m"] = self._overlap_m
         air["pulse_length_m"] = SPEED_OF_LIGHT_MPS * self._pulse_s / 2
-        self._air.push()
 
     def record(
         self,
@@ -84,27 +97,37 @@ class WeatherStage:
     ) -> None:
         """Records the launches that change the `arrivals` of the selected firings."""
         size, air = len(emitted.rays), self._air.array
-        grounds, mirrored, hits = Grounds(), Mirrored(), batch.array(Hit, size)
-        grounds.count, grounds.items = batch.counter(), batch.array(Ground, size)
-        mirrored.count = batch.counter()
-        mirrored.rays, mirrored.sources = batch.array(Ray, size), batch.array(Ground, size)
-        launch = partial(batch.launch, "scatter", threads=size)
-        launch_firings = partial(batch.launch, "scatter", count=selection.count)
+        grounds, particles, others = Grounds(), Particles(), empty_selection(batch)
+        grounds.count, grounds.items, grounds.bands = batch.counter(), batch.array(Ground, size), batch.counter(BANDS)
+        particles.count, particles.items = batch.counter(), batch.array(Particle)
+        launch = partial(batch.launch, "scatter", count=selection.count)
         if self._has_clouds:
             cloud_inputs = selection, firings, optics, air, self._clouds.array, emitted, arrivals, batch.array(Arrival)
-            launch_firings(cross_clouds, *cloud_inputs)
-        launch(dim_arrivals, air, emitted, arrivals, count=emitted.count)
-        launch(wet_grounds, air, responses, emitted, arrivals, grounds, count=emitted.count)
-        particles = Particles()
-        particles.count, particles.items = batch.counter(), batch.array(Particle)
+            launch(cross_clouds, *cloud_inputs)
         batch.launch_fixed("scatter", light_fog, 1, optics, air)
-        launch_firings(add_fog, selection.count, optics, air, emitted, arrivals, particles)
-        launch_firings(add_particles, optics, air, emitted, arrivals, particles, count=particles.count)
+        inputs = optics, air, responses, emitted, arrivals, grounds, particles
+        launch(cross_air_usual, selection.count, *inputs, others)
+        launch(cross_air, others, *inputs, count=others.count)
+        launch(add_particles, optics, air, emitted, arrivals, particles, count=particles.count)
         if self._has_clouds:
-            launch_firings(add_cloud_echoes, *cloud_inputs)
-        launch(mirror_rays, optics, air, emitted, arrivals, grounds, mirrored, count=grounds.count)
-        batch.intersect(mirrored.rays, hits, mirrored.count)
-        launch(add_reflections, batch.view, optics, air, responses, mirrored, hits, arrivals, count=mirrored.count)
+            launch(add_cloud_echoes, *cloud_inputs)
+        if optics.mode != WAVEFORM:
+            return
+
+        mirrored, hits = Mirrored(), batch.array(Hit, size)
+        mirrored.rays, mirrored.sources = batch.array(Ray, size), batch.array(Ground, size)
+        launch = partial(batch.launch, "scatter", count=grounds.count, threads=size)
+        batch.launch_fixed("scatter", start_bands, 1, grounds)
+        launch(mirror_rays, optics, air, emitted, arrivals, grounds, mirrored)
+        batch.intersect(mirrored.rays, hits, grounds.count)
+        launch(add_reflections, batch.view, optics, air, responses, grounds.count, mirrored, hits, arrivals)
+
+
+def _brightest(responses: NDArray[np.void]) -> float:
+    """Returns a bound on every material's echo at every angle, as a multiple of a white wall's."""
+    lobes = responses["coherence"] * responses["lobe_peak"] + responses["retro"] * responses["retro_peak"]
+    is_matte = (responses["grazing_reflectance"] == 0) & (responses["retro"] == 0)
+    return float(np.where(is_matte, responses["diffuse"], 1 + np.pi * lobes).max())
 
 
 def _strongest_kept(config: LidarConfig) -> int:

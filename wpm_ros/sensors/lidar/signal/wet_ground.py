@@ -2,9 +2,9 @@
 
 import warp as wp
 
-from wpm_ros.sensors.lidar.signal.false_echoes import Air, add_echo, faintest_signal, two_way
-from wpm_ros.sensors.lidar.signal.optics import WAVEFORM, Optics, falloff
-from wpm_ros.sensors.lidar.signal.propagation import Arrivals, Emitted
+from wpm_ros.sensors.lidar.signal.false_echoes import LN_2, Air, add_echo, faintest_signal, two_way
+from wpm_ros.sensors.lidar.signal.optics import Optics, falloff, spreading
+from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals, Emitted
 from wpm_ros.tracing.device import configure_module
 from wpm_ros.tracing.materials.scatter import Response, returned_share
 from wpm_ros.tracing.surface import surface_at
@@ -20,6 +20,8 @@ _TRAPPED_SHARE = wp.constant(0.47)
 """The share of diffuse light that the top of a water film sends back down."""
 _FAINTEST_MIRROR = wp.constant(0.3)
 """Water reflects this much at 79 degrees. Following the weaker reflections too would double a scan's time."""
+BANDS = wp.constant(64)
+"""Each is a metre wide, but for the last."""
 _LIFT_M = wp.constant(2.0e-3)
 
 
@@ -29,26 +31,36 @@ class Ground:
 
     ray: int
     share: float
-    """What the mirror leaves of the beam, out and back. In `Mirrored`, the way there has taken its part too."""
+    """What is left of the beam after going out and back, through the air and by the mirror."""
     range: float
     normal: wp.vec3
+    rank: int
+    """How many places were listed in its band before it."""
 
 
 @wp.struct
 class Grounds:
-    """This is a queue of the places where wet ground mirrors."""
+    """This is a queue of the places where wet ground mirrors, counted in bands of range."""
 
     count: wp.array[int]
     items: wp.array[Ground]
+    bands: wp.array[int]
 
 
 @wp.struct
 class Mirrored:
-    """This is a queue of the rays that wet ground has mirrored, each with the place where it starts."""
+    """These are the rays that wet ground has mirrored, each with the place where it starts.
 
-    count: wp.array[int]
+    They are in order of their bands, since a CPU traces rays that start close together faster.
+    """
+
     rays: wp.array[Ray]
     sources: wp.array[Ground]
+
+
+@wp.func
+def _band_of(range_m: float) -> int:
+    return int(wp.where(range_m < float(BANDS), range_m, float(BANDS - 1)))
 
 
 @wp.func
@@ -68,58 +80,70 @@ def _wet_share(wetness: float, mirrored: float, diffuse: float) -> float:
 
 
 @wp.func
+def _at_least_log(number: float) -> float:
+    """Returns a number's logarithm, or up to 0.06 more, from its bits."""
+    return (float(wp.cast(number, wp.int32)) * (1.0 / 8388608.0) - 126.913) * LN_2
+
+
+@wp.func
 def _mirror_reach(margin: float, start_m: float, extinction: float) -> float:
     """Returns a distance past `start_m` beyond which spreading and the air together weaken an echo by `margin`."""
     far_m = start_m * (wp.sqrt(margin) - 1.0)
     if extinction > 0.0:
         # Up to any `far_m`, spreading takes at least as much as an extinction of 2 / (2 start_m + far_m) would.
-        depth = 0.5 * wp.log(margin)
+        depth = 0.5 * _at_least_log(margin)
         far_m = wp.min(far_m, depth / extinction)
         far_m = wp.min(far_m, depth / (extinction + 2.0 / (2.0 * start_m + far_m)))
     return far_m
 
 
-@wp.kernel
-def wet_grounds(
-    airs: wp.array[Air], responses: wp.array[Response], emitted: Emitted, arrivals: Arrivals, grounds: Grounds
-) -> None:
-    """Darkens the echoes of wet ground, and lists the places where its water mirrors."""
-    ray, wetness = wp.tid(), airs[0].wetness
-    if ray >= emitted.count[0] or wetness == 0.0 or arrivals.counts[ray] == 0:
-        return
-    arrival = arrivals.items[0, ray]
-    if not arrival.normal[2] > _LEVEL_NORMAL_Z:
-        return
-    reflectance = _water_reflectance(wp.abs(wp.dot(emitted.rays[ray].direction, arrival.normal)))
-    arrivals.items[0, ray].signal = arrival.signal * _wet_share(
-        wetness, reflectance, responses[arrival.material].diffuse
-    )
+@wp.func
+def wetted(
+    air: Air, responses: wp.array[Response], emitted: Emitted, ray: int, first: Arrival, left: float, grounds: Grounds
+) -> float:
+    """Returns the share of a ray's first echo that the water on its surface leaves, and lists it if that mirrors.
+
+    `left` is what the air has left of the echo.
+    """
+    if not first.normal[2] > _LEVEL_NORMAL_Z:
+        return 1.0
+    reflectance = _water_reflectance(wp.abs(wp.dot(emitted.rays[ray].direction, first.normal)))
     if reflectance >= _FAINTEST_MIRROR:
-        ground = Ground(ray, wetness * reflectance * reflectance, arrival.range, arrival.normal)
-        grounds.items[wp.atomic_add(grounds.count, 0, 1)] = ground
+        share = left * air.wetness * reflectance * reflectance
+        rank = wp.atomic_add(grounds.bands, _band_of(first.range), 1)
+        grounds.items[wp.atomic_add(grounds.count, 0, 1)] = Ground(ray, share, first.range, first.normal, rank)
+    return _wet_share(air.wetness, reflectance, responses[first.material].diffuse)
+
+
+@wp.kernel
+def start_bands(grounds: Grounds) -> None:
+    """Replaces each band's count with the sum of those before it, in one thread."""
+    start = int(0)
+    for band in range(BANDS):
+        count = grounds.bands[band]
+        grounds.bands[band] = start
+        start += count
 
 
 @wp.kernel
 def mirror_rays(
     optics: Optics, airs: wp.array[Air], emitted: Emitted, arrivals: Arrivals, grounds: Grounds, mirrored: Mirrored
 ) -> None:
-    """Queues the rays that wet ground mirrors. Each goes only as far as a white wall would still be seen along it."""
-    index = wp.tid()
-    if index >= grounds.count[0] or optics.mode != WAVEFORM:
+    """Makes the rays that wet ground mirrors. Each goes only as far as the brightest surface would be seen along it."""
+    if wp.tid() >= grounds.count[0]:
         return
-    ground, air = grounds.items[index], airs[0]
-    share = ground.share * two_way(air.extinction * ground.range) * emitted.sensitivities[ground.ray]
-    share *= optics.beam[ground.ray & (optics.beam.shape[0] - 1)].weight
-    faintest = wp.max(faintest_signal(optics, air, arrivals, ground.ray), 1.0e-30)
-    margin = optics.gain * share * falloff(optics, ground.range) / faintest
-    if not margin > 1.0:
-        return
-    far_m = wp.min(_mirror_reach(margin, ground.range, air.extinction), optics.reach_m - ground.range)
-    ray, entry = emitted.rays[ground.ray], wp.atomic_add(mirrored.count, 0, 1)
+    ground, air = grounds.items[wp.tid()], airs[0]
+    ground.share *= emitted.sensitivities[ground.ray] * optics.beam[ground.ray & (optics.beam.shape[0] - 1)].weight
+    faintest = faintest_signal(optics, air, arrivals, ground.ray) + 1.0e-30
+    margin = optics.gain * air.brightest * ground.share / (spreading(optics, ground.range) * faintest)
+    far_m = 0.0
+    if margin > 1.0:
+        far_m = wp.min(_mirror_reach(margin, ground.range, air.extinction), optics.reach_m - ground.range)
+    ray, place = emitted.rays[ground.ray], grounds.bands[_band_of(ground.range)] + ground.rank
     start = ray.origin + ray.direction * ground.range + ground.normal * _LIFT_M
     direction = ray.direction - ground.normal * (2.0 * wp.dot(ray.direction, ground.normal))
-    mirrored.rays[entry] = Ray(start, direction, 0.0, far_m, ray.time)
-    mirrored.sources[entry] = Ground(ground.ray, share, ground.range, ground.normal)
+    mirrored.rays[place] = Ray(start, direction, 0.0, far_m, ray.time)
+    mirrored.sources[place] = ground
 
 
 @wp.kernel
@@ -128,13 +152,14 @@ def add_reflections(
     optics: Optics,
     airs: wp.array[Air],
     responses: wp.array[Response],
+    count: wp.array[int],
     mirrored: Mirrored,
     hits: wp.array[Hit],
     arrivals: Arrivals,
 ) -> None:
     """Adds the echo of what each mirrored ray has hit, which comes back by way of the ground again."""
     index = wp.tid()
-    if index >= mirrored.count[0] or hits[index].placement == MISS:
+    if index >= count[0] or hits[index].placement == MISS:
         return
     hit, ground = hits[index], mirrored.sources[index]
     surface = surface_at(view, mirrored.rays[index], hit)
