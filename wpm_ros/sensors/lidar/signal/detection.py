@@ -102,7 +102,7 @@ def _detect_plain(
     # A lone pulse comes out of the histogram as it went in.
     is_lone = optics.beam_shift == 0 and arrivals.counts[index] <= 1 and is_one_lobe(optics, 0.0, 0.0)
     if optics.mode != WAVEFORM or is_lone:
-        receiver = receiver_at(firings, optics, place)
+        receiver = receiver_at(firings, optics, place, arrivals.keys[index])
         finish(returns, receiver, _in_path_order(optics, arrivals, index, receiver, returns))
     else:
         others.items[wp.atomic_add(others.count, 0, 1)] = index
@@ -115,7 +115,7 @@ def _detect_waveforms(
     """Handles the listed firings. Each thread has one histogram, and takes its share of them in turn."""
     for entry in range(wp.tid(), listed.count[0], bins.shape[0]):
         index = listed.items[entry]
-        receiver = receiver_at(firings, optics, tile_and_row(firings, listed.first[0] + index))
+        receiver = receiver_at(firings, optics, tile_and_row(firings, listed.first[0] + index), arrivals.keys[index])
         found = _from_waveform(optics, arrivals, index << optics.beam_shift, bins[wp.tid()], receiver, returns)
         finish(returns, receiver, found)
 

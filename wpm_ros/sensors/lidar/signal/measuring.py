@@ -5,7 +5,7 @@ import warp as wp
 from wpm_ros.core.noise import normal
 from wpm_ros.sensors.lidar.signal.firings import Firings
 from wpm_ros.sensors.lidar.signal.optics import WAVEFORM, Optics, falloff
-from wpm_ros.sensors.lidar.signal.propagation import Arrival, firing_key
+from wpm_ros.sensors.lidar.signal.propagation import Arrival
 from wpm_ros.sensors.lidar.signal.returns import Label, Return, Returns
 
 _FIRST_DRAW = wp.constant(2)
@@ -51,12 +51,12 @@ def report(
 
 
 @wp.func
-def receiver_at(firings: Firings, optics: Optics, place: wp.vec2i) -> Receiver:
+def receiver_at(firings: Firings, optics: Optics, place: wp.vec2i, key: wp.uint32) -> Receiver:
     """Returns the receiver of a tile and a row."""
     window_m = optics.window_m
     if optics.row_windows_m.shape[0] > 0:
         window_m = optics.row_windows_m[place[1]]
-    return Receiver(place[0] * firings.rows.shape[0] + place[1], firing_key(firings, place[0], place[1]), window_m)
+    return Receiver(place[0] * firings.rows.shape[0] + place[1], key, window_m)
 
 
 @wp.func

@@ -56,6 +56,8 @@ class Arrivals:
     counts: wp.array[int]
     items: wp.array2d[Arrival]
     """[arrival, ray], so that the first arrivals, which are nearly all, lie together."""
+    keys: wp.array[wp.uint32]
+    """Each firing's random key."""
 
 
 @wp.struct
@@ -416,7 +418,7 @@ def record_scattering(
     """Records the stages that follow the rays of the selected firings to the detector, and returns the `Arrivals`."""
     size, depth = len(emitted.rays), depth if reflectance.sends_rays_on else 1
     arrivals = Arrivals()
-    arrivals.counts = batch.array(int, size)
+    arrivals.counts, arrivals.keys = batch.array(int, size), emitted.keys
     arrivals.items = batch.array(Arrival, (2 * depth - 1 + (medium.added_arrivals if medium else 0), size))
     _record_surfaces(batch, selection, firings, optics, reflectance, depth, emitted, arrivals)
     if medium:

@@ -87,7 +87,9 @@ def _report_lobes(optics: Optics, arrivals: Arrivals, ray: int, receiver: Receiv
 def _report_pair(optics: Optics, arrivals: Arrivals, ray: int, receiver: Receiver, returns: Returns) -> bool:
     """Does what `_report_lobes` would for two arrivals that are well apart, without its loops. Else it returns false."""
     near_m, far_m = arrivals.items[0, ray].range, arrivals.items[1, ray].range
-    if far_m < near_m + _width_m(optics) or not (arrivals.items[0, ray].signal > 0.0 and arrivals.items[1, ray].signal > 0.0):
+    if far_m < near_m + _width_m(optics) or not (
+        arrivals.items[0, ray].signal > 0.0 and arrivals.items[1, ray].signal > 0.0
+    ):
         return False
     near = measure(optics, receiver, 0, near_m, arrivals.items[0, ray].signal)
     far = measure(optics, receiver, 1, far_m, arrivals.items[1, ray].signal)
@@ -111,7 +113,7 @@ def detect_two_strongest(
     place = tile_and_row(firings, others.first[0] + index)
     if place[1] < 0:
         return
-    receiver = receiver_at(firings, optics, place)
+    receiver = receiver_at(firings, optics, place, arrivals.keys[index])
     if arrivals.counts[index] == 2 and _report_pair(optics, arrivals, index, receiver, returns):
         return
     if not _report_lobes(optics, arrivals, index, receiver, returns):
