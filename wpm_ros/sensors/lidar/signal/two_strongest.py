@@ -85,7 +85,7 @@ def _report_lobes(optics: Optics, arrivals: Arrivals, ray: int, receiver: Receiv
 
 @wp.func
 def _report_pair(optics: Optics, arrivals: Arrivals, ray: int, receiver: Receiver, returns: Returns) -> bool:
-    """Does what `_report_lobes` would for two arrivals that are well apart, without its loops. Else it returns false."""
+    """Does what `_report_lobes` would, without its loops, if two arrivals are well apart and both are reported."""
     near_m, far_m = arrivals.items[0, ray].range, arrivals.items[1, ray].range
     if far_m < near_m + _width_m(optics) or not (
         arrivals.items[0, ray].signal > 0.0 and arrivals.items[1, ray].signal > 0.0
@@ -95,9 +95,13 @@ def _report_pair(optics: Optics, arrivals: Arrivals, ray: int, receiver: Receive
     far = measure(optics, receiver, 1, far_m, arrivals.items[1, ray].signal)
     if not (near[1] > 0.0 and far[1] > 0.0 and far[0] - near[0] >= optics.separation_m and optics.max_returns == 2):
         return False
-    near_place = int(far[1] > near[1] and near[1] * optics.per_full_scale < 1.0)
-    report(optics, returns, receiver.index, near_place, near, near_m, arrivals.items[0, ray])
-    report(optics, returns, receiver.index, 1 - near_place, far, far_m, arrivals.items[1, ray])
+    # A CPU runs ahead past a branch, but waits for a store whose place has to be computed.
+    if far[1] > near[1] and near[1] * optics.per_full_scale < 1.0:
+        report(optics, returns, receiver.index, 0, far, far_m, arrivals.items[1, ray])
+        report(optics, returns, receiver.index, 1, near, near_m, arrivals.items[0, ray])
+    else:
+        report(optics, returns, receiver.index, 0, near, near_m, arrivals.items[0, ray])
+        report(optics, returns, receiver.index, 1, far, far_m, arrivals.items[1, ray])
     returns.counts[receiver.index] = 2
     return True
 
