@@ -95,9 +95,11 @@ def _put(layout: Layout, address: wp.uint64, slot: int, source: int, value: Any)
 
 @wp.func
 def _put_position(layout: Layout, address: wp.uint64, slot: int, position: wp.vec3) -> None:
-    _put(layout, address, slot, Source.x, position[0])
-    _put(layout, address, slot, Source.y, position[1])
-    _put(layout, address, slot, Source.z, position[2])
+    """Writes x, y and z, which every layout has side by side, or not at all."""
+    place = layout.places[Source.x]
+    if place[0] > 0:
+        for axis in range(3):
+            _store(address, place[0] + slot * place[1] + 4 * axis, position[axis])
 
 
 @wp.func
@@ -270,9 +272,10 @@ def pack_points(
             time_ns = 0
             shown_echo = 0
         _put_position(layout, address, slot, point.position)
-        _put(layout, address, slot, Source.azimuth_deg, point.polar[0])
-        _put(layout, address, slot, Source.elevation_deg, point.polar[1])
-        _put(layout, address, slot, Source.range, point.polar[2])
+        if layout.has_angles:
+            _put(layout, address, slot, Source.azimuth_deg, point.polar[0])
+            _put(layout, address, slot, Source.elevation_deg, point.polar[1])
+            _put(layout, address, slot, Source.range, point.polar[2])
         _put(layout, address, slot, Source.intensity, point.intensity)
         _put(layout, address, slot, Source.time_ns, wp.uint32(time_ns))
         _put(layout, address, slot, Source.time_s, float(time_ns) * 1.0e-9)

@@ -18,8 +18,8 @@ _LEVEL_NORMAL_Z = wp.constant(0.9)
 _WATER_INDEX = wp.constant(1.33)
 _TRAPPED_SHARE = wp.constant(0.47)
 """The share of diffuse light that the top of a water film sends back down."""
-_FAINTEST_MIRROR = wp.constant(0.3)
-"""Water reflects this much at 79 degrees. Following the weaker reflections too would double a scan's time."""
+_STEEPEST_MIRROR_COS = wp.constant(0.198)
+"""At 79 degrees, water reflects 0.3. Following the weaker reflections too would double a scan's time."""
 BANDS = wp.constant(64)
 """Each is a metre wide, but for the last."""
 _LIFT_M = wp.constant(2.0e-3)
@@ -90,10 +90,12 @@ def _mirror_reach(margin: float, start_m: float, extinction: float) -> float:
     """Returns a distance past `start_m` beyond which spreading and the air together weaken an echo by `margin`."""
     far_m = start_m * (wp.sqrt(margin) - 1.0)
     if extinction > 0.0:
-        # Up to any `far_m`, spreading takes at least as much as an extinction of 2 / (2 start_m + far_m) would.
+        # Over any `far_m`, spreading takes at least as much as an extinction of 2 / `span_m` would.
         depth = 0.5 * _at_least_log(margin)
-        far_m = wp.min(far_m, depth / extinction)
-        far_m = wp.min(far_m, depth / (extinction + 2.0 / (2.0 * start_m + far_m)))
+        if extinction * far_m > depth:
+            far_m = depth / extinction
+        span_m = 2.0 * start_m + far_m
+        far_m = wp.min(far_m, depth * span_m / (extinction * span_m + 2.0))
     return far_m
 
 
@@ -107,8 +109,9 @@ def wetted(
     """
     if not first.normal[2] > _LEVEL_NORMAL_Z:
         return 1.0
-    reflectance = _water_reflectance(wp.abs(wp.dot(emitted.rays[ray].direction, first.normal)))
-    if reflectance >= _FAINTEST_MIRROR:
+    cosine = wp.abs(wp.dot(emitted.rays[ray].direction, first.normal))
+    reflectance = _water_reflectance(cosine)
+    if cosine <= _STEEPEST_MIRROR_COS:
         share = left * air.wetness * reflectance * reflectance
         rank = wp.atomic_add(grounds.bands, _band_of(first.range), 1)
         grounds.items[wp.atomic_add(grounds.count, 0, 1)] = Ground(ray, share, first.range, first.normal, rank)
