@@ -12,7 +12,7 @@ from wpm_ros.sensors.lidar.profile.config import FWHM_PER_SIGMA, LidarConfig
 from wpm_ros.sensors.lidar.profile.schedule_table import ScheduleTable
 from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, selected_item, tile_and_row
 from wpm_ros.sensors.lidar.signal.optics import Optics, spreading
-from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals, firing_key
+from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals
 from wpm_ros.sensors.lidar.signal.returns import Label, Return, Returns
 from wpm_ros.tracing.device import configure_module
 from wpm_ros.tracing.pipeline.batch import Batch
@@ -102,6 +102,19 @@ def _echo_from(receiver: Receiver, arrivals: Arrivals, rays: wp.vec2i, nearest: 
                             source = wp.vec2i(number, ray)
         end_m = nearest + delay / signal + receiver.resolution_m
     return _Echo(nearest + delay / signal, signal, depth / signal, next_m, source)
+
+
+@wp.func
+def _are_apart(receiver: Receiver, arrivals: Arrivals, rays: wp.vec2i) -> bool:
+    """Tells whether the arrivals are one ray's, in order of range, and each an echo by itself, as in weather."""
+    if rays[1] - rays[0] > 1:
+        return False
+    clear_m = float(-1.0)
+    for number in range(arrivals.counts[rays[0]]):
+        if not (arrivals.items[number, rays[0]].range > clear_m and arrivals.items[number, rays[0]].signal > 0.0):
+            return False
+        clear_m = arrivals.items[number, rays[0]].range + receiver.resolution_m
+    return True
 
 
 @wp.func
@@ -240,32 +253,56 @@ def _receive_lone(
 
 
 @wp.func
+def _hear(
+    optics: Optics,
+    receiver: Receiver,
+    echo: _Echo,
+    source: Arrival,
+    measured: wp.vec2,
+    returns: Returns,
+    index: int,
+    state: wp.vec2i,
+) -> wp.vec2i:
+    """Stores a measured echo if it is in range. `state` is how many are stored, and whether one was too near."""
+    if measured[1] > 0.0 and measured[0] < optics.window_m[0]:
+        return wp.vec2i(state[0], 1)
+    if not (measured[1] > 0.0 and measured[0] <= optics.window_m[1]):
+        return state
+    reflectivity = _reported_reflectivity(measured[1] * _per_white_signal(optics, echo.range))
+    found = Return(measured[0], measured[1] * optics.per_full_scale, reflectivity, source.material)
+    return wp.vec2i(_keep(optics, receiver, returns, index, state[0], found, source), state[1])
+
+
+@wp.func
 def _receive_many(
     optics: Optics, receiver: Receiver, arrivals: Arrivals, rays: wp.vec2i, key: wp.uint32, returns: Returns, index: int
 ) -> float:
     """Handles a firing with any arrivals, on a range of rays. Returns its mean counts of daylight."""
     daylight = float(0.0)
-    for ray in range(rays[0], rays[1]):
-        seen = _seen_arrival(arrivals, ray)
-        daylight += _daylight(receiver, seen, _per_white_signal(optics, seen.range), 1.0 / float(rays[1] - rays[0]))
-    kept, number, miss = int(0), int(0), float(wp.inf)
-    next_m = _nearest_range(arrivals, rays)
-    while next_m < wp.inf:
-        echo = _echo_from(receiver, arrivals, rays, next_m)
-        measured = _measure(optics.quantiles, receiver, echo, daylight, key, number)
-        if measured[1] > 0.0 and measured[0] < optics.window_m[0]:
-            miss = -wp.inf
-        elif measured[1] > 0.0 and measured[0] <= optics.window_m[1]:
+    if receiver.daylight_counts[0] > 0.0:
+        for ray in range(rays[0], rays[1]):
+            seen = _seen_arrival(arrivals, ray)
+            daylight += _daylight(receiver, seen, _per_white_signal(optics, seen.range), 1.0 / float(rays[1] - rays[0]))
+    state = wp.vec2i()
+    if _are_apart(receiver, arrivals, rays):
+        for place in range(arrivals.counts[rays[0]]):
+            arrival = arrivals.items[place, rays[0]]
+            lone = _Echo(arrival.range, arrival.signal, arrival.depth, wp.inf, wp.vec2i())
+            heard = _measure(optics.quantiles, receiver, lone, daylight, key, place)
+            state = _hear(optics, receiver, lone, arrival, heard, returns, index, state)
+    else:
+        number, next_m = int(0), _nearest_range(arrivals, rays)
+        while next_m < wp.inf:
+            echo = _echo_from(receiver, arrivals, rays, next_m)
+            measured = _measure(optics.quantiles, receiver, echo, daylight, key, number)
             source = arrivals.items[echo.source[0], echo.source[1]]
-            reflectivity = _reported_reflectivity(measured[1] * _per_white_signal(optics, echo.range))
-            found = Return(measured[0], measured[1] * optics.per_full_scale, reflectivity, source.material)
-            kept = _keep(optics, receiver, returns, index, kept, found, source)
-        number += 1
-        next_m = echo.next_m
-    _sort(receiver, returns, index, kept)
-    returns.counts[index] = kept
-    if kept == 0:
-        returns.items[0, index].range = miss
+            state = _hear(optics, receiver, echo, source, measured, returns, index, state)
+            number += 1
+            next_m = echo.next_m
+    _sort(receiver, returns, index, state[0])
+    returns.counts[index] = state[0]
+    if state[0] == 0:
+        returns.items[0, index].range = wp.where(state[1] == 1, -wp.inf, wp.inf)
     return daylight
 
 
@@ -309,7 +346,7 @@ def _receive_usual(
         return
     nearness[item] = _nearness_of(seen)
     index = place[0] * firings.rows.shape[0] + place[1]
-    key = firing_key(firings, place[0], place[1])
+    key = arrivals.keys[thread]
     _store_ambient(optics, _receive_lone(optics, receiver, seen, key, returns, index), key, returns, index)
 
 
@@ -335,7 +372,7 @@ def _receive_any(
     if place[1] < 0:
         return
     index = place[0] * firings.rows.shape[0] + place[1]
-    key = firing_key(firings, place[0], place[1])
+    key = arrivals.keys[thread]
     rays = wp.vec2i(thread << optics.beam_shift, (thread + 1) << optics.beam_shift)
     if nearness.shape[0] > 0:
         nearness[item] = _nearness_of(_seen_arrival(arrivals, rays[0]))
