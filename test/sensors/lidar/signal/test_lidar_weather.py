@@ -107,16 +107,24 @@ def test_false_points_come_at_linnhoffs_rates_and_ranges(device, cause, rate, ch
     assert {simulation.labels()["class"][number] for number in frames[0]["ClassId"].tolist()} == {f"weather:{cause}"}
 
 
-def test_two_returns_are_the_strongest_two_of_those_that_the_histogram_finds(device):
-    def all_ranges(most):
+@pytest.mark.parametrize("most", [1, 2])
+@pytest.mark.parametrize(
+    "detector",
+    [{}, {"pulseTimeNs": 6}, {"minDistBetweenReturnsM": 3}, {"sparseTofBinCapacity": 12}, {"bitDepthResolution": 2}],
+    ids=["usual", "long pulse", "far apart", "few bins", "saturated"],
+)
+def test_few_returns_are_the_strongest_of_those_that_the_histogram_finds(device, most, detector):
+    def slots(most):
         values = flash(np.linspace(-30, 30, 2000), 0, maxReturns=most, returnProcessingMode="waveform", nearRangeM=0.1)
-        simulation = start(wall(12), values | {"detectorNoiseVariance": 1, "includeInvalidPoints": True}, device)
-        return ranges(in_weather(simulation, visibility_m=30, snow_mm_h=20)).reshape(-1, most)
+        values |= {"detectorNoiseVariance": 1, "includeInvalidPoints": True, "point_layout": "labels"}
+        frame = in_weather(start(wall(12), values | detector, device), visibility_m=30, snow_mm_h=20)
+        return [column.reshape(-1, most) for column in (ranges(frame), reflectivity(frame), frame["InstanceId"])]
 
-    two, three = all_ranges(2), all_ranges(3)
-    assert np.count_nonzero(three[:, 2]) > 200, "fog, a flake and the wall"
-    # A flake that is too faint to be kept may still pull at the range of a wall just behind it, if it is traced.
-    np.testing.assert_allclose(two, three[:, :2], atol=0.05)
+    few, three = slots(most), slots(3)
+    assert np.count_nonzero(three[0][:, 2]) > 200 or detector, "fog, a flake and the wall"
+    np.testing.assert_allclose(few[0], three[0][:, :most], atol=1e-4)
+    np.testing.assert_allclose(few[1], three[1][:, :most], rtol=1e-3)
+    assert (few[2] == three[2][:, :most]).mean() > 0.999
 
 
 def test_no_flake_is_seen_behind_a_wall(device):

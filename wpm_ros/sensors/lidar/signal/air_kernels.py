@@ -9,7 +9,7 @@ from wpm_ros.sensors.lidar.signal.false_echoes import (
     PARTICLE_SIZE_DRAW,
     Air,
     add_echo,
-    is_in_range,
+    insert_echo,
     is_past_start,
     two_way,
     uniform,
@@ -117,8 +117,6 @@ def cross_air_usual(
             surfaces = 0
     _list_particle(air, emitted.keys[ray], ray, clear_m, particles)
     fog_m = _fog_range(optics, air, emitted.keys[ray], clear_m)
-    if air.strongest_kept == 1 and is_in_range(optics, clear_m) and air.fog_signal <= FAINTEST_SHARE * signal:
-        fog_m = 0.0
     if fog_m > 0.0:
         arrivals.items[1, ray] = arrivals.items[0, ray]
         arrivals.items[1, ray].signal = signal
@@ -155,7 +153,7 @@ def cross_air(
     _list_particle(air, emitted.keys[firing], firing, clear_m, particles)
     fog_m = _fog_range(optics, air, emitted.keys[firing], clear_m)
     if fog_m > 0.0:
-        add_echo(optics, air, arrivals, first, fog_m, air.fog_signal, _FOG)
+        insert_echo(arrivals, first, fog_m, air.fog_signal, _FOG)
 
 
 @wp.kernel
@@ -172,5 +170,6 @@ def add_particles(
         is_drop = key < air.drop_keys
         signal = -wp.log(uniform(key, PARTICLE_SIZE_DRAW)) * two_way(air.extinction * distance)
         signal *= optics.gain * wp.where(is_drop, _DROP_REFLECTANCE, _FLAKE_REFLECTANCE) * falloff(optics, distance)
-        first = particle.firing << optics.beam_shift
-        add_echo(optics, air, arrivals, first, distance, signal, wp.where(is_drop, _RAIN, _SNOW))
+        add_echo(
+            optics, arrivals, particle.firing << optics.beam_shift, distance, signal, wp.where(is_drop, _RAIN, _SNOW)
+        )

@@ -45,10 +45,10 @@ def _tile_of(selection: Selection, firings: Firings, firing: int) -> int:
 
 @wp.kernel
 def cross_clouds(
+    airs: wp.array[Air],
     selection: Selection,
     firings: Firings,
     optics: Optics,
-    airs: wp.array[Air],
     clouds: wp.array2d[PlacedCloud],
     emitted: Emitted,
     arrivals: Arrivals,
@@ -76,7 +76,6 @@ def add_cloud_echoes(
     selection: Selection,
     firings: Firings,
     optics: Optics,
-    airs: wp.array[Air],
     clouds: wp.array2d[PlacedCloud],
     emitted: Emitted,
     arrivals: Arrivals,
@@ -93,5 +92,4 @@ def add_cloud_echoes(
             depth = cloud_depth(clouds, _tile_of(selection, firings, firing), emitted.rays[first], arrival.range)
             arrivals.items[number, first].signal = arrival.signal * two_way(depth)
     echo = echoes[firing]
-    if echo.signal > 0.0:
-        add_echo(optics, airs[0], arrivals, first, echo.range, echo.signal, echo.instance)
+    add_echo(optics, arrivals, first, echo.range, echo.signal, echo.instance)

@@ -54,41 +54,14 @@ def two_way(optical_depth: float) -> float:
 
 
 @wp.func
-def is_in_range(optics: Optics, distance: float) -> bool:
-    """Tells whether the detector reports echoes from a distance."""
-    return distance > optics.window_m[0] and distance < optics.window_m[1]
-
-
-@wp.func
 def is_past_start(optics: Optics, distance: float) -> bool:
     """Tells whether a false echo is far enough out to count. Nearer ones do not blind the detector."""
     return distance >= optics.window_m[0] and distance >= optics.start_m
 
 
 @wp.func
-def faintest_signal(optics: Optics, air: Air, arrivals: Arrivals, ray: int) -> float:
-    """Returns the signal below which another echo on this ray would not be reported."""
-    strongest, second = float(0.0), float(0.0)
-    if arrivals.counts[ray] >= air.strongest_kept and air.strongest_kept > 0:
-        for number in range(arrivals.counts[ray]):
-            arrival = arrivals.items[number, ray]
-            if is_in_range(optics, arrival.range):
-                if arrival.signal > strongest:
-                    second = strongest
-                    strongest = arrival.signal
-                elif arrival.signal > second:
-                    second = arrival.signal
-    rival = wp.where(air.strongest_kept == 1, strongest, second)
-    return FAINTEST_SHARE * wp.where(rival > optics.threshold, rival, optics.threshold)
-
-
-@wp.func
-def add_echo(
-    optics: Optics, air: Air, arrivals: Arrivals, ray: int, distance: float, signal: float, cause: int
-) -> None:
-    """Puts a false echo among a ray's arrivals, before those that are farther, unless it would not be reported."""
-    if signal <= faintest_signal(optics, air, arrivals, ray) or not is_past_start(optics, distance):
-        return
+def insert_echo(arrivals: Arrivals, ray: int, distance: float, signal: float, cause: int) -> None:
+    """Puts a false echo among a ray's arrivals, before those that are farther."""
     place = int(arrivals.counts[ray])
     arrivals.counts[ray] = place + 1
     while place > 0:
@@ -97,3 +70,10 @@ def add_echo(
         arrivals.items[place, ray] = arrivals.items[place - 1, ray]
         place -= 1
     arrivals.items[place, ray] = Arrival(distance, signal, 0.0, 0, cause, wp.vec3())
+
+
+@wp.func
+def add_echo(optics: Optics, arrivals: Arrivals, ray: int, distance: float, signal: float, cause: int) -> None:
+    """Inserts a false echo, unless it is too faint or too near to be reported."""
+    if signal > FAINTEST_SHARE * optics.threshold and is_past_start(optics, distance):
+        insert_echo(arrivals, ray, distance, signal, cause)

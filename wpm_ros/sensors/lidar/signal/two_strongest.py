@@ -33,8 +33,6 @@ def _report_lobes(optics: Optics, arrivals: Arrivals, ray: int, receiver: Receiv
     """Reports the strongest lobes of a ray's arrivals, or returns false if only the histogram can."""
     count = arrivals.counts[ray]
     width_m = _width_m(optics)
-    if float(count) * width_m > float(optics.bin_capacity) * optics.bin_m:
-        return False
     best, second, too_near, lobes, number = int(-1), int(-1), int(0), int(0), int(0)
     best_measured, second_measured = wp.vec2(), wp.vec2()
     best_m, second_m = float(0.0), float(0.0)
@@ -117,8 +115,10 @@ def detect_two_strongest(
     place = tile_and_row(firings, others.first[0] + index)
     if place[1] < 0:
         return
-    receiver = receiver_at(firings, optics, place, arrivals.keys[index])
-    if arrivals.counts[index] == 2 and _report_pair(optics, arrivals, index, receiver, returns):
-        return
-    if not _report_lobes(optics, arrivals, index, receiver, returns):
-        others.items[wp.atomic_add(others.count, 0, 1)] = index
+    receiver, pulses = receiver_at(firings, optics, place, arrivals.keys[index]), arrivals.counts[index]
+    if float(pulses) * _width_m(optics) <= float(optics.bin_capacity) * optics.bin_m:
+        if pulses == 2 and _report_pair(optics, arrivals, index, receiver, returns):
+            return
+        if _report_lobes(optics, arrivals, index, receiver, returns):
+            return
+    others.items[wp.atomic_add(others.count, 0, 1)] = index

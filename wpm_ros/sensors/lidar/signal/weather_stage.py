@@ -27,6 +27,7 @@ from wpm_ros.sensors.lidar.signal.wet_ground import (
     Ground,
     Grounds,
     Mirrored,
+    Source,
     add_reflections,
     mirror_rays,
     start_bands,
@@ -57,8 +58,7 @@ class WeatherStage:
         self._overlap_m = overlap_m
         self._air = Mirror(world.device, Air, 1)
         self._has_clouds = bool(world.environment.clouds)
-        # Clouds dim the air's echoes only after they are added, so those cannot be ranked before.
-        self._air.host["strongest_kept"] = 0 if has_row_windows or self._has_clouds else _strongest_kept(config)
+        self._air.host["strongest_kept"] = 0 if has_row_windows else _strongest_kept(config)
         self._clouds = CloudTable(world.device, world.scene, world.motion, world.environment.clouds, tiles)
         self._weather: WeatherConfig | None = None
 
@@ -102,8 +102,8 @@ class WeatherStage:
         particles.count, particles.items = batch.counter(), batch.array(Particle)
         launch = partial(batch.launch, "scatter", count=selection.count)
         if self._has_clouds:
-            cloud_inputs = selection, firings, optics, air, self._clouds.array, emitted, arrivals, batch.array(Arrival)
-            launch(cross_clouds, *cloud_inputs)
+            cloud_inputs = selection, firings, optics, self._clouds.array, emitted, arrivals, batch.array(Arrival)
+            launch(cross_clouds, air, *cloud_inputs)
         batch.launch_fixed("scatter", light_fog, 1, optics, air)
         inputs = optics, air, responses, emitted, arrivals, grounds, particles
         launch(cross_air_usual, selection.count, *inputs, others)
@@ -115,7 +115,7 @@ class WeatherStage:
             return
 
         mirrored, hits = Mirrored(), batch.array(Hit, size)
-        mirrored.rays, mirrored.sources = batch.array(Ray, size), batch.array(Ground, size)
+        mirrored.rays, mirrored.sources = batch.array(Ray, size), batch.array(Source, size)
         launch = partial(batch.launch, "scatter", count=grounds.count, threads=size)
         batch.launch_fixed("scatter", start_bands, 1, grounds)
         launch(mirror_rays, optics, air, emitted, arrivals, grounds, mirrored)

@@ -2,7 +2,7 @@
 
 import warp as wp
 
-from wpm_ros.sensors.lidar.signal.false_echoes import LN_2, Air, add_echo, faintest_signal, two_way
+from wpm_ros.sensors.lidar.signal.false_echoes import FAINTEST_SHARE, LN_2, Air, add_echo, two_way
 from wpm_ros.sensors.lidar.signal.optics import Optics, falloff, spreading
 from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals, Emitted
 from wpm_ros.tracing.device import configure_module
@@ -48,14 +48,26 @@ class Grounds:
 
 
 @wp.struct
+class Source:
+    """A source is what a mirrored ray has been through."""
+
+    ray: int
+    share: float
+    """What the detector would take of an echo from its start."""
+    range: float
+    faintest: float
+    """A weaker reflection would not be reported."""
+
+
+@wp.struct
 class Mirrored:
-    """These are the rays that wet ground has mirrored, each with the place where it starts.
+    """These are the rays that wet ground has mirrored, each with its source.
 
     They are in order of their bands, since a CPU traces rays that start close together faster.
     """
 
     rays: wp.array[Ray]
-    sources: wp.array[Ground]
+    sources: wp.array[Source]
 
 
 @wp.func
@@ -77,6 +89,23 @@ def _wet_share(wetness: float, mirrored: float, diffuse: float) -> float:
     """Returns wet ground's echo over dry ground's. Light crosses the film twice, and spreads as it leaves."""
     film = (1.0 - mirrored) * (1.0 - mirrored) / (_WATER_INDEX * _WATER_INDEX * (1.0 - _TRAPPED_SHARE * diffuse))
     return 1.0 + wetness * (film - 1.0)
+
+
+@wp.func
+def _faintest_signal(optics: Optics, air: Air, arrivals: Arrivals, ray: int) -> float:
+    """Returns the signal below which a reflection on this ray would not be reported."""
+    strongest, second = float(0.0), float(0.0)
+    if arrivals.counts[ray] >= air.strongest_kept and air.strongest_kept > 0:
+        for number in range(arrivals.counts[ray]):
+            arrival = arrivals.items[number, ray]
+            if arrival.range > optics.window_m[0] and arrival.range < optics.window_m[1]:
+                if arrival.signal > strongest:
+                    second = strongest
+                    strongest = arrival.signal
+                elif arrival.signal > second:
+                    second = arrival.signal
+    rival = wp.where(air.strongest_kept == 1, strongest, second)
+    return FAINTEST_SHARE * wp.where(rival > optics.threshold, rival, optics.threshold)
 
 
 @wp.func
@@ -136,9 +165,11 @@ def mirror_rays(
     if wp.tid() >= grounds.count[0]:
         return
     ground, air = grounds.items[wp.tid()], airs[0]
-    ground.share *= emitted.sensitivities[ground.ray] * optics.beam[ground.ray & (optics.beam.shape[0] - 1)].weight
-    faintest = faintest_signal(optics, air, arrivals, ground.ray) + 1.0e-30
-    margin = optics.gain * air.brightest * ground.share / (spreading(optics, ground.range) * faintest)
+    share = (
+        ground.share * emitted.sensitivities[ground.ray] * optics.beam[ground.ray & (optics.beam.shape[0] - 1)].weight
+    )
+    faintest = _faintest_signal(optics, air, arrivals, ground.ray) + 1.0e-30
+    margin = optics.gain * air.brightest * share / (spreading(optics, ground.range) * faintest)
     far_m = 0.0
     if margin > 1.0:
         far_m = wp.min(_mirror_reach(margin, ground.range, air.extinction), optics.reach_m - ground.range)
@@ -146,7 +177,7 @@ def mirror_rays(
     start = ray.origin + ray.direction * ground.range + ground.normal * _LIFT_M
     direction = ray.direction - ground.normal * (2.0 * wp.dot(ray.direction, ground.normal))
     mirrored.rays[place] = Ray(start, direction, 0.0, far_m, ray.time)
-    mirrored.sources[place] = ground
+    mirrored.sources[place] = Source(ground.ray, share, ground.range, faintest)
 
 
 @wp.kernel
@@ -164,10 +195,11 @@ def add_reflections(
     index = wp.tid()
     if index >= count[0] or hits[index].placement == MISS:
         return
-    hit, ground = hits[index], mirrored.sources[index]
+    hit, source = hits[index], mirrored.sources[index]
     surface = surface_at(view, mirrored.rays[index], hit)
-    distance = ground.range + hit.distance
-    share = ground.share * two_way(airs[0].extinction * hit.distance)
+    distance = source.range + hit.distance
+    share = source.share * two_way(airs[0].extinction * hit.distance)
     returned = wp.pi * returned_share(responses[surface.material], surface.cos_incidence) * share
     signal = optics.gain * returned * falloff(optics, distance)
-    add_echo(optics, airs[0], arrivals, ground.ray, distance, signal, _REFLECTION)
+    if signal > source.faintest:
+        add_echo(optics, arrivals, source.ray, distance, signal, _REFLECTION)
