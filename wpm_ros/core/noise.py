@@ -56,12 +56,6 @@ def normal(quantiles: wp.array[float], key: wp.uint32, draw: int) -> float:
     return low + (high - low) * share
 
 
-@wp.func
-def coarse_normal(quantiles: wp.array[float], key: wp.uint32) -> float:
-    """Returns one of 2,048 standard normal values, all within 3.3 deviations, by a key's lowest 11 bits."""
-    return quantiles[int(key & wp.uint32(_INTERVALS - 1))]
-
-
 def named_key(*names: object) -> int:
     """Derives a key of 32 bits from a seed and from whatever else tells one stream of draws from the others."""
     digest = hashlib.blake2b(" ".join(map(str, names)).encode(), digest_size=4).digest()

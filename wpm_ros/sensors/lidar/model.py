@@ -172,13 +172,8 @@ class Lidar(Model[BaseLidarConfig]):
         if self._weather_stage is None:
             from wpm_ros.sensors.lidar.signal.weather_stage import WeatherStage
 
-            self._weather_stage = WeatherStage(
-                self.world,
-                self.wpm_config,
-                self.config.overlap_m,
-                len(self.nodes),
-                has_row_windows=self.table.windows_m is not None,
-            )
+            overlap_m, tiles = self.config.overlap_m, len(self.nodes)
+            self._weather_stage = WeatherStage(self.world, self.wpm_config, overlap_m, self._optics, tiles)
         self._weather_stage.prepare(weather, start_ns, self.tracer.origins, self._reflectance.responses.host)
         return self._weather_stage
 

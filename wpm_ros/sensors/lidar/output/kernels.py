@@ -7,7 +7,7 @@ from typing import Any, cast
 import warp as wp
 
 from wpm_ros.sensors.lidar.profile.point_layouts import SOURCE_TYPES
-from wpm_ros.sensors.lidar.signal.firings import Firings, direction_of, is_in_window, origin_of, time_of
+from wpm_ros.sensors.lidar.signal.firings import Firings, Row, direction_of, is_in_window, origin_of, time_of
 from wpm_ros.sensors.lidar.signal.returns import Return, Returns
 from wpm_ros.tracing.device import configure_module
 from wpm_ros.tracing.pipeline.poses import SensorPoses, sensor_pose
@@ -143,15 +143,16 @@ def _locate(
     returns: Returns,
     tile: int,
     row: int,
+    fired: Row,
+    facts: RowFacts,
     echo: int,
 ) -> _Point:
     receiver = tile * firings.rows.shape[0] + row
     found = returns.items[echo, receiver]
-    fired = firings.rows[row]
     point = _Point()
     point.intensity = _intensity(encoding, found)
     point.position = direction_of(fired) * found.range
-    point.polar = wp.vec3(encoding.facts[row].azimuth_deg, encoding.facts[row].elevation_deg, found.range)
+    point.polar = wp.vec3(facts.azimuth_deg, facts.elevation_deg, found.range)
     if not encoding.is_polar:
         position = point.position + origin_of(firings, row)
         if encoding.compensates:
@@ -251,16 +252,16 @@ def pack_points(
         slot = tile * layout.tile_stride + layout.cells[row]
         stride = layout.echo_stride
 
+    fired, facts = firings.rows[row], encoding.facts[row]
     for echo in range(slots):
-        facts = encoding.facts[row]
-        time_ns = firings.rows[row].time_ns
+        channel, time_ns = wp.uint32(facts.channel), int(fired.time_ns)
         point = _Point()
         found = Return()
         material = wp.uint32(0)
         flags = 0
         shown_echo = echo
         if echo < echoes:
-            point = _locate(firings, poses, encoding, layout, returns, tile, row, echo)
+            point = _locate(firings, poses, encoding, layout, returns, tile, row, fired, facts, echo)
             found = returns.items[echo, receiver]
             material = encoding.material_ids[found.material]
             flags = VALID
@@ -268,7 +269,7 @@ def pack_points(
             point.position = wp.vec3(wp.nan)
             point.polar = wp.vec3(wp.nan)
         else:
-            facts.channel = wp.uint32(0)
+            channel = wp.uint32(0)
             time_ns = 0
             shown_echo = 0
         _put_position(layout, address, slot, point.position)
@@ -279,7 +280,7 @@ def pack_points(
         _put(layout, address, slot, Source.intensity, point.intensity)
         _put(layout, address, slot, Source.time_ns, wp.uint32(time_ns))
         _put(layout, address, slot, Source.time_s, float(time_ns) * 1.0e-9)
-        _put(layout, address, slot, Source.channel, facts.channel)
+        _put(layout, address, slot, Source.channel, channel)
         _put(layout, address, slot, Source.material, material)
         _put(layout, address, slot, Source.ring, facts.ring)
         _put(layout, address, slot, Source.echo, wp.uint8(shown_echo))

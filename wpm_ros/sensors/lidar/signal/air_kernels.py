@@ -2,15 +2,14 @@
 
 import warp as wp
 
-from wpm_ros.core.noise import coarse_normal, normal
+from wpm_ros.core.noise import normal
 from wpm_ros.sensors.lidar.signal.false_echoes import (
-    FAINTEST_SHARE,
     PARTICLE_RANGE_DRAW,
     PARTICLE_SIZE_DRAW,
     Air,
     add_echo,
     insert_echo,
-    is_past_start,
+    is_detectable,
     two_way,
     uniform,
 )
@@ -30,6 +29,7 @@ _LOG_RANGE_MEAN, _LOG_RANGE_DEVIATION = wp.constant(1.362), wp.constant(0.784)
 _DROP_REFLECTANCE, _FLAKE_REFLECTANCE = wp.constant(0.0069), wp.constant(0.02)
 """The mean reflectances of the matte surfaces that are as bright as a drop and as a flake."""
 _FOG_RANGE_SPREAD = wp.constant(0.15)
+FOG_RANGES = wp.constant(2048)
 _HIDDEN_SHARE = wp.constant(0.03)
 
 
@@ -49,16 +49,15 @@ class Particles:
     items: wp.array[Particle]
 
 
-@wp.func
-def _spread(exponent: float) -> float:
-    """Returns the exponential of a number within 0.75 of zero, to within 0.4 %, at a fraction of the cost."""
-    return 1.0 + exponent * (1.0 + exponent * (0.5 + exponent * (1.0 / 6.0 + exponent * (1.0 / 24.0))))
-
-
 @wp.kernel
-def light_fog(optics: Optics, airs: wp.array[Air]) -> None:
-    """Works out the signal of the fog's echo, which is the same for every firing."""
-    airs[0].fog_signal = optics.gain * airs[0].fog_reflectance * falloff(optics, airs[0].fog_range_m)
+def light_fog(optics: Optics, airs: wp.array[Air], fog_ranges: wp.array[float]) -> None:
+    """Works out the fog's signal, and its echo's equally likely ranges. One that cannot be reported is infinite."""
+    air = airs[0]
+    signal = optics.gain * air.fog_reflectance * falloff(optics, air.fog_range_m)
+    range_m = air.fog_range_m * wp.exp(_FOG_RANGE_SPREAD * optics.quantiles[wp.tid()])
+    fog_ranges[wp.tid()] = wp.where(is_detectable(optics, range_m, signal), range_m, wp.inf)
+    if wp.tid() == 0:
+        airs[0].fog_signal = signal
 
 
 @wp.func
@@ -73,12 +72,8 @@ def _first_signal(
 
 
 @wp.func
-def _fog_range(optics: Optics, air: Air, key: wp.uint32, clear_m: float) -> float:
-    """Returns the range of a firing's echo from the fog, or 0 if that is too faint or a surface is in its way."""
-    if air.fog_signal <= FAINTEST_SHARE * optics.threshold:
-        return 0.0
-    fog_m = air.fog_range_m * _spread(_FOG_RANGE_SPREAD * coarse_normal(optics.quantiles, key))
-    return wp.where(fog_m + air.pulse_length_m < clear_m and is_past_start(optics, fog_m), fog_m, 0.0)
+def _fog_range(fog_ranges: wp.array[float], key: wp.uint32) -> float:
+    return fog_ranges[int(key) & (FOG_RANGES - 1)]
 
 
 @wp.func
@@ -93,6 +88,7 @@ def cross_air_usual(
     count: wp.array[int],
     optics: Optics,
     airs: wp.array[Air],
+    fog_ranges: wp.array[float],
     responses: wp.array[Response],
     emitted: Emitted,
     arrivals: Arrivals,
@@ -116,8 +112,8 @@ def cross_air_usual(
         if signal < _HIDDEN_SHARE * optics.threshold and air.extinction * clear_m > 1.0:
             surfaces = 0
     _list_particle(air, emitted.keys[ray], ray, clear_m, particles)
-    fog_m = _fog_range(optics, air, emitted.keys[ray], clear_m)
-    if fog_m > 0.0:
+    fog_m = _fog_range(fog_ranges, emitted.keys[ray])
+    if fog_m + air.pulse_length_m < clear_m:
         arrivals.items[1, ray] = arrivals.items[0, ray]
         arrivals.items[1, ray].signal = signal
         arrivals.items[0, ray] = Arrival(fog_m, air.fog_signal, 0.0, 0, _FOG, wp.vec3())
@@ -132,6 +128,7 @@ def cross_air(
     listed: Selection,
     optics: Optics,
     airs: wp.array[Air],
+    fog_ranges: wp.array[float],
     responses: wp.array[Response],
     emitted: Emitted,
     arrivals: Arrivals,
@@ -151,8 +148,8 @@ def cross_air(
             later = arrivals.items[number, ray]
             arrivals.items[number, ray].signal = later.signal * two_way(air.extinction * later.range)
     _list_particle(air, emitted.keys[firing], firing, clear_m, particles)
-    fog_m = _fog_range(optics, air, emitted.keys[firing], clear_m)
-    if fog_m > 0.0:
+    fog_m = _fog_range(fog_ranges, emitted.keys[firing])
+    if fog_m + air.pulse_length_m < clear_m:
         insert_echo(arrivals, first, fog_m, air.fog_signal, _FOG)
 
 

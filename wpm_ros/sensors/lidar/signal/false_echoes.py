@@ -49,14 +49,15 @@ def two_way(optical_depth: float) -> float:
         return 0.0
     whole = int(halvings + 0.5)
     rest = (float(whole) - halvings) * LN_2
-    series = 1.0 + rest * (1.0 + rest * (0.5 + rest * (1.0 / 6.0 + rest * (1.0 / 24.0 + rest * (1.0 / 120.0)))))
+    square = rest * rest
+    series = 1.0 + rest + square * (0.5 + rest * (1.0 / 6.0) + square * (1.0 / 24.0 + rest * (1.0 / 120.0)))
     return series * wp.cast((127 - whole) << 23, wp.float32)
 
 
 @wp.func
-def is_past_start(optics: Optics, distance: float) -> bool:
-    """Tells whether a false echo is far enough out to count. Nearer ones do not blind the detector."""
-    return distance >= optics.window_m[0] and distance >= optics.start_m
+def is_detectable(optics: Optics, distance: float, signal: float) -> bool:
+    """Tells whether a false echo could be reported. One that is too near does not blind the detector."""
+    return signal > FAINTEST_SHARE * optics.threshold and distance >= wp.max(optics.window_m[0], optics.start_m)
 
 
 @wp.func
@@ -75,5 +76,5 @@ def insert_echo(arrivals: Arrivals, ray: int, distance: float, signal: float, ca
 @wp.func
 def add_echo(optics: Optics, arrivals: Arrivals, ray: int, distance: float, signal: float, cause: int) -> None:
     """Inserts a false echo, unless it is too faint or too near to be reported."""
-    if signal > FAINTEST_SHARE * optics.threshold and is_past_start(optics, distance):
+    if is_detectable(optics, distance, signal):
         insert_echo(arrivals, ray, distance, signal, cause)

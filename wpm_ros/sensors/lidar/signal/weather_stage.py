@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from wpm_ros.core.constants import SPEED_OF_LIGHT_MPS
 from wpm_ros.sensors.lidar.profile.config import LidarConfig
 from wpm_ros.sensors.lidar.signal.air_kernels import (
+    FOG_RANGES,
     Particle,
     Particles,
     add_particles,
@@ -52,28 +53,36 @@ class WeatherStage:
     """The most that it adds to one ray: fog, a drop or a flake, a cloud, and a reflection."""
 
     def __init__(
-        self, world: World, config: LidarConfig, overlap_m: tuple[float, ...], tiles: int, *, has_row_windows: bool
+        self, world: World, config: LidarConfig, overlap_m: tuple[float, ...], optics: Optics, tiles: int
     ) -> None:
+        self._optics = optics
+        self._fog_ranges = wp.empty(FOG_RANGES, float, device=world.device)
         self._wavelength_m, self._pulse_s = config.waveLengthNm * 1e-9, config.pulseTimeNs * 1e-9
         self._overlap_m = overlap_m
         self._air = Mirror(world.device, Air, 1)
         self._has_clouds = bool(world.environment.clouds)
-        self._air.host["strongest_kept"] = 0 if has_row_windows else _strongest_kept(config)
+        self._air.host["strongest_kept"] = 0 if len(optics.row_windows_m) else _strongest_kept(config)
         self._clouds = CloudTable(world.device, world.scene, world.motion, world.environment.clouds, tiles)
-        self._weather: WeatherConfig | None = None
+        self._prepared: tuple[WeatherConfig, float] | None = None
 
     def prepare(
         self, weather: WeatherConfig, time_ns: int, origins: NDArray[np.float64], responses: NDArray[np.void]
     ) -> None:
         """Sets the air and places the clouds for a capture."""
         self._clouds.place(time_ns, origins)
-        self._air.host["brightest"] = _brightest(responses)
-        if weather is not self._weather:
-            self._set_air(weather)
+        brightest = _brightest(responses)
+        if (weather, brightest) == self._prepared:
+            return
+        self._prepared = weather, brightest
+        self._air.host["brightest"] = brightest
+        self._set_air(weather)
         self._air.push()
+        wp.launch(
+            light_fog, FOG_RANGES, [self._optics, self._air.array, self._fog_ranges], device=self._fog_ranges.device
+        )
 
     def _set_air(self, weather: WeatherConfig) -> None:
-        self._weather, air = weather, self._air.host
+        air = self._air.host
         extinction = light_extinction(weather, self._wavelength_m)
         peak = fog_peak(extinction, self._pulse_s, self._overlap_m)
         air["extinction"] = extinction
@@ -104,8 +113,7 @@ class WeatherStage:
         if self._has_clouds:
             cloud_inputs = selection, firings, optics, self._clouds.array, emitted, arrivals, batch.array(Arrival)
             launch(cross_clouds, air, *cloud_inputs)
-        batch.launch_fixed("scatter", light_fog, 1, optics, air)
-        inputs = optics, air, responses, emitted, arrivals, grounds, particles
+        inputs = optics, air, self._fog_ranges, responses, emitted, arrivals, grounds, particles
         launch(cross_air_usual, selection.count, *inputs, others)
         launch(cross_air, others, *inputs, count=others.count)
         launch(add_particles, optics, air, emitted, arrivals, particles, count=particles.count)
