@@ -9,6 +9,7 @@ from wpm_ros.core.constants import SPEED_OF_LIGHT_MPS
 
 _PULSE_SAMPLES = 128
 _RANGE_SAMPLES = 512
+_COARSE_STEP = 16
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,15 @@ def fog_peak(extinction: float, pulse_s: float, overlap_m: tuple[float, ...]) ->
     # Beyond twice the distance at which the overlap begins, the air's echo only weakens.
     ranges_m = np.linspace(begins_m - delay_m, 2 * begins_m + delay_m, _RANGE_SAMPLES)
     phases = (np.arange(_PULSE_SAMPLES) + 0.5) / _PULSE_SAMPLES
-    distances_m = (ranges_m[:, None] + delay_m * (1 - 2 * phases)).clip(begins_m)
-    overlaps = ((distances_m - begins_m) / (full_m - begins_m)).clip(0, 1)
-    echoes = np.sin(np.pi * phases) ** 2 * np.exp(-2 * extinction * distances_m) * overlaps / distances_m**2
-    integrals = echoes.mean(1) * 2 * pulse_s
-    peak = integrals.argmax()
-    return FogPeak(max(float(ranges_m[peak]), begins_m), float(integrals[peak]))
+
+    def peak_among(samples: range) -> tuple[int, float]:
+        distances_m = (ranges_m[samples, None] + delay_m * (1 - 2 * phases)).clip(begins_m)
+        overlaps = ((distances_m - begins_m) / (full_m - begins_m)).clip(0, 1)
+        echoes = np.sin(np.pi * phases) ** 2 * np.exp(-2 * extinction * distances_m) * overlaps / distances_m**2
+        integrals = echoes.mean(1) * 2 * pulse_s
+        return samples[integrals.argmax()], float(integrals.max())
+
+    # The echo has one peak, so a coarse search finds where to look closely.
+    near, _ = peak_among(range(_COARSE_STEP // 2, _RANGE_SAMPLES, _COARSE_STEP))
+    peak, integral = peak_among(range(_RANGE_SAMPLES)[max(near - _COARSE_STEP, 0) : near + _COARSE_STEP])
+    return FogPeak(max(float(ranges_m[peak]), begins_m), integral)

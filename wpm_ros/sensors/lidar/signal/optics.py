@@ -83,7 +83,7 @@ class Optics:
     merge_m: float
     """Arrivals that lie within it, and fit in the bins, surely make one whole lobe. Negative if none do."""
     has_plain_lobes: bool
-    """Whether the beam is one ray, and a pulse opens every bin of its support. Ranges alone then give the lobes."""
+    """Whether the beam is one ray, a pulse opens every bin of its support, and two fit in the histogram."""
     quantiles: wp.array[float]
 
 
@@ -221,4 +221,6 @@ def _set_histogram(optics: Optics, config: LidarConfig) -> None:
     outermost = config.pulseDepositSupportSigma + bin_m / (2 * pulse_m)
     least_share = bin_m / (pulse_m * math.sqrt(2 * math.pi)) * math.exp(-(min(outermost, 1e3) ** 2) / 2)
     is_thin = optics.mode == WAVEFORM and len(optics.beam) == 1
-    optics.has_plain_lobes = is_thin and is_plain and least_share > max(config.pulseDepositWeightEpsilon, 1e-12)
+    opens_all = is_plain and least_share > max(config.pulseDepositWeightEpsilon, 1e-12)
+    fits_two = 4 * (config.pulseDepositSupportSigma * pulse_m + bin_m) <= config.sparseTofBinCapacity * bin_m
+    optics.has_plain_lobes = is_thin and opens_all and fits_two

@@ -5,12 +5,13 @@ It gives what the histogram would, where `Optics.has_plain_lobes` holds and at m
 
 import warp as wp
 
-from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, tile_and_row
+from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, empty_selection, tile_and_row
 from wpm_ros.sensors.lidar.signal.measuring import Receiver, finish, measure, receiver_at, report
 from wpm_ros.sensors.lidar.signal.optics import Optics
 from wpm_ros.sensors.lidar.signal.propagation import Arrivals
 from wpm_ros.sensors.lidar.signal.returns import Returns
 from wpm_ros.tracing.device import configure_module
+from wpm_ros.tracing.pipeline.batch import Batch
 
 configure_module(__name__)
 
@@ -33,6 +34,8 @@ def _report_lobes(optics: Optics, arrivals: Arrivals, ray: int, receiver: Receiv
     """Reports the strongest lobes of a ray's arrivals, or returns false if only the histogram can."""
     count = arrivals.counts[ray]
     width_m = _width_m(optics)
+    if float(count) * width_m > float(optics.bin_capacity) * optics.bin_m:
+        return False
     best, second, too_near, lobes, number = int(-1), int(-1), int(0), int(0), int(0)
     best_measured, second_measured = wp.vec2(), wp.vec2()
     best_m, second_m = float(0.0), float(0.0)
@@ -104,21 +107,50 @@ def _report_pair(optics: Optics, arrivals: Arrivals, ray: int, receiver: Receive
     return True
 
 
+@wp.func
+def _report_lone(optics: Optics, arrivals: Arrivals, ray: int, receiver: Receiver, returns: Returns) -> None:
+    measured = wp.vec2()
+    if arrivals.counts[ray] == 1:
+        measured = measure(optics, receiver, 0, arrivals.items[0, ray].range, arrivals.items[0, ray].signal)
+    if measured[1] > 0.0:
+        report(optics, returns, receiver.index, 0, measured, arrivals.items[0, ray].range, arrivals.items[0, ray])
+    finish(returns, receiver, wp.vec2i(int(measured[1] > 0.0), int(measured[1] < 0.0)))
+
+
 @wp.kernel
-def detect_two_strongest(
+def _detect_usual(
     count: wp.array[int], firings: Firings, optics: Optics, arrivals: Arrivals, returns: Returns, others: Selection
 ) -> None:
-    """Handles the firings whose arrivals are in order of range, which are nearly all, and lists the rest."""
+    """Handles the firings with a lone arrival or a plain pair, and lists the rest. It is small, to be fast."""
     index = wp.tid()
     if index >= count[0]:
         return
     place = tile_and_row(firings, others.first[0] + index)
     if place[1] < 0:
         return
-    receiver, pulses = receiver_at(firings, optics, place, arrivals.keys[index]), arrivals.counts[index]
-    if float(pulses) * _width_m(optics) <= float(optics.bin_capacity) * optics.bin_m:
-        if pulses == 2 and _report_pair(optics, arrivals, index, receiver, returns):
-            return
-        if _report_lobes(optics, arrivals, index, receiver, returns):
-            return
-    others.items[wp.atomic_add(others.count, 0, 1)] = index
+    receiver = receiver_at(firings, optics, place, arrivals.keys[index])
+    if arrivals.counts[index] < 2:
+        _report_lone(optics, arrivals, index, receiver, returns)
+    elif arrivals.counts[index] > 2 or not _report_pair(optics, arrivals, index, receiver, returns):
+        others.items[wp.atomic_add(others.count, 0, 1)] = index
+
+
+@wp.kernel
+def _detect_lobes(
+    listed: Selection, firings: Firings, optics: Optics, arrivals: Arrivals, returns: Returns, others: Selection
+) -> None:
+    if wp.tid() >= listed.count[0]:
+        return
+    index = listed.items[wp.tid()]
+    receiver = receiver_at(firings, optics, tile_and_row(firings, listed.first[0] + index), arrivals.keys[index])
+    if not _report_lobes(optics, arrivals, index, receiver, returns):
+        others.items[wp.atomic_add(others.count, 0, 1)] = index
+
+
+def record_two_strongest(
+    batch: Batch, firings: Firings, optics: Optics, arrivals: Arrivals, returns: Returns, others: Selection
+) -> None:
+    """Records the launches that fill `returns` for a chunk, but for the firings that they list in `others`."""
+    listed, inputs = empty_selection(batch), (firings, optics, arrivals, returns)
+    batch.launch("detect", _detect_usual, batch.count, *inputs, listed)
+    batch.launch("detect", _detect_lobes, listed, *inputs, others, count=listed.count)
