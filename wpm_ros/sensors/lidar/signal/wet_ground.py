@@ -3,7 +3,7 @@
 import warp as wp
 
 from wpm_ros.sensors.lidar.signal.false_echoes import FAINTEST_SHARE, LN_2, Air, add_echo, two_way
-from wpm_ros.sensors.lidar.signal.optics import Optics, falloff, spreading
+from wpm_ros.sensors.lidar.signal.optics import Optics, falloff
 from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals, Emitted
 from wpm_ros.tracing.device import configure_module
 from wpm_ros.tracing.materials.scatter import Response, returned_share
@@ -169,7 +169,7 @@ def mirror_rays(
         ground.share * emitted.sensitivities[ground.ray] * optics.beam[ground.ray & (optics.beam.shape[0] - 1)].weight
     )
     faintest = _faintest_signal(optics, air, arrivals, ground.ray) + 1.0e-30
-    margin = optics.gain * air.brightest * share / (spreading(optics, ground.range) * faintest)
+    margin = optics.gain * air.brightest * share / (ground.range * ground.range * faintest)
     far_m = 0.0
     if margin > 1.0:
         far_m = wp.min(_mirror_reach(margin, ground.range, air.extinction), optics.reach_m - ground.range)
