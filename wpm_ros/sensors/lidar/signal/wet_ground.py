@@ -3,7 +3,7 @@
 import warp as wp
 
 from wpm_ros.sensors.lidar.signal.false_echoes import FAINTEST_SHARE, LN_2, Air, add_echo, two_way
-from wpm_ros.sensors.lidar.signal.optics import Optics, falloff
+from wpm_ros.sensors.lidar.signal.optics import Optics, falloff, spreading
 from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals, Emitted
 from wpm_ros.tracing.device import configure_module
 from wpm_ros.tracing.materials.scatter import Response, returned_share
@@ -63,7 +63,8 @@ class Source:
 class Mirrored:
     """These are the rays that wet ground has mirrored, each with its source.
 
-    They are in order of their bands, since a CPU traces rays that start close together faster.
+    They are in order of their bands, since a CPU traces rays that start close together faster. Every other band is
+    backward, so that it begins where the one before ends.
     """
 
     rays: wp.array[Ray]
@@ -149,11 +150,11 @@ def wetted(
 
 @wp.kernel
 def start_bands(grounds: Grounds) -> None:
-    """Replaces each band's count with the sum of those before it, in one thread."""
+    """Replaces each band's count with the place of its first ray, in one thread."""
     start = int(0)
     for band in range(BANDS):
         count = grounds.bands[band]
-        grounds.bands[band] = start
+        grounds.bands[band] = wp.where((band & 1) == 0, start, start + count - 1)
         start += count
 
 
@@ -169,11 +170,15 @@ def mirror_rays(
         ground.share * emitted.sensitivities[ground.ray] * optics.beam[ground.ray & (optics.beam.shape[0] - 1)].weight
     )
     faintest = _faintest_signal(optics, air, arrivals, ground.ray) + 1.0e-30
-    margin = optics.gain * air.brightest * share / (ground.range * ground.range * faintest)
+    # Nearer than the focus, blur falls with distance, and so cannot be counted on.
+    is_past_focus = ground.range * optics.inverse_focus >= 1.0
+    spread = wp.where(is_past_focus, spreading(optics, ground.range), ground.range * ground.range)
+    margin = optics.gain * air.brightest * share / (spread * faintest)
     far_m = 0.0
     if margin > 1.0:
         far_m = wp.min(_mirror_reach(margin, ground.range, air.extinction), optics.reach_m - ground.range)
-    ray, place = emitted.rays[ground.ray], grounds.bands[_band_of(ground.range)] + ground.rank
+    ray, band = emitted.rays[ground.ray], _band_of(ground.range)
+    place = grounds.bands[band] + wp.where((band & 1) == 0, ground.rank, -ground.rank)
     start = ray.origin + ray.direction * ground.range + ground.normal * _LIFT_M
     direction = ray.direction - ground.normal * (2.0 * wp.dot(ray.direction, ground.normal))
     mirrored.rays[place] = Ray(start, direction, 0.0, far_m, ray.time)
