@@ -22,15 +22,28 @@ class Receiver:
 
 
 @wp.func
+def noisy_signal(optics: Optics, key: wp.uint32, number: int, signal: float) -> float:
+    """Returns the signal of a firing's echo, with its shot noise."""
+    if optics.noise_variance > 0.0:
+        return signal + wp.sqrt(optics.noise_variance * signal) * normal(
+            optics.quantiles, key, _FIRST_DRAW + 2 * number
+        )
+    return signal
+
+
+@wp.func
+def noisy_range(optics: Optics, key: wp.uint32, number: int, distance: float) -> float:
+    """Returns the range of a firing's echo, with its noise."""
+    if optics.range_noise_m > 0.0:
+        return distance + optics.range_noise_m * normal(optics.quantiles, key, _FIRST_DRAW + 2 * number + 1)
+    return distance
+
+
+@wp.func
 def measure(optics: Optics, receiver: Receiver, number: int, distance: float, signal: float) -> wp.vec2:
     """Returns the noisy range and signal. The signal is 0 for no return, and -1 for one that is too near."""
-    noisy, measured = signal, distance
-    if optics.noise_variance > 0.0:
-        noisy += wp.sqrt(optics.noise_variance * signal) * normal(
-            optics.quantiles, receiver.key, _FIRST_DRAW + 2 * number
-        )
-    if optics.range_noise_m > 0.0:
-        measured += optics.range_noise_m * normal(optics.quantiles, receiver.key, _FIRST_DRAW + 2 * number + 1)
+    noisy = noisy_signal(optics, receiver.key, number, signal)
+    measured = noisy_range(optics, receiver.key, number, distance)
     floor = wp.where(optics.mode == WAVEFORM, 0.0, optics.floor)
     if noisy <= floor or noisy < optics.threshold or measured > receiver.window_m[1]:
         return wp.vec2(measured, 0.0)
