@@ -124,13 +124,12 @@ def record_detection(
     batch: Batch, firings: Firings, optics: Optics, arrivals: Arrivals, returns: Returns, *, in_weather: bool
 ) -> None:
     """Records the stage that fills `returns` for one chunk of firings."""
-    others = empty_selection(batch)
+    others, first_pass = empty_selection(batch), _detect_plain
     if in_weather and optics.has_plain_lobes and optics.max_returns <= 2:
-        from wpm_ros.sensors.lidar.signal.two_strongest import record_two_strongest
+        from wpm_ros.sensors.lidar.signal.two_strongest import detect_two_strongest
 
-        record_two_strongest(batch, firings, optics, arrivals, returns, others)
-    else:
-        batch.launch("detect", _detect_plain, batch.count, firings, optics, arrivals, returns, others)
+        first_pass = detect_two_strongest
+    batch.launch("detect", first_pass, batch.count, firings, optics, arrivals, returns, others)
     if optics.mode == WAVEFORM:
         threads = min(batch.size, _MOST_HISTOGRAMS) if batch.device.is_cuda else 1
         bins = batch.array(Bin, (threads, optics.bin_capacity))

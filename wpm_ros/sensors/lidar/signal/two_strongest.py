@@ -5,7 +5,7 @@ It gives what the histogram would, where `Optics.has_plain_lobes` holds and at m
 
 import warp as wp
 
-from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, empty_selection, tile_and_row
+from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, tile_and_row
 from wpm_ros.sensors.lidar.signal.measuring import (
     Receiver,
     finish,
@@ -19,7 +19,6 @@ from wpm_ros.sensors.lidar.signal.optics import Optics
 from wpm_ros.sensors.lidar.signal.propagation import Arrivals
 from wpm_ros.sensors.lidar.signal.returns import Returns
 from wpm_ros.tracing.device import configure_module
-from wpm_ros.tracing.pipeline.batch import Batch
 
 configure_module(__name__)
 
@@ -155,10 +154,10 @@ def _report_lone(optics: Optics, arrivals: Arrivals, ray: int, receiver: Receive
 
 
 @wp.kernel
-def _detect_usual(
+def detect_two_strongest(
     count: wp.array[int], firings: Firings, optics: Optics, arrivals: Arrivals, returns: Returns, others: Selection
 ) -> None:
-    """Handles the firings with a lone arrival or a plain pair, and lists the rest. It is small, to be fast."""
+    """Handles the firings whose arrivals are in order of range, which are nearly all, and lists the rest."""
     index = wp.tid()
     if index >= count[0]:
         return
@@ -168,26 +167,8 @@ def _detect_usual(
     receiver = receiver_at(firings, optics, place, arrivals.keys[index])
     if arrivals.counts[index] < 2:
         _report_lone(optics, arrivals, index, receiver, returns)
-    elif arrivals.counts[index] > 2 or not _report_pair(optics, arrivals, index, receiver, returns):
-        others.items[wp.atomic_add(others.count, 0, 1)] = index
-
-
-@wp.kernel
-def _detect_lobes(
-    listed: Selection, firings: Firings, optics: Optics, arrivals: Arrivals, returns: Returns, others: Selection
-) -> None:
-    if wp.tid() >= listed.count[0]:
         return
-    index = listed.items[wp.tid()]
-    receiver = receiver_at(firings, optics, tile_and_row(firings, listed.first[0] + index), arrivals.keys[index])
+    if arrivals.counts[index] == 2 and _report_pair(optics, arrivals, index, receiver, returns):
+        return
     if not _report_lobes(optics, arrivals, index, receiver, returns):
         others.items[wp.atomic_add(others.count, 0, 1)] = index
-
-
-def record_two_strongest(
-    batch: Batch, firings: Firings, optics: Optics, arrivals: Arrivals, returns: Returns, others: Selection
-) -> None:
-    """Records the launches that fill `returns` for a chunk, but for the firings that they list in `others`."""
-    listed, inputs = empty_selection(batch), (firings, optics, arrivals, returns)
-    batch.launch("detect", _detect_usual, batch.count, *inputs, listed)
-    batch.launch("detect", _detect_lobes, listed, *inputs, others, count=listed.count)
