@@ -4,7 +4,15 @@ import warp as wp
 
 from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, empty_selection, tile_and_row
 from wpm_ros.sensors.lidar.signal.histogram import Bin, find_lobes, is_one_lobe, one_lobe
-from wpm_ros.sensors.lidar.signal.measuring import Receiver, finish, measure, receiver_at, report
+from wpm_ros.sensors.lidar.signal.measuring import (
+    Receiver,
+    finish,
+    is_apart,
+    measure,
+    receiver_at,
+    report,
+    strongest_first,
+)
 from wpm_ros.sensors.lidar.signal.optics import WAVEFORM, Optics
 from wpm_ros.sensors.lidar.signal.propagation import Arrivals
 from wpm_ros.sensors.lidar.signal.returns import Returns
@@ -17,15 +25,6 @@ _MOST_HISTOGRAMS = 32768
 
 
 @wp.func
-def _is_apart(optics: Optics, returns: Returns, receiver: int, echoes: int, distance: float) -> bool:
-    is_apart = bool(True)
-    for echo in range(echoes):
-        if wp.abs(returns.items[echo, receiver].range - distance) < optics.separation_m:
-            is_apart = False
-    return is_apart
-
-
-@wp.func
 def _in_path_order(optics: Optics, arrivals: Arrivals, ray: int, receiver: Receiver, returns: Returns) -> wp.vec2i:
     """Reports a ray's arrivals in order. Returns the number of echoes, and whether something was too near."""
     echoes, too_near = int(0), int(0)
@@ -35,37 +34,8 @@ def _in_path_order(optics: Optics, arrivals: Arrivals, ray: int, receiver: Recei
         if measured[1] < 0.0:
             too_near = 1
         is_wanted = measured[1] > 0.0 and echoes < optics.max_returns
-        if is_wanted and _is_apart(optics, returns, receiver.index, echoes, measured[0]):
+        if is_wanted and is_apart(optics, returns, receiver.index, echoes, measured[0]):
             report(optics, returns, receiver.index, echoes, measured, arrival.range, arrival)
-            echoes += 1
-    return wp.vec2i(echoes, too_near)
-
-
-@wp.func
-def _strongest_first(
-    optics: Optics, arrivals: Arrivals, lobes: wp.array[Bin], count: int, receiver: Receiver, returns: Returns
-) -> wp.vec2i:
-    echoes, too_near = int(0), int(0)
-    for _pick in range(count):
-        best, best_measured, best_response = int(-1), wp.vec2(), float(0.0)
-        for number in range(count):
-            if lobes[number].signal > 0.0:
-                measured = measure(
-                    optics, receiver, number, lobes[number].moment / lobes[number].weight, lobes[number].signal
-                )
-                if measured[1] < 0.0:
-                    too_near = 1
-                # Lobes are in order of range, so the nearer of two that both saturate stays the best.
-                response = wp.min(measured[1] * optics.per_full_scale, 1.0)
-                if measured[1] > 0.0 and (best < 0 or response > best_response):
-                    best, best_measured, best_response = number, measured, response
-        if best < 0 or echoes == optics.max_returns:
-            break
-        lobe = lobes[best]
-        lobes[best].signal = 0.0
-        if _is_apart(optics, returns, receiver.index, echoes, best_measured[0]):
-            source = arrivals.items[lobe.source[0], lobe.source[1]]
-            report(optics, returns, receiver.index, echoes, best_measured, lobe.moment / lobe.weight, source)
             echoes += 1
     return wp.vec2i(echoes, too_near)
 
@@ -85,7 +55,7 @@ def _from_waveform(
         count = find_lobes(optics, arrivals, first_ray, bins)
     else:
         bins[0] = lobe
-    return _strongest_first(optics, arrivals, bins, count, receiver, returns)
+    return strongest_first(optics, arrivals, bins, count, receiver, returns)
 
 
 @wp.kernel
@@ -124,13 +94,14 @@ def record_detection(
     batch: Batch, firings: Firings, optics: Optics, arrivals: Arrivals, returns: Returns, *, in_weather: bool
 ) -> None:
     """Records the stage that fills `returns` for one chunk of firings."""
-    others, first_pass = empty_selection(batch), _detect_plain
-    if in_weather and optics.has_plain_lobes and optics.max_returns <= 2:
+    others, first_pass, second_pass = empty_selection(batch), _detect_plain, _detect_waveforms
+    if in_weather and optics.has_plain_lobes:
+        from wpm_ros.sensors.lidar.signal.merged_pulses import detect_merged_pulses
         from wpm_ros.sensors.lidar.signal.two_strongest import detect_two_strongest
 
-        first_pass = detect_two_strongest
+        first_pass, second_pass = detect_two_strongest if optics.beam_shift == 0 else first_pass, detect_merged_pulses
     batch.launch("detect", first_pass, batch.count, firings, optics, arrivals, returns, others)
     if optics.mode == WAVEFORM:
         threads = min(batch.size, _MOST_HISTOGRAMS) if batch.device.is_cuda else 1
         bins = batch.array(Bin, (threads, optics.bin_capacity))
-        batch.launch_fixed("detect", _detect_waveforms, threads, others, firings, optics, arrivals, bins, returns)
+        batch.launch_fixed("detect", second_pass, threads, others, firings, optics, arrivals, bins, returns)

@@ -9,7 +9,7 @@ from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals
 
 _GAUSSIAN_PEAK = wp.constant(1 / math.sqrt(2 * math.pi))
 _MOST_BINS_EACH_WAY = wp.constant(1024.0)
-_LAST_BIN = wp.constant(2.0e9)
+LAST_BIN = wp.constant(2.0e9)
 _TAIL_VOTE = wp.constant(1.0e-7)
 
 
@@ -17,7 +17,9 @@ _TAIL_VOTE = wp.constant(1.0e-7)
 class Bin:
     """This is a bin of the histogram, or a lobe of adjacent bins."""
 
+    first: int
     index: int
+    """A lobe has the bins from `first` to this."""
     signal: float
     weight: float
     moment: float
@@ -28,11 +30,13 @@ class Bin:
 
 
 @wp.func
-def _added(total: Bin, part: Bin) -> Bin:
+def added(total: Bin, part: Bin) -> Bin:
+    """Returns the sum of two bins or lobes."""
     source = wp.where(part.strongest > total.strongest, part.source, total.source)
     strongest = wp.max(total.strongest, part.strongest)
     return Bin(
-        part.index,
+        wp.min(total.first, part.first),
+        wp.max(total.index, part.index),
         total.signal + part.signal,
         total.weight + part.weight,
         total.moment + part.moment,
@@ -42,16 +46,19 @@ def _added(total: Bin, part: Bin) -> Bin:
 
 
 @wp.func
-def _weight_of(optics: Optics, arrival: Arrival, vote: float) -> float:
-    # Weighted without the fall with range, the mean over a slanted plane is exactly the range of the beam's axis.
+def weight_of(optics: Optics, arrival: Arrival, vote: float) -> float:
+    """Returns an arrival's say in a lobe's range.
+
+    Weighted without the fall with range, the mean over a slanted plane is exactly the range of the beam's axis.
+    """
     return vote * arrival.signal / optics.gain * wp.max(arrival.range * arrival.range, 1.0e-6)
 
 
 @wp.func
 def _portion(optics: Optics, arrival: Arrival, source: wp.vec2i, index: int, share: float, vote: float) -> Bin:
     """Returns a bin with `share` of an arrival's signal, and `vote` of its say in the range."""
-    signal, weight = arrival.signal * share, _weight_of(optics, arrival, vote)
-    return Bin(index, signal, weight, weight * arrival.range, signal, source)
+    signal, weight = arrival.signal * share, weight_of(optics, arrival, vote)
+    return Bin(index, index, signal, weight, weight * arrival.range, signal, source)
 
 
 @wp.func
@@ -61,7 +68,7 @@ def _insert(bins: wp.array[Bin], used: int, part: Bin) -> int:
     while place > 0 and bins[wp.max(place - 1, 0)].index >= part.index:
         place -= 1
     if place < used and bins[place].index == part.index:
-        bins[place] = _added(bins[place], part)
+        bins[place] = added(bins[place], part)
         return used
     kept = used
     if used == bins.shape[0]:
@@ -95,7 +102,7 @@ def _bin_share(optics: Optics, arrival: Arrival, deviation: float, own: int, ind
 @wp.func
 def _deposit(optics: Optics, arrival: Arrival, source: wp.vec2i, bins: wp.array[Bin], used: int) -> int:
     deviation = wp.sqrt(optics.pulse_m * optics.pulse_m + arrival.depth * arrival.depth)
-    centre = wp.min(arrival.range / optics.bin_m, _LAST_BIN)
+    centre = wp.min(arrival.range / optics.bin_m, LAST_BIN)
     reach = wp.min(optics.support * deviation / optics.bin_m, _MOST_BINS_EACH_WAY)
     own, first, last = int(centre), int(wp.floor(centre - reach)), int(centre + reach)
     total = float(0.0)
@@ -124,7 +131,7 @@ def find_lobes(optics: Optics, arrivals: Arrivals, first_ray: int, bins: wp.arra
         part = bins[place]
         if part.signal > optics.floor and part.weight > 0.0:
             if lobes > 0 and bins[wp.max(lobes - 1, 0)].index + 1 == part.index:
-                bins[lobes - 1] = _added(bins[lobes - 1], part)
+                bins[lobes - 1] = added(bins[lobes - 1], part)
             else:
                 bins[lobes] = part
                 lobes += 1
@@ -142,7 +149,7 @@ def one_lobe(optics: Optics, arrivals: Arrivals, first_ray: int) -> Bin:
         for number in range(arrivals.counts[ray]):
             arrival = arrivals.items[number, ray]
             if arrival.signal > 0.0:
-                vote = _weight_of(optics, arrival, 1.0)
+                vote = weight_of(optics, arrival, 1.0)
                 signal, weight, moment = signal + arrival.signal, weight + vote, moment + vote * arrival.range
                 if arrival.signal > strongest:
                     strongest = arrival.signal
@@ -150,7 +157,7 @@ def one_lobe(optics: Optics, arrivals: Arrivals, first_ray: int) -> Bin:
                 nearest, farthest = wp.min(nearest, arrival.range), wp.max(farthest, arrival.range)
                 deepest = wp.max(deepest, arrival.depth)
     index = wp.where(is_one_lobe(optics, farthest - nearest, deepest), 0, -1)
-    return Bin(index, signal, weight, moment, strongest, source)
+    return Bin(index, index, signal, weight, moment, strongest, source)
 
 
 @wp.func

@@ -4,8 +4,9 @@ import warp as wp
 
 from wpm_ros.core.noise import normal
 from wpm_ros.sensors.lidar.signal.firings import Firings
+from wpm_ros.sensors.lidar.signal.histogram import Bin
 from wpm_ros.sensors.lidar.signal.optics import WAVEFORM, Optics, falloff
-from wpm_ros.sensors.lidar.signal.propagation import Arrival
+from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals
 from wpm_ros.sensors.lidar.signal.returns import Label, Return, Returns
 
 _FIRST_DRAW = wp.constant(2)
@@ -61,6 +62,51 @@ def report(
     )
     if returns.labels.shape[0] > 0:
         returns.labels[echo, receiver] = Label(source.instance, source.normal)
+
+
+@wp.func
+def is_apart(optics: Optics, returns: Returns, receiver: int, echoes: int, distance: float) -> bool:
+    """Tells whether a range is far enough from those of the `echoes` returns that a receiver already has."""
+    is_far = bool(True)
+    for echo in range(echoes):
+        if wp.abs(returns.items[echo, receiver].range - distance) < optics.separation_m:
+            is_far = False
+    return is_far
+
+
+@wp.func
+def strongest_first(
+    optics: Optics, arrivals: Arrivals, lobes: wp.array[Bin], count: int, receiver: Receiver, returns: Returns
+) -> wp.vec2i:
+    """Reports the strongest lobes, and overwrites them. Returns how many, and whether something was too near."""
+    echoes, too_near = int(0), int(0)
+    for number in range(count):
+        distance = lobes[number].moment / lobes[number].weight
+        measured = wp.vec2()
+        if lobes[number].signal > 0.0:
+            measured = measure(optics, receiver, number, distance, lobes[number].signal)
+        if measured[1] < 0.0:
+            too_near = 1
+        # From here on, a lobe's weight is its true range and its moment the measured one.
+        lobes[number].weight = distance
+        lobes[number].moment = measured[0]
+        lobes[number].signal = measured[1]
+    while echoes < optics.max_returns:
+        best, best_response = int(-1), float(0.0)
+        for number in range(count):
+            # Lobes are in order of range, so the nearer of two that both saturate stays the best.
+            response = wp.min(lobes[number].signal * optics.per_full_scale, 1.0)
+            if lobes[number].signal > 0.0 and (best < 0 or response > best_response):
+                best, best_response = number, response
+        if best < 0:
+            break
+        lobe = lobes[best]
+        lobes[best].signal = 0.0
+        if is_apart(optics, returns, receiver.index, echoes, lobe.moment):
+            source = arrivals.items[lobe.source[0], lobe.source[1]]
+            report(optics, returns, receiver.index, echoes, wp.vec2(lobe.moment, lobe.signal), lobe.weight, source)
+            echoes += 1
+    return wp.vec2i(echoes, too_near)
 
 
 @wp.func

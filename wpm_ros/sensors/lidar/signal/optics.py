@@ -83,7 +83,7 @@ class Optics:
     merge_m: float
     """Arrivals that lie within it, and fit in the bins, surely make one whole lobe. Negative if none do."""
     has_plain_lobes: bool
-    """Whether the beam is one ray, a pulse opens every bin of its support, and two fit in the histogram."""
+    """Whether any pulse that fits in the histogram opens every bin of its support, and two thin ones fit."""
     quantiles: wp.array[float]
 
 
@@ -218,9 +218,9 @@ def _set_histogram(optics: Optics, config: LidarConfig) -> None:
     weight = bin_m / (widest_m * math.sqrt(2 * math.pi)) * math.exp(-(sure**2) / 2)
     is_plain = not config.peakPhotonThreshold and weight > config.pulseDepositWeightEpsilon
     optics.merge_m = 2 * sure * pulse_m if is_plain else -1.0
-    outermost = config.pulseDepositSupportSigma + bin_m / (2 * pulse_m)
-    least_share = bin_m / (pulse_m * math.sqrt(2 * math.pi)) * math.exp(-(min(outermost, 1e3) ** 2) / 2)
-    is_thin = optics.mode == WAVEFORM and len(optics.beam) == 1
+    deviations = np.array([pulse_m, widest_m]) / bin_m
+    outermost = np.minimum(config.pulseDepositSupportSigma + 0.5 / deviations, 1e3)
+    least_share = (np.exp(-(outermost**2) / 2) / (deviations * math.sqrt(2 * math.pi))).min()
     opens_all = is_plain and least_share > max(config.pulseDepositWeightEpsilon, 1e-12)
     fits_two = 4 * (config.pulseDepositSupportSigma * pulse_m + bin_m) <= config.sparseTofBinCapacity * bin_m
-    optics.has_plain_lobes = is_thin and opens_all and fits_two
+    optics.has_plain_lobes = bool(optics.mode == WAVEFORM and opens_all and fits_two)

@@ -133,13 +133,13 @@ def _report_pair(optics: Optics, arrivals: Arrivals, ray: int, receiver: Receive
     # A CPU runs ahead past a branch, but waits for a store whose place has to be computed.
     if _outshines(optics, far[1], near[1]):
         report(optics, returns, receiver.index, 0, far, far_m, arrivals.items[1, ray])
-        if optics.max_returns == 2:
+        if optics.max_returns > 1:
             report(optics, returns, receiver.index, 1, near, near_m, arrivals.items[0, ray])
     else:
         report(optics, returns, receiver.index, 0, near, near_m, arrivals.items[0, ray])
-        if optics.max_returns == 2:
+        if optics.max_returns > 1:
             report(optics, returns, receiver.index, 1, far, far_m, arrivals.items[1, ray])
-    returns.counts[receiver.index] = optics.max_returns
+    returns.counts[receiver.index] = wp.min(optics.max_returns, 2)
     return True
 
 
@@ -170,5 +170,5 @@ def detect_two_strongest(
         return
     if arrivals.counts[index] == 2 and _report_pair(optics, arrivals, index, receiver, returns):
         return
-    if not _report_lobes(optics, arrivals, index, receiver, returns):
+    if optics.max_returns > 2 or not _report_lobes(optics, arrivals, index, receiver, returns):
         others.items[wp.atomic_add(others.count, 0, 1)] = index
