@@ -62,12 +62,18 @@ def light_fog(optics: Optics, airs: wp.array[Air], fog_ranges: wp.array[float]) 
 
 @wp.func
 def _first_signal(
-    air: Air, responses: wp.array[Response], emitted: Emitted, arrivals: Arrivals, ray: int, grounds: Grounds
+    air: Air,
+    responses: wp.array[Response],
+    emitted: Emitted,
+    arrivals: Arrivals,
+    ray: int,
+    is_mirrored: bool,
+    grounds: Grounds,
 ) -> float:
     """Returns the signal of a ray's first arrival, less what the air and any water on its surface take."""
     left = two_way(air.extinction * arrivals.items[0, ray].range)
     if air.wetness > 0.0:
-        left *= wetted(air, responses, emitted, ray, arrivals.items[0, ray], left, grounds)
+        left *= wetted(air, responses, emitted, ray, arrivals.items[0, ray], left, is_mirrored, grounds)
     return arrivals.items[0, ray].signal * left
 
 
@@ -106,7 +112,7 @@ def cross_air_usual(
         return
     signal, clear_m = float(0.0), float(optics.reach_m)
     if surfaces == 1:
-        signal = _first_signal(air, responses, emitted, arrivals, ray, grounds)
+        signal = _first_signal(air, responses, emitted, arrivals, ray, True, grounds)
         clear_m = arrivals.items[0, ray].range
         # Forgetting a surface that the air has hidden spares the detector its work.
         if signal < _HIDDEN_SHARE * optics.threshold and air.extinction * clear_m > 1.0:
@@ -142,7 +148,7 @@ def cross_air(
     first = firing << optics.beam_shift
     for ray in range(first, first + optics.beam.shape[0]):
         if arrivals.counts[ray] > 0:
-            arrivals.items[0, ray].signal = _first_signal(air, responses, emitted, arrivals, ray, grounds)
+            arrivals.items[0, ray].signal = _first_signal(air, responses, emitted, arrivals, ray, ray == first, grounds)
             clear_m = wp.min(clear_m, arrivals.items[0, ray].range)
         for number in range(1, arrivals.counts[ray]):
             later = arrivals.items[number, ray]

@@ -55,7 +55,7 @@ class Receiver:
 
 
 @wp.struct
-class _Echo:
+class Echo:
     """An echo is the arrivals that the detector cannot tell apart."""
 
     range: float
@@ -79,7 +79,7 @@ def _nearest_range(arrivals: Arrivals, rays: wp.vec2i) -> float:
 
 
 @wp.func
-def _echo_from(receiver: Receiver, arrivals: Arrivals, rays: wp.vec2i, nearest: float) -> _Echo:
+def _echo_from(receiver: Receiver, arrivals: Arrivals, rays: wp.vec2i, nearest: float) -> Echo:
     """Merges the arrival at the range `nearest` with those close behind it."""
     source = wp.vec2i()
     next_m, end_m = float(nearest), float(nearest + receiver.resolution_m)
@@ -101,24 +101,11 @@ def _echo_from(receiver: Receiver, arrivals: Arrivals, rays: wp.vec2i, nearest: 
                             strongest = arrival.signal
                             source = wp.vec2i(number, ray)
         end_m = nearest + delay / signal + receiver.resolution_m
-    return _Echo(nearest + delay / signal, signal, depth / signal, next_m, source)
+    return Echo(nearest + delay / signal, signal, depth / signal, next_m, source)
 
 
 @wp.func
-def _are_apart(receiver: Receiver, arrivals: Arrivals, rays: wp.vec2i) -> bool:
-    """Tells whether the arrivals are one ray's, in order of range, and each an echo by itself, as in weather."""
-    if rays[1] - rays[0] > 1:
-        return False
-    clear_m = float(-1.0)
-    for number in range(arrivals.counts[rays[0]]):
-        if not (arrivals.items[number, rays[0]].range > clear_m and arrivals.items[number, rays[0]].signal > 0.0):
-            return False
-        clear_m = arrivals.items[number, rays[0]].range + receiver.resolution_m
-    return True
-
-
-@wp.func
-def _seen_arrival(arrivals: Arrivals, ray: int) -> Arrival:
+def seen_arrival(arrivals: Arrivals, ray: int) -> Arrival:
     """Returns a ray's first arrival with light from a surface, not clean glass or the air. It may be empty."""
     seen = Arrival()
     for number in range(arrivals.counts[ray]):
@@ -128,7 +115,7 @@ def _seen_arrival(arrivals: Arrivals, ray: int) -> Arrival:
 
 
 @wp.func
-def _daylight(receiver: Receiver, surface: Arrival, per_white_signal: float, share: float) -> float:
+def daylight_on(receiver: Receiver, surface: Arrival, per_white_signal: float, share: float) -> float:
     """Returns the mean counts of daylight along a ray, from the surface that it sees or the sky. There are no shadows.
 
     `share` is the ray's share of the beam, which a surface's signal already holds.
@@ -140,14 +127,14 @@ def _daylight(receiver: Receiver, surface: Arrival, per_white_signal: float, sha
 
 
 @wp.func
-def _per_white_signal(optics: Optics, distance: float) -> float:
+def inverse_white_signal(optics: Optics, distance: float) -> float:
     """Returns 1 over the signal of a white wall."""
     return wp.min(spreading(optics, distance) * (1.0 / optics.gain), 1.0e30)
 
 
 @wp.func
-def _measure(
-    quantiles: wp.array[float], receiver: Receiver, echo: _Echo, daylight: float, key: wp.uint32, number: int
+def measure_echo(
+    quantiles: wp.array[float], receiver: Receiver, echo: Echo, daylight: float, key: wp.uint32, number: int
 ) -> wp.vec2:
     """Returns an echo's measured range and signal. The signal is 0 if the echo is missed."""
     background = receiver.dark_counts + _DAYLIGHT_IN_ECHO * daylight
@@ -187,7 +174,14 @@ def _reported_reflectivity(apparent: float) -> float:
 
 
 @wp.func
-def _keep(
+def return_of(optics: Optics, measured: wp.vec2, distance: float, material: int) -> Return:
+    """Makes a return of an echo's measured range and signal. `distance` is its range before noise."""
+    reflectivity = _reported_reflectivity(measured[1] * inverse_white_signal(optics, distance))
+    return Return(measured[0], measured[1] * optics.per_full_scale, reflectivity, material)
+
+
+@wp.func
+def keep_return(
     optics: Optics, receiver: Receiver, returns: Returns, index: int, kept: int, found: Return, source: Arrival
 ) -> int:
     """Stores a return, if need be in place of the weakest. Returns how many are stored."""
@@ -208,17 +202,19 @@ def _keep(
 
 
 @wp.func
-def _rank(receiver: Receiver, found: Return) -> float:
+def rank_of(receiver: Receiver, found: Return) -> float:
+    """Returns a number by which a firing's returns are in rising order."""
     if receiver.order == _STRONGEST_FIRST:
         return -found.response
     return wp.where(receiver.order == _NEAREST_FIRST, found.range, -found.range)
 
 
 @wp.func
-def _sort(receiver: Receiver, returns: Returns, index: int, kept: int) -> None:
+def sort_returns(receiver: Receiver, returns: Returns, index: int, kept: int) -> None:
+    """Puts a firing's returns in the device's order."""
     for first in range(kept - 1):
         for second in range(first + 1, kept):
-            if _rank(receiver, returns.items[second, index]) < _rank(receiver, returns.items[first, index]):
+            if rank_of(receiver, returns.items[second, index]) < rank_of(receiver, returns.items[first, index]):
                 found = returns.items[first, index]
                 returns.items[first, index] = returns.items[second, index]
                 returns.items[second, index] = found
@@ -229,16 +225,16 @@ def _sort(receiver: Receiver, returns: Returns, index: int, kept: int) -> None:
 
 
 @wp.func
-def _receive_lone(
+def receive_lone(
     optics: Optics, receiver: Receiver, arrival: Arrival, key: wp.uint32, returns: Returns, index: int
 ) -> float:
     """Handles the usual firing, with one arrival from a surface or none. Returns its mean counts of daylight."""
-    per_white_signal = _per_white_signal(optics, arrival.range)
-    daylight = _daylight(receiver, arrival, per_white_signal, 1.0)
+    per_white_signal = inverse_white_signal(optics, arrival.range)
+    daylight = daylight_on(receiver, arrival, per_white_signal, 1.0)
     measured = wp.vec2()
     if arrival.signal > 0.0:
-        echo = _Echo(arrival.range, arrival.signal, arrival.depth, wp.inf, wp.vec2i())
-        measured = _measure(optics.quantiles, receiver, echo, daylight, key, 0)
+        echo = Echo(arrival.range, arrival.signal, arrival.depth, wp.inf, wp.vec2i())
+        measured = measure_echo(optics.quantiles, receiver, echo, daylight, key, 0)
     is_too_near = measured[1] > 0.0 and measured[0] < optics.window_m[0]
     if measured[1] == 0.0 or is_too_near or measured[0] > optics.window_m[1]:
         returns.counts[index] = 0
@@ -253,68 +249,47 @@ def _receive_lone(
 
 
 @wp.func
-def _hear(
-    optics: Optics,
-    receiver: Receiver,
-    echo: _Echo,
-    source: Arrival,
-    measured: wp.vec2,
-    returns: Returns,
-    index: int,
-    state: wp.vec2i,
-) -> wp.vec2i:
-    """Stores a measured echo if it is in range. `state` is how many are stored, and whether one was too near."""
-    if measured[1] > 0.0 and measured[0] < optics.window_m[0]:
-        return wp.vec2i(state[0], 1)
-    if not (measured[1] > 0.0 and measured[0] <= optics.window_m[1]):
-        return state
-    reflectivity = _reported_reflectivity(measured[1] * _per_white_signal(optics, echo.range))
-    found = Return(measured[0], measured[1] * optics.per_full_scale, reflectivity, source.material)
-    return wp.vec2i(_keep(optics, receiver, returns, index, state[0], found, source), state[1])
-
-
-@wp.func
 def _receive_many(
     optics: Optics, receiver: Receiver, arrivals: Arrivals, rays: wp.vec2i, key: wp.uint32, returns: Returns, index: int
 ) -> float:
     """Handles a firing with any arrivals, on a range of rays. Returns its mean counts of daylight."""
     daylight = float(0.0)
-    if receiver.daylight_counts[0] > 0.0:
-        for ray in range(rays[0], rays[1]):
-            seen = _seen_arrival(arrivals, ray)
-            daylight += _daylight(receiver, seen, _per_white_signal(optics, seen.range), 1.0 / float(rays[1] - rays[0]))
-    state = wp.vec2i()
-    if _are_apart(receiver, arrivals, rays):
-        for place in range(arrivals.counts[rays[0]]):
-            arrival = arrivals.items[place, rays[0]]
-            lone = _Echo(arrival.range, arrival.signal, arrival.depth, wp.inf, wp.vec2i())
-            heard = _measure(optics.quantiles, receiver, lone, daylight, key, place)
-            state = _hear(optics, receiver, lone, arrival, heard, returns, index, state)
-    else:
-        number, next_m = int(0), _nearest_range(arrivals, rays)
-        while next_m < wp.inf:
-            echo = _echo_from(receiver, arrivals, rays, next_m)
-            measured = _measure(optics.quantiles, receiver, echo, daylight, key, number)
+    for ray in range(rays[0], rays[1]):
+        seen = seen_arrival(arrivals, ray)
+        daylight += daylight_on(
+            receiver, seen, inverse_white_signal(optics, seen.range), 1.0 / float(rays[1] - rays[0])
+        )
+    kept, number, miss = int(0), int(0), float(wp.inf)
+    next_m = _nearest_range(arrivals, rays)
+    while next_m < wp.inf:
+        echo = _echo_from(receiver, arrivals, rays, next_m)
+        measured = measure_echo(optics.quantiles, receiver, echo, daylight, key, number)
+        if measured[1] > 0.0 and measured[0] < optics.window_m[0]:
+            miss = -wp.inf
+        elif measured[1] > 0.0 and measured[0] <= optics.window_m[1]:
             source = arrivals.items[echo.source[0], echo.source[1]]
-            state = _hear(optics, receiver, echo, source, measured, returns, index, state)
-            number += 1
-            next_m = echo.next_m
-    _sort(receiver, returns, index, state[0])
-    returns.counts[index] = state[0]
-    if state[0] == 0:
-        returns.items[0, index].range = wp.where(state[1] == 1, -wp.inf, wp.inf)
+            found = return_of(optics, measured, echo.range, source.material)
+            kept = keep_return(optics, receiver, returns, index, kept, found, source)
+        number += 1
+        next_m = echo.next_m
+    sort_returns(receiver, returns, index, kept)
+    returns.counts[index] = kept
+    if kept == 0:
+        returns.items[0, index].range = miss
     return daylight
 
 
 @wp.func
-def _store_ambient(optics: Optics, daylight: float, key: wp.uint32, returns: Returns, index: int) -> None:
+def store_ambient(optics: Optics, daylight: float, key: wp.uint32, returns: Returns, index: int) -> None:
+    """Stores a firing's daylight with its noise, if any consumer wants it."""
     if returns.ambient.shape[0] > 0:
         noise = wp.sqrt(optics.noise_variance * daylight) * normal(optics.quantiles, key, _AMBIENT_DRAW)
         returns.ambient[index] = daylight + noise
 
 
 @wp.func
-def _nearness_of(seen: Arrival) -> float:
+def nearness_of(seen: Arrival) -> float:
+    """Returns 1 over the range of a surface that is seen, or 0."""
     return wp.where(seen.signal > 0.0, 1.0 / wp.max(seen.range, 1.0e-3), 0.0)
 
 
@@ -344,10 +319,10 @@ def _receive_usual(
     if count > 1 or seen.instance < 0:
         others.items[wp.atomic_add(others.count, 0, 1)] = thread
         return
-    nearness[item] = _nearness_of(seen)
+    nearness[item] = nearness_of(seen)
     index = place[0] * firings.rows.shape[0] + place[1]
     key = arrivals.keys[thread]
-    _store_ambient(optics, _receive_lone(optics, receiver, seen, key, returns, index), key, returns, index)
+    store_ambient(optics, receive_lone(optics, receiver, seen, key, returns, index), key, returns, index)
 
 
 @wp.kernel
@@ -375,8 +350,8 @@ def _receive_any(
     key = arrivals.keys[thread]
     rays = wp.vec2i(thread << optics.beam_shift, (thread + 1) << optics.beam_shift)
     if nearness.shape[0] > 0:
-        nearness[item] = _nearness_of(_seen_arrival(arrivals, rays[0]))
-    _store_ambient(optics, _receive_many(optics, receiver, arrivals, rays, key, returns, index), key, returns, index)
+        nearness[item] = nearness_of(seen_arrival(arrivals, rays[0]))
+    store_ambient(optics, _receive_many(optics, receiver, arrivals, rays, key, returns, index), key, returns, index)
 
 
 def compile_receiver(
@@ -406,16 +381,17 @@ def record_reception(
     arrivals: Arrivals,
     returns: Returns,
     nearness: wp.array[float] | None = None,
+    first_pass: wp.Kernel | None = None,
 ) -> None:
     """Records the stage that fills `returns` for the selected firings.
 
     `nearness` is given for a whole chunk of thin rays. It gets, for each firing, 1 over the range of the first surface
-    that it sees, or 0.
+    that it sees, or 0. `first_pass` takes the place of the kernel that handles the usual ones of those rays.
     """
     inputs = firings, optics, receiver, arrivals, returns, nearness
     among = Selection()
     among.count = selection.count
     if nearness is not None:
         among.count, among.items = batch.counter(), batch.array(int)
-        batch.launch("detect", _receive_usual, selection, *inputs, among, count=selection.count)
+        batch.launch("detect", first_pass or _receive_usual, selection, *inputs, among, count=selection.count)
     batch.launch("detect", _receive_any, selection, among, *inputs, count=among.count)

@@ -68,9 +68,13 @@ class SnrChain:
     def _record_beams(self, batch: Batch) -> None:
         firings, optics = self._firings, self._optics
         arrivals = record_propagation(batch, firings, optics, self._reflectance, self._depth, self.medium)
-        record_reception(
-            batch, whole_chunk(batch), firings, optics, self._receiver, arrivals, self._returns, self._nearness
-        )
+        first_pass = None
+        if self.medium:
+            from wpm_ros.sensors.lidar.signal.echoes_apart import receive_apart
+
+            first_pass = receive_apart
+        inputs = firings, optics, self._receiver, arrivals, self._returns
+        record_reception(batch, whole_chunk(batch), *inputs, self._nearness, first_pass)
 
     def _record_edges(self, batch: Batch) -> None:
         firings, optics = self._firings, self._fan_optics

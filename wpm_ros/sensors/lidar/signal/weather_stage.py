@@ -105,9 +105,9 @@ class WeatherStage:
         arrivals: Arrivals,
     ) -> None:
         """Records the launches that change the `arrivals` of the selected firings."""
-        size, air = len(emitted.rays), self._air.array
+        air = self._air.array
         grounds, particles, others = Grounds(), Particles(), empty_selection(batch)
-        grounds.count, grounds.items, grounds.bands = batch.counter(), batch.array(Ground, size), batch.counter(BANDS)
+        grounds.count, grounds.items, grounds.bands = batch.counter(), batch.array(Ground), batch.counter(BANDS)
         particles.count, particles.items = batch.counter(), batch.array(Particle)
         launch = partial(batch.launch, "scatter", count=selection.count)
         if self._has_clouds:
@@ -122,9 +122,9 @@ class WeatherStage:
         if optics.mode != WAVEFORM:
             return
 
-        mirrored, hits = Mirrored(), batch.array(Hit, size)
-        mirrored.rays, mirrored.sources = batch.array(Ray, size), batch.array(Source, size)
-        launch = partial(batch.launch, "scatter", count=grounds.count, threads=size)
+        mirrored, hits = Mirrored(), batch.array(Hit)
+        mirrored.rays, mirrored.sources = batch.array(Ray), batch.array(Source)
+        launch = partial(batch.launch, "scatter", count=grounds.count)
         batch.launch_fixed("scatter", start_bands, 1, grounds)
         launch(mirror_rays, optics, air, emitted, arrivals, grounds, mirrored)
         batch.intersect(mirrored.rays, hits, grounds.count)
@@ -140,5 +140,5 @@ def _brightest(responses: NDArray[np.void]) -> float:
 
 def _strongest_kept(config: LidarConfig) -> int:
     """Returns how many echoes the detector keeps, if it chooses one or two by their strength alone. Otherwise 0."""
-    most = 1 if config.has_snr_detector or config.rayType != "idealized" else 2
+    most = 1 if config.has_snr_detector and config.return_order != "strongest_first" else 2
     return config.maxReturns if config.returnProcessingMode == "waveform" and config.maxReturns <= most else 0

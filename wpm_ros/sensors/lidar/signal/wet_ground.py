@@ -131,17 +131,24 @@ def _mirror_reach(margin: float, start_m: float, extinction: float) -> float:
 
 @wp.func
 def wetted(
-    air: Air, responses: wp.array[Response], emitted: Emitted, ray: int, first: Arrival, left: float, grounds: Grounds
+    air: Air,
+    responses: wp.array[Response],
+    emitted: Emitted,
+    ray: int,
+    first: Arrival,
+    left: float,
+    is_mirrored: bool,
+    grounds: Grounds,
 ) -> float:
     """Returns the share of a ray's first echo that the water on its surface leaves, and lists it if that mirrors.
 
-    `left` is what the air has left of the echo.
+    `left` is what the air has left of the echo. One ray of a beam `is_mirrored`, and stands for them all.
     """
     if not first.normal[2] > _LEVEL_NORMAL_Z:
         return 1.0
     cosine = wp.abs(wp.dot(emitted.rays[ray].direction, first.normal))
     reflectance = _water_reflectance(cosine)
-    if cosine <= _STEEPEST_MIRROR_COS:
+    if is_mirrored and cosine <= _STEEPEST_MIRROR_COS:
         share = left * air.wetness * reflectance * reflectance
         rank = wp.atomic_add(grounds.bands, _band_of(first.range), 1)
         grounds.items[wp.atomic_add(grounds.count, 0, 1)] = Ground(ray, share, first.range, first.normal, rank)
@@ -166,9 +173,9 @@ def mirror_rays(
     if wp.tid() >= grounds.count[0]:
         return
     ground, air = grounds.items[wp.tid()], airs[0]
-    share = (
-        ground.share * emitted.sensitivities[ground.ray] * optics.beam[ground.ray & (optics.beam.shape[0] - 1)].weight
-    )
+    share = float(0.0)
+    for part in range(optics.beam.shape[0]):
+        share += ground.share * emitted.sensitivities[ground.ray + part] * optics.beam[part].weight
     faintest = _faintest_signal(optics, air, arrivals, ground.ray) + 1.0e-30
     # Nearer than the focus, blur falls with distance, and so cannot be counted on.
     is_past_focus = ground.range * optics.inverse_focus >= 1.0

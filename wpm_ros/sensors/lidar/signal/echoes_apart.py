@@ -1,0 +1,98 @@
+"""The `snr` detector's short cut for weather, in which most thin rays have several arrivals that are well apart."""
+
+import warp as wp
+
+from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, tile_and_row
+from wpm_ros.sensors.lidar.signal.optics import Optics
+from wpm_ros.sensors.lidar.signal.propagation import Arrivals
+from wpm_ros.sensors.lidar.signal.receiver import (
+    Echo,
+    Receiver,
+    daylight_on,
+    inverse_white_signal,
+    keep_return,
+    measure_echo,
+    nearness_of,
+    return_of,
+    seen_arrival,
+    sort_returns,
+    store_ambient,
+)
+from wpm_ros.sensors.lidar.signal.returns import Label, Return, Returns
+from wpm_ros.tracing.device import configure_module
+
+configure_module(__name__)
+
+
+@wp.func
+def _are_apart(receiver: Receiver, arrivals: Arrivals, ray: int) -> bool:
+    """Tells whether a ray's arrivals are in order of range, and each is an echo by itself."""
+    clear_m = float(-1.0)
+    for number in range(arrivals.counts[ray]):
+        if not (arrivals.items[number, ray].range > clear_m and arrivals.items[number, ray].signal > 0.0):
+            return False
+        clear_m = arrivals.items[number, ray].range + receiver.resolution_m
+    return True
+
+
+@wp.func
+def _measured(
+    optics: Optics, receiver: Receiver, arrivals: Arrivals, ray: int, number: int, daylight: float
+) -> wp.vec2:
+    arrival = arrivals.items[number, ray]
+    echo = Echo(arrival.range, arrival.signal, arrival.depth, wp.inf, wp.vec2i())
+    return measure_echo(optics.quantiles, receiver, echo, daylight, arrivals.keys[ray], number)
+
+
+@wp.func
+def _store(returns: Returns, slot: int, index: int, found: Return, arrivals: Arrivals, ray: int, number: int) -> None:
+    returns.items[slot, index] = found
+    if returns.labels.shape[0] > 0:
+        returns.labels[slot, index] = Label(arrivals.items[number, ray].instance, arrivals.items[number, ray].normal)
+
+
+@wp.func
+def _receive_apart(
+    optics: Optics, receiver: Receiver, arrivals: Arrivals, ray: int, daylight: float, returns: Returns, index: int
+) -> None:
+    kept, miss = int(0), float(wp.inf)
+    for number in range(arrivals.counts[ray]):
+        measured = _measured(optics, receiver, arrivals, ray, number, daylight)
+        if measured[1] > 0.0 and measured[0] < optics.window_m[0]:
+            miss = -wp.inf
+        elif measured[1] > 0.0 and measured[0] <= optics.window_m[1]:
+            found = return_of(optics, measured, arrivals.items[number, ray].range, arrivals.items[number, ray].material)
+            kept = keep_return(optics, receiver, returns, index, kept, found, arrivals.items[number, ray])
+    sort_returns(receiver, returns, index, kept)
+    returns.counts[index] = kept
+    if kept == 0:
+        returns.items[0, index].range = miss
+
+
+@wp.kernel
+def receive_apart(
+    selection: Selection,
+    firings: Firings,
+    optics: Optics,
+    receiver: Receiver,
+    arrivals: Arrivals,
+    returns: Returns,
+    nearness: wp.array[float],
+    others: Selection,
+) -> None:
+    """Handles the thin rays whose arrivals are apart, and lists the rest in `others`."""
+    ray = wp.tid()
+    if ray >= selection.count[0]:
+        return
+    item = selection.first[0] + ray
+    place = tile_and_row(firings, item)
+    if place[1] < 0:
+        return
+    if not _are_apart(receiver, arrivals, ray):
+        others.items[wp.atomic_add(others.count, 0, 1)] = ray
+        return
+    index, seen = place[0] * firings.rows.shape[0] + place[1], seen_arrival(arrivals, ray)
+    nearness[item] = nearness_of(seen)
+    daylight = daylight_on(receiver, seen, inverse_white_signal(optics, seen.range), 1.0)
+    _receive_apart(optics, receiver, arrivals, ray, daylight, returns, index)
+    store_ambient(optics, daylight, arrivals.keys[ray], returns, index)
