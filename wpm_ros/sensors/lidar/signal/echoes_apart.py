@@ -4,8 +4,10 @@ import warp as wp
 
 from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, tile_and_row
 from wpm_ros.sensors.lidar.signal.optics import Optics
-from wpm_ros.sensors.lidar.signal.propagation import Arrivals
+from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals
 from wpm_ros.sensors.lidar.signal.receiver import (
+    FARTHEST_FIRST,
+    STRONGEST_FIRST,
     Echo,
     Receiver,
     daylight_on,
@@ -18,7 +20,7 @@ from wpm_ros.sensors.lidar.signal.receiver import (
     sort_returns,
     store_ambient,
 )
-from wpm_ros.sensors.lidar.signal.returns import Label, Return, Returns
+from wpm_ros.sensors.lidar.signal.returns import Label, Returns
 from wpm_ros.tracing.device import configure_module
 
 configure_module(__name__)
@@ -45,10 +47,37 @@ def _measured(
 
 
 @wp.func
-def _store(returns: Returns, slot: int, index: int, found: Return, arrivals: Arrivals, ray: int, number: int) -> None:
-    returns.items[slot, index] = found
+def _store(optics: Optics, returns: Returns, slot: int, index: int, measured: wp.vec2, source: Arrival) -> None:
+    returns.items[slot, index] = return_of(optics, measured, source.range, source.material)
     if returns.labels.shape[0] > 0:
-        returns.labels[slot, index] = Label(arrivals.items[number, ray].instance, arrivals.items[number, ray].normal)
+        returns.labels[slot, index] = Label(source.instance, source.normal)
+
+
+@wp.func
+def _receive_pair(
+    optics: Optics, receiver: Receiver, arrivals: Arrivals, ray: int, daylight: float, returns: Returns, index: int
+) -> bool:
+    """Does what `_receive_apart` would, without its loops, unless an echo is out of range."""
+    near = _measured(optics, receiver, arrivals, ray, 0, daylight)
+    far = _measured(optics, receiver, arrivals, ray, 1, daylight)
+    if near[0] < optics.window_m[0] or far[0] > optics.window_m[1] or far[0] < near[0]:
+        return False
+    has_both = near[1] > 0.0 and far[1] > 0.0 and optics.max_returns > 1
+    is_far_first = far[1] > near[1]
+    if has_both and receiver.order != STRONGEST_FIRST:
+        is_far_first = receiver.order == FARTHEST_FIRST
+    if is_far_first:
+        _store(optics, returns, 0, index, far, arrivals.items[1, ray])
+        if has_both:
+            _store(optics, returns, 1, index, near, arrivals.items[0, ray])
+    elif near[1] > 0.0:
+        _store(optics, returns, 0, index, near, arrivals.items[0, ray])
+        if has_both:
+            _store(optics, returns, 1, index, far, arrivals.items[1, ray])
+    else:
+        returns.items[0, index].range = wp.inf
+    returns.counts[index] = int(near[1] > 0.0 or far[1] > 0.0) + int(has_both)
+    return True
 
 
 @wp.func
@@ -94,5 +123,6 @@ def receive_apart(
     index, seen = place[0] * firings.rows.shape[0] + place[1], seen_arrival(arrivals, ray)
     nearness[item] = nearness_of(seen)
     daylight = daylight_on(receiver, seen, inverse_white_signal(optics, seen.range), 1.0)
-    _receive_apart(optics, receiver, arrivals, ray, daylight, returns, index)
+    if arrivals.counts[ray] != 2 or not _receive_pair(optics, receiver, arrivals, ray, daylight, returns, index):
+        _receive_apart(optics, receiver, arrivals, ray, daylight, returns, index)
     store_ambient(optics, daylight, arrivals.keys[ray], returns, index)

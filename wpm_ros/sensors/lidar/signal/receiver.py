@@ -19,8 +19,8 @@ from wpm_ros.tracing.pipeline.batch import Batch
 
 configure_module(__name__)
 
-_STRONGEST_FIRST, _NEAREST_FIRST, _FARTHEST_FIRST = wp.constant(0), wp.constant(1), wp.constant(2)
-_ORDERS = {"strongest_first": _STRONGEST_FIRST, "nearest_first": _NEAREST_FIRST, "farthest_first": _FARTHEST_FIRST}
+STRONGEST_FIRST, NEAREST_FIRST, FARTHEST_FIRST = wp.constant(0), wp.constant(1), wp.constant(2)
+_ORDERS = {"strongest_first": STRONGEST_FIRST, "nearest_first": NEAREST_FIRST, "farthest_first": FARTHEST_FIRST}
 _AMBIENT_DRAW = wp.constant(2)
 """The number of a firing's first random draw here. The two before it are the angular noise."""
 _FIRST_ECHO_DRAW = wp.constant(3)
@@ -192,7 +192,7 @@ def keep_return(
             if returns.items[other, index].response < returns.items[slot, index].response:
                 slot = other
         # Echoes come by range, so a device that pairs the strongest with the last always takes the new one.
-        keeps_last = receiver.order != _STRONGEST_FIRST and kept > 1
+        keeps_last = receiver.order != STRONGEST_FIRST and kept > 1
         if not keeps_last and found.response <= returns.items[slot, index].response:
             return kept
     returns.items[slot, index] = found
@@ -202,11 +202,10 @@ def keep_return(
 
 
 @wp.func
-def rank_of(receiver: Receiver, found: Return) -> float:
-    """Returns a number by which a firing's returns are in rising order."""
-    if receiver.order == _STRONGEST_FIRST:
+def _rank(receiver: Receiver, found: Return) -> float:
+    if receiver.order == STRONGEST_FIRST:
         return -found.response
-    return wp.where(receiver.order == _NEAREST_FIRST, found.range, -found.range)
+    return wp.where(receiver.order == NEAREST_FIRST, found.range, -found.range)
 
 
 @wp.func
@@ -214,7 +213,7 @@ def sort_returns(receiver: Receiver, returns: Returns, index: int, kept: int) ->
     """Puts a firing's returns in the device's order."""
     for first in range(kept - 1):
         for second in range(first + 1, kept):
-            if rank_of(receiver, returns.items[second, index]) < rank_of(receiver, returns.items[first, index]):
+            if _rank(receiver, returns.items[second, index]) < _rank(receiver, returns.items[first, index]):
                 found = returns.items[first, index]
                 returns.items[first, index] = returns.items[second, index]
                 returns.items[second, index] = found
@@ -225,7 +224,7 @@ def sort_returns(receiver: Receiver, returns: Returns, index: int, kept: int) ->
 
 
 @wp.func
-def receive_lone(
+def _receive_lone(
     optics: Optics, receiver: Receiver, arrival: Arrival, key: wp.uint32, returns: Returns, index: int
 ) -> float:
     """Handles the usual firing, with one arrival from a surface or none. Returns its mean counts of daylight."""
@@ -322,7 +321,7 @@ def _receive_usual(
     nearness[item] = nearness_of(seen)
     index = place[0] * firings.rows.shape[0] + place[1]
     key = arrivals.keys[thread]
-    store_ambient(optics, receive_lone(optics, receiver, seen, key, returns, index), key, returns, index)
+    store_ambient(optics, _receive_lone(optics, receiver, seen, key, returns, index), key, returns, index)
 
 
 @wp.kernel
