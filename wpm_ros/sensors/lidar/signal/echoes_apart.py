@@ -16,7 +16,6 @@ from wpm_ros.sensors.lidar.signal.receiver import (
     measure_echo,
     nearness_of,
     return_of,
-    seen_arrival,
     sort_returns,
     store_ambient,
 )
@@ -27,14 +26,17 @@ configure_module(__name__)
 
 
 @wp.func
-def _are_apart(receiver: Receiver, arrivals: Arrivals, ray: int) -> bool:
-    """Tells whether a ray's arrivals are in order of range, and each is an echo by itself."""
-    clear_m = float(-1.0)
-    for number in range(arrivals.counts[ray]):
-        if not (arrivals.items[number, ray].range > clear_m and arrivals.items[number, ray].signal > 0.0):
-            return False
-        clear_m = arrivals.items[number, ray].range + receiver.resolution_m
-    return True
+def _first_surface(receiver: Receiver, arrivals: Arrivals, ray: int) -> int:
+    """Returns which arrival is the first from a surface, or else their count. It is -1 unless each is an echo alone."""
+    clear_m, surface = float(wp.inf), int(arrivals.counts[ray])
+    for number in range(arrivals.counts[ray] - 1, -1, -1):
+        range_m = arrivals.items[number, ray].range
+        if not (range_m + receiver.resolution_m < clear_m and arrivals.items[number, ray].signal > 0.0):
+            return -1
+        clear_m = range_m
+        if arrivals.items[number, ray].instance >= 0:
+            surface = number
+    return surface
 
 
 @wp.func
@@ -117,12 +119,16 @@ def receive_apart(
     place = tile_and_row(firings, item)
     if place[1] < 0:
         return
-    if not _are_apart(receiver, arrivals, ray):
+    surface = _first_surface(receiver, arrivals, ray)
+    if surface < 0:
         others.items[wp.atomic_add(others.count, 0, 1)] = ray
         return
-    index, seen = place[0] * firings.rows.shape[0] + place[1], seen_arrival(arrivals, ray)
-    nearness[item] = nearness_of(seen)
-    daylight = daylight_on(receiver, seen, inverse_white_signal(optics, seen.range), 1.0)
+    index, daylight = place[0] * firings.rows.shape[0] + place[1], daylight_on(receiver, Arrival(), 0.0, 1.0)
+    nearness[item] = 0.0
+    if surface < arrivals.counts[ray]:
+        seen = arrivals.items[surface, ray]
+        nearness[item] = nearness_of(seen)
+        daylight = daylight_on(receiver, seen, inverse_white_signal(optics, seen.range), 1.0)
     if arrivals.counts[ray] != 2 or not _receive_pair(optics, receiver, arrivals, ray, daylight, returns, index):
         _receive_apart(optics, receiver, arrivals, ray, daylight, returns, index)
     store_ambient(optics, daylight, arrivals.keys[ray], returns, index)

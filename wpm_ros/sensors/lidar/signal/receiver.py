@@ -105,7 +105,7 @@ def _echo_from(receiver: Receiver, arrivals: Arrivals, rays: wp.vec2i, nearest: 
 
 
 @wp.func
-def seen_arrival(arrivals: Arrivals, ray: int) -> Arrival:
+def _seen_arrival(arrivals: Arrivals, ray: int) -> Arrival:
     """Returns a ray's first arrival with light from a surface, not clean glass or the air. It may be empty."""
     seen = Arrival()
     for number in range(arrivals.counts[ray]):
@@ -254,7 +254,7 @@ def _receive_many(
     """Handles a firing with any arrivals, on a range of rays. Returns its mean counts of daylight."""
     daylight = float(0.0)
     for ray in range(rays[0], rays[1]):
-        seen = seen_arrival(arrivals, ray)
+        seen = _seen_arrival(arrivals, ray)
         daylight += daylight_on(
             receiver, seen, inverse_white_signal(optics, seen.range), 1.0 / float(rays[1] - rays[0])
         )
@@ -349,7 +349,7 @@ def _receive_any(
     key = arrivals.keys[thread]
     rays = wp.vec2i(thread << optics.beam_shift, (thread + 1) << optics.beam_shift)
     if nearness.shape[0] > 0:
-        nearness[item] = nearness_of(seen_arrival(arrivals, rays[0]))
+        nearness[item] = nearness_of(_seen_arrival(arrivals, rays[0]))
     store_ambient(optics, _receive_many(optics, receiver, arrivals, rays, key, returns, index), key, returns, index)
 
 
