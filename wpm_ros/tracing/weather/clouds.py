@@ -25,6 +25,8 @@ class PlacedCloud:
 
     centre: wp.vec3
     to_unit: wp.mat33
+    radius: float
+    """That of a sphere around it."""
     is_box: int
     extinction: float
     backscatter: float
@@ -51,6 +53,15 @@ def crossing(cloud: PlacedCloud, ray: Ray, distance: float) -> wp.vec2:
         return wp.vec2()
     half = wp.sqrt(inside * inverse_square)
     return wp.vec2(wp.max(enters, middle - half), wp.min(leaves, middle + half))
+
+
+@wp.func
+def passes_near(cloud: PlacedCloud, ray: Ray) -> bool:
+    """Tells, more cheaply than `crossing`, whether a ray may cross a cloud."""
+    toward = cloud.centre - ray.origin
+    along = wp.dot(toward, ray.direction)
+    nearest = toward - ray.direction * wp.where(along > 0.0, along, 0.0)
+    return wp.length_sq(nearest) <= cloud.radius * cloud.radius
 
 
 @wp.func
@@ -90,6 +101,8 @@ class CloudTable:
         has_volume = np.abs(np.linalg.det(unit_to_world)) > 1e-12
         unit_to_world[~has_volume] = np.eye(3)
         self._table.host["centre"] = matrices[:, :3, 3] - origins[:, None]
+        stretches = np.linalg.norm(unit_to_world, 2, axis=(1, 2))
+        self._table.host["radius"] = stretches * np.where(self._table.host["is_box"], np.sqrt(3), 1)
         self._table.host["to_unit"] = np.linalg.inv(unit_to_world)
         self._table.host["extinction"] = self._extinctions * has_volume
         self._table.push()

@@ -8,9 +8,19 @@ from wpm_ros.sensors.lidar.signal.optics import Optics, falloff
 from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals, Emitted
 from wpm_ros.tracing.device import configure_module
 from wpm_ros.tracing.types import Ray
-from wpm_ros.tracing.weather.clouds import PlacedCloud, cloud_depth, crossing
+from wpm_ros.tracing.weather.clouds import PlacedCloud, cloud_depth, crossing, passes_near
 
 configure_module(__name__)
+
+
+@wp.struct
+class Clouded:
+    """This is a queue of the firings that pass near a cloud."""
+
+    count: wp.array[int]
+    places: wp.array[wp.vec2i]
+    """Each one's place in the selection, and its tile."""
+    echoes: wp.array[Arrival]
 
 
 @wp.func
@@ -38,27 +48,42 @@ def _cloud_echo(
     return strongest
 
 
-@wp.func
-def _tile_of(selection: Selection, firings: Firings, firing: int) -> int:
-    return tile_and_row(firings, selected_item(selection, firing))[0]
-
-
 @wp.kernel
-def cross_clouds(
-    airs: wp.array[Air],
+def list_clouded(
     selection: Selection,
     firings: Firings,
     optics: Optics,
     clouds: wp.array2d[PlacedCloud],
     emitted: Emitted,
-    arrivals: Arrivals,
-    echoes: wp.array[Arrival],
+    clouded: Clouded,
 ) -> None:
-    """Dims the echoes of a firing's surfaces by the clouds before them, and finds the clouds' own echo."""
-    firing = wp.tid()
+    """Lists the firings that have a ray near a cloud."""
+    firing, tile = wp.tid(), int(0)
     if firing >= selection.count[0]:
         return
-    tile, first, clear_m = _tile_of(selection, firings, firing), firing << optics.beam_shift, float(optics.reach_m)
+    if clouds.shape[0] > 1:
+        tile = tile_and_row(firings, selected_item(selection, firing))[0]
+    for ray in range(firing << optics.beam_shift, (firing + 1) << optics.beam_shift):
+        for number in range(clouds.shape[1]):
+            if passes_near(clouds[tile, number], emitted.rays[ray]):
+                clouded.places[wp.atomic_add(clouded.count, 0, 1)] = wp.vec2i(firing, tile)
+                return
+
+
+@wp.kernel
+def cross_clouds(
+    airs: wp.array[Air],
+    optics: Optics,
+    clouds: wp.array2d[PlacedCloud],
+    emitted: Emitted,
+    arrivals: Arrivals,
+    clouded: Clouded,
+) -> None:
+    """Dims the echoes of a firing's surfaces by the clouds before them, and finds the clouds' own echo."""
+    if wp.tid() >= clouded.count[0]:
+        return
+    firing, tile = clouded.places[wp.tid()][0], clouded.places[wp.tid()][1]
+    first, clear_m = firing << optics.beam_shift, float(optics.reach_m)
     for ray in range(first, first + optics.beam.shape[0]):
         for number in range(arrivals.counts[ray]):
             arrival = arrivals.items[number, ray]
@@ -68,28 +93,23 @@ def cross_clouds(
                 clear_m = wp.min(clear_m, arrival.range)
                 # What wet ground mirrors comes back through the same clouds.
                 emitted.sensitivities[ray] = emitted.sensitivities[ray] * left
-    echoes[firing] = _cloud_echo(optics, airs[0], clouds, tile, emitted.rays[first], clear_m, emitted.keys[firing])
+    clouded.echoes[wp.tid()] = _cloud_echo(
+        optics, airs[0], clouds, tile, emitted.rays[first], clear_m, emitted.keys[firing]
+    )
 
 
 @wp.kernel
 def add_cloud_echoes(
-    selection: Selection,
-    firings: Firings,
-    optics: Optics,
-    clouds: wp.array2d[PlacedCloud],
-    emitted: Emitted,
-    arrivals: Arrivals,
-    echoes: wp.array[Arrival],
+    optics: Optics, clouds: wp.array2d[PlacedCloud], emitted: Emitted, arrivals: Arrivals, clouded: Clouded
 ) -> None:
     """Dims the echoes of fog, drops and flakes by the clouds before them, and adds what `cross_clouds` found."""
-    firing = wp.tid()
-    if firing >= selection.count[0]:
+    if wp.tid() >= clouded.count[0]:
         return
-    first = firing << optics.beam_shift
+    first, tile = clouded.places[wp.tid()][0] << optics.beam_shift, clouded.places[wp.tid()][1]
     for number in range(arrivals.counts[first]):
         arrival = arrivals.items[number, first]
         if arrival.instance < 0:
-            depth = cloud_depth(clouds, _tile_of(selection, firings, firing), emitted.rays[first], arrival.range)
-            arrivals.items[number, first].signal = arrival.signal * two_way(depth)
-    echo = echoes[firing]
+            left = two_way(cloud_depth(clouds, tile, emitted.rays[first], arrival.range))
+            arrivals.items[number, first].signal = arrival.signal * left
+    echo = clouded.echoes[wp.tid()]
     add_echo(optics, arrivals, first, echo.range, echo.signal, echo.instance)

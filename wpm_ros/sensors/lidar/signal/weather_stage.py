@@ -17,7 +17,7 @@ from wpm_ros.sensors.lidar.signal.air_kernels import (
     cross_air_usual,
     light_fog,
 )
-from wpm_ros.sensors.lidar.signal.cloud_kernels import add_cloud_echoes, cross_clouds
+from wpm_ros.sensors.lidar.signal.cloud_kernels import Clouded, add_cloud_echoes, cross_clouds, list_clouded
 from wpm_ros.sensors.lidar.signal.false_echoes import Air
 from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, empty_selection
 from wpm_ros.sensors.lidar.signal.fog_echo import fog_peak
@@ -111,14 +111,17 @@ class WeatherStage:
         particles.count, particles.items = batch.counter(), batch.array(Particle)
         launch = partial(batch.launch, "scatter", count=selection.count)
         if self._has_clouds:
-            cloud_inputs = selection, firings, optics, self._clouds.array, emitted, arrivals, batch.array(Arrival)
-            launch(cross_clouds, air, *cloud_inputs)
+            clouded = Clouded()
+            clouded.count, clouded.places, clouded.echoes = batch.counter(), batch.array(wp.vec2i), batch.array(Arrival)
+            cloud_inputs = optics, self._clouds.array, emitted, arrivals, clouded
+            launch(list_clouded, selection, firings, optics, self._clouds.array, emitted, clouded)
+            launch(cross_clouds, air, *cloud_inputs, count=clouded.count)
         inputs = optics, air, self._fog_ranges, responses, emitted, arrivals, grounds, particles
         launch(cross_air_usual, selection.count, *inputs, others)
         launch(cross_air, others, *inputs, count=others.count)
         launch(add_particles, optics, air, emitted, arrivals, particles, count=particles.count)
         if self._has_clouds:
-            launch(add_cloud_echoes, *cloud_inputs)
+            launch(add_cloud_echoes, *cloud_inputs, count=clouded.count)
         if optics.mode != WAVEFORM:
             return
 
