@@ -22,7 +22,10 @@ def test_importing_the_package_loads_neither_warp_nor_usd_nor_ros():
 def test_a_lidar_alone_imports_no_other_sensors_kernels_and_no_idle_library():
     idle = [f"wpm_ros.sensors.{kind}.kernels" for kind in ("camera", "acoustic", "generic")]
     idle += ["pygeomag", "pymap3d", "rapier3d", "trimesh"]
-    idle += [f"wpm_ros.sensors.lidar.signal.{name}" for name in ("false_echoes", "two_strongest")]
+    idle += [
+        f"wpm_ros.sensors.lidar.signal.{name}"
+        for name in ("false_echoes", "thin_pulses", "merged_pulses", "echoes_apart")
+    ]
     script = f"""import sys, wpm_ros
 assert wpm_ros.Simulation("resource/presets/rplidar_a2.usda", device="cpu").step(1)
 print(set({idle}) & set(sys.modules))"""

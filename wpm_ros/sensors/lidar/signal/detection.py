@@ -97,9 +97,9 @@ def record_detection(
     others, first_pass, second_pass = empty_selection(batch), _detect_plain, _detect_waveforms
     if in_weather and optics.has_plain_lobes:
         from wpm_ros.sensors.lidar.signal.merged_pulses import detect_merged_pulses
-        from wpm_ros.sensors.lidar.signal.two_strongest import detect_two_strongest
+        from wpm_ros.sensors.lidar.signal.thin_pulses import detect_thin_pulses
 
-        first_pass, second_pass = detect_two_strongest if optics.beam_shift == 0 else first_pass, detect_merged_pulses
+        first_pass, second_pass = detect_thin_pulses if optics.beam_shift == 0 else first_pass, detect_merged_pulses
     batch.launch("detect", first_pass, batch.count, firings, optics, arrivals, returns, others)
     if optics.mode == WAVEFORM:
         threads = min(batch.size, _MOST_HISTOGRAMS) if batch.device.is_cuda else 1

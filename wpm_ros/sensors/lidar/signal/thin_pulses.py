@@ -1,6 +1,6 @@
-"""A short cut past the histogram, for weather, in which most firings have several arrivals.
+"""The histogram's returns without its bins, for thin rays in weather, most of which have several arrivals.
 
-It gives what the histogram would, where `Optics.has_plain_lobes` holds and at most two returns are kept.
+It gives what the histogram would, where `Optics.has_plain_lobes` holds.
 """
 
 import warp as wp
@@ -75,14 +75,28 @@ def _outshines(optics: Optics, signal: float, nearer_signal: float) -> bool:
 
 
 @wp.func
+def _make_room(optics: Optics, returns: Returns, receiver: int, echoes: int, signal: float) -> int:
+    """Moves down the returns that a farther echo outshines, and returns its slot, which may be past the last."""
+    slot = int(echoes)
+    while slot > 0:
+        response = returns.items[slot - 1, receiver].response
+        if response >= 1.0 or response >= signal * optics.per_full_scale:
+            break
+        if slot < optics.max_returns:
+            returns.items[slot, receiver] = returns.items[slot - 1, receiver]
+            if returns.labels.shape[0] > 0:
+                returns.labels[slot, receiver] = returns.labels[slot - 1, receiver]
+        slot -= 1
+    return slot
+
+
+@wp.func
 def _report_lobes(optics: Optics, arrivals: Arrivals, ray: int, receiver: Receiver, returns: Returns) -> bool:
     """Reports the strongest lobes of a ray's arrivals, or returns false if only the histogram can."""
     count, width_m = arrivals.counts[ray], _width_m(optics)
     if float(count) * width_m > float(optics.bin_capacity) * optics.bin_m:
         return False
-    best, second, too_near, lobes, number = int(-1), int(-1), int(0), int(0), int(0)
-    # Each is a lobe's measured range, its measured signal and its true range.
-    best_lobe, second_lobe = wp.vec3(), wp.vec3()
+    echoes, too_near, lobes, number, clear_m = int(0), int(0), int(0), int(0), float(-wp.inf)
     while number < count:
         source = int(number)
         range_m, signal = float(arrivals.items[number, ray].range), float(arrivals.items[number, ray].signal)
@@ -100,20 +114,22 @@ def _report_lobes(optics: Optics, arrivals: Arrivals, ray: int, receiver: Receiv
                 continue
             if measured_m < receiver.window_m[0]:
                 too_near = 1
-            elif _outshines(optics, noisy, best_lobe[1]):
-                second, second_lobe = best, best_lobe
-                best, best_lobe = source, wp.vec3(measured_m, noisy, range_m)
-            elif _outshines(optics, noisy, second_lobe[1]):
-                second, second_lobe = source, wp.vec3(measured_m, noisy, range_m)
-    echoes = int(0)
-    if best >= 0:
-        report(optics, returns, receiver.index, 0, best_lobe[:2], best_lobe[2], arrivals.items[best, ray])
-        echoes = 1
-    if second >= 0 and optics.max_returns == 2:
-        if wp.abs(second_lobe[0] - best_lobe[0]) < optics.separation_m:
-            return False
-        report(optics, returns, receiver.index, 1, second_lobe[:2], second_lobe[2], arrivals.items[second, ray])
-        echoes = 2
+                continue
+            if measured_m < clear_m:
+                return False
+            clear_m = measured_m + optics.separation_m
+            slot = _make_room(optics, returns, receiver.index, echoes, noisy)
+            if slot < optics.max_returns:
+                report(
+                    optics,
+                    returns,
+                    receiver.index,
+                    slot,
+                    wp.vec2(measured_m, noisy),
+                    range_m,
+                    arrivals.items[source, ray],
+                )
+                echoes = wp.min(echoes + 1, optics.max_returns)
     finish(returns, receiver, wp.vec2i(echoes, too_near))
     return True
 
@@ -154,7 +170,7 @@ def _report_lone(optics: Optics, arrivals: Arrivals, ray: int, receiver: Receive
 
 
 @wp.kernel
-def detect_two_strongest(
+def detect_thin_pulses(
     count: wp.array[int], firings: Firings, optics: Optics, arrivals: Arrivals, returns: Returns, others: Selection
 ) -> None:
     """Handles the firings whose arrivals are in order of range, which are nearly all, and lists the rest."""
@@ -170,5 +186,5 @@ def detect_two_strongest(
         return
     if arrivals.counts[index] == 2 and _report_pair(optics, arrivals, index, receiver, returns):
         return
-    if optics.max_returns > 2 or not _report_lobes(optics, arrivals, index, receiver, returns):
+    if not _report_lobes(optics, arrivals, index, receiver, returns):
         others.items[wp.atomic_add(others.count, 0, 1)] = index
