@@ -46,7 +46,9 @@ class Town:
         faces = [self._shapes[item.shape][1] + first for item, first in zip(self._items, firsts, strict=False)]
         return np.concatenate(points).astype(np.float32), np.concatenate(faces).astype(np.uint32)
 
-    def write(self, path: Path, *, moving: bool = False, tiles: int = 1, ultrasonic: bool = False) -> Path:
+    def write(
+        self, path: Path, *, moving: bool = False, tiles: int = 1, ultrasonic: bool = False, dust: bool = False
+    ) -> Path:
         """Writes the town as USD. With `moving`, the lidar drives a circle at 5 m/s, and 100 trees slide and turn."""
         stage = Usd.Stage.CreateNew(str(path))
         UsdGeom.SetStageMetersPerUnit(stage, 1)
@@ -62,6 +64,11 @@ class Town:
         for number, item in enumerate(self._items):
             _place(stage, number, item, moves=moving and number >= len(self._items) - 100)
 
+        if dust:
+            cloud = UsdGeom.Xform.Define(stage, "/World/Dust")
+            cloud.AddTranslateOp().Set((12, 0, 1))
+            cloud.GetPrim().CreateAttribute("wpm:cloud:visibility_m", _TYPES.Double).Set(5)
+            cloud.GetPrim().CreateAttribute("wpm:cloud:size", _TYPES.Double3).Set((6, 4, 3))
         robot = UsdGeom.Xform.Define(stage, "/World/Robot")
         if moving:
             robot.AddTranslateOp(opSuffix="centre").Set((0, 3, 0))

@@ -1,4 +1,4 @@
-"""What weather adds to a scan, in the CPU time of the whole process."""
+"""What weather adds to a scan or a frame: in the CPU time of the whole process, or on a GPU in real time."""
 
 import statistics
 import time
@@ -16,25 +16,36 @@ _WEATHERS = {
     "rain on wet ground": {"rain_mm_h": 25, "ground_wetness": 1},
     "all at once": {"visibility_m": 40, "rain_mm_h": 25, "snow_mm_h": 5, "ground_wetness": 1},
 }
-_DETECTORS = {"default, two returns": {}, "snr, one return": {"detector": "snr", "maxReturns": 1}}
-_PRESETS = "ouster_os1_128", "hesai_xt32"
+_DETECTORS = {
+    "default, two returns": {},
+    "default, three returns": {"maxReturns": 3},
+    "snr, one return": {"detector": "snr", "maxReturns": 1},
+    "snr, two returns": {"detector": "snr"},
+    "gaussianBeam": {"rayType": "gaussianBeam"},
+}
+_PRESETS = {"ouster_os1_128": {}, "hesai_xt32": {}, "camera": {"width": 640, "height": 480}}
 _WARM_UPS = 2
 
 
 def measure(bench: Bench) -> None:
-    """Times a scan in each weather, with two presets and the town's lidar. The weathers take turns with none."""
-    starts = {preset: partial(start_preset, bench, preset, ideal=False) for preset in _PRESETS}
-    starts |= {name: partial(bench.lidar, bench.scene(), **changes) for name, changes in _DETECTORS.items()}
-    for lidar, start in starts.items():
-        with start() as plain, start() as exposed:
+    """Times a capture in each weather, with some presets and the town's lidar. The weathers take turns with none."""
+    starts = {preset: partial(start_preset, bench, preset, **changes) for preset, changes in _PRESETS.items()}
+    starts |= {name: partial(bench.lidar, **changes) for name, changes in _DETECTORS.items()}
+    clock = time.perf_counter if bench.device.is_cuda else time.process_time
+    for sensor, start in starts.items():
+        with start(bench.scene()) as plain, start(bench.scene()) as exposed, start(bench.scene(dust=True)) as dusty:
             clear = dict(exposed.config("weather"))
-            samples: dict[str, list[float]] = {name: [] for name in ("none", *_WEATHERS)}
+            cases = {"none": (plain, {})} | {name: (exposed, weather) for name, weather in _WEATHERS.items()}
+            cases |= {"a cloud": (dusty, {}), "all and a cloud": (dusty, _WEATHERS["all at once"])}
+            samples: dict[str, list[float]] = {name: [] for name in cases}
             for _ in range(_WARM_UPS + bench.repeats):
-                for name, times_s in samples.items():
-                    exposed.update("weather", clear | _WEATHERS.get(name, {}))
-                    started_s = time.process_time()
-                    (plain if name == "none" else exposed).step(0.1)
-                    times_s.append(time.process_time() - started_s)
-        medians = {name: statistics.median(times_s[_WARM_UPS:]) for name, times_s in samples.items()}
-        for name, seconds in medians.items():
-            report_time(f"{lidar}: {name}", seconds, f"{seconds / medians['none']:.2f} x none")
+                for name, (simulation, weather) in cases.items():
+                    if simulation is not plain:
+                        simulation.update("weather", clear | weather)
+                    started_s = clock()
+                    simulation.step(0.1)
+                    samples[name].append(clock() - started_s)
+        for name, times_s in samples.items():
+            ratios = [time_s / none_s for time_s, none_s in zip(times_s, samples["none"], strict=True)]
+            median_s, ratio = (statistics.median(values[_WARM_UPS:]) for values in (times_s, ratios))
+            report_time(f"{sensor}: {name}", median_s, f"{ratio:.2f} x none")

@@ -107,24 +107,69 @@ def test_false_points_come_at_linnhoffs_rates_and_ranges(device, cause, rate, ch
     assert {simulation.labels()["class"][number] for number in frames[0]["ClassId"].tolist()} == {f"weather:{cause}"}
 
 
-@pytest.mark.parametrize("most", [1, 2])
+STORM = {"visibility_m": 30, "snow_mm_h": 20, "ground_wetness": 1}
+STREET = flash(np.linspace(-30, 30, 2000), np.tile(np.linspace(-20, 5, 50), 40), **LABELLED) | {
+    "returnProcessingMode": "waveform",
+    "nearRangeM": 0.1,
+    "minDetectableReflectance": 0,
+    "detectorNoiseVariance": 1,
+    "includeInvalidPoints": True,
+}
+
+
+def street(**wall_options):
+    stage = wall(16, **wall_options)
+    stages.add_box(stage, "/World/Ground", (0, 0, -21), 40)
+    return stage
+
+
+def assert_same_returns(frame, expected):
+    assert np.count_nonzero(expected["Flags"]) > 1000
+    np.testing.assert_allclose(ranges(frame), ranges(expected), atol=1e-4)
+    np.testing.assert_allclose(reflectivity(frame), reflectivity(expected), rtol=1e-3)
+    # Of two merged echoes that are nearly as strong, either may give the label.
+    assert (frame["InstanceId"] == expected["InstanceId"]).mean() > 0.995
+
+
+@pytest.mark.parametrize("most", [1, 2, 4])
 @pytest.mark.parametrize(
     "detector",
-    [{}, {"pulseTimeNs": 6}, {"minDistBetweenReturnsM": 3}, {"sparseTofBinCapacity": 12}, {"bitDepthResolution": 2}],
-    ids=["usual", "long pulse", "far apart", "few bins", "saturated"],
+    [
+        {},
+        {"pulseTimeNs": 6},
+        {"minDistBetweenReturnsM": 3},
+        {"sparseTofBinCapacity": 16},
+        {"bitDepthResolution": 2},
+        {"range_noise_m": 0.3, "nearRangeM": 2.5, "farRangeM": 16.5},
+        {"rayType": "gaussianBeam"},
+        {"rayType": "gaussianBeam", "beamDivergenceHorDeg": 0.5, "beamDivergenceVerDeg": 0.5},
+    ],
+    ids=["usual", "long pulse", "far apart", "few bins", "saturated", "noisy", "beam", "wide beam"],
 )
-def test_few_returns_are_the_strongest_of_those_that_the_histogram_finds(device, most, detector):
-    def slots(most):
-        values = flash(np.linspace(-30, 30, 2000), 0, maxReturns=most, returnProcessingMode="waveform", nearRangeM=0.1)
-        values |= {"detectorNoiseVariance": 1, "includeInvalidPoints": True, "point_layout": "labels"}
-        frame = in_weather(start(wall(12), values | detector, device), visibility_m=30, snow_mm_h=20)
-        return [column.reshape(-1, most) for column in (ranges(frame), reflectivity(frame), frame["InstanceId"])]
+def test_the_short_cuts_give_the_histograms_returns(device, most, detector):
+    values = STREET | detector | {"maxReturns": most}
+    # Any floor for a bin rules the short cuts out.
+    by_histogram = in_weather(start(street(), values | {"peakPhotonThreshold": 1e-30}, device), **STORM)
+    assert_same_returns(in_weather(start(street(), values, device), **STORM), by_histogram)
 
-    few, three = slots(most), slots(3)
-    assert np.count_nonzero(three[0][:, 2]) > 200 or detector, "fog, a flake and the wall"
-    np.testing.assert_allclose(few[0], three[0][:, :most], atol=1e-4)
-    np.testing.assert_allclose(few[1], three[1][:, :most], rtol=1e-3)
-    assert (few[2] == three[2][:, :most]).mean() > 0.999
+
+@pytest.mark.parametrize("most", [1, 2, 3])
+@pytest.mark.parametrize("order", ["strongest_first", "nearest_first", "farthest_first"])
+def test_the_snr_detectors_short_cut_gives_the_same_returns(device, monkeypatch, most, order):
+    values = STREET | {"maxReturns": most, "detector": "snr", "return_order": order, "daylight_counts": 500}
+    frame = in_weather(start(street(), values, device), **STORM)
+    monkeypatch.setattr("wpm_ros.sensors.lidar.signal.echoes_apart.receive_apart", None)
+    assert_same_returns(frame, in_weather(start(street(), values, device), **STORM))
+
+
+def test_two_returns_are_the_strongest_two_of_three(device):
+    def all_ranges(most):
+        simulation = start(wall(12), STREET | {"maxReturns": most}, device)
+        return ranges(in_weather(simulation, visibility_m=30, snow_mm_h=20)).reshape(-1, most)
+
+    two, three = all_ranges(2), all_ranges(3)
+    assert np.count_nonzero(three[:, 2]) > 200, "fog, a flake and the wall"
+    np.testing.assert_allclose(two, three[:, :2], atol=1e-4)
 
 
 def test_no_flake_is_seen_behind_a_wall(device):
@@ -162,6 +207,55 @@ def test_wet_ground_darkens_toward_grazing_and_mirrors_a_wall(device):
     shares = reflectivity(wet)[~is_ghost] / reflectivity(dry) / trapped
     assert shares == pytest.approx([0.57, 0.53, 0.25, 0.10], abs=0.01)
     assert ranges(wet)[is_ghost] == pytest.approx(16 / np.cos(np.radians([10, 5])), abs=0.01)
+
+
+def ghosts(stage, values, device, **weather):
+    """The ranges and reflectivities of what rays at 5 degrees below level see in wet ground."""
+    simulation = start(stage, flash(0, -5, **LABELLED | NO_FOG_ECHO | {"maxReturns": 2}) | values, device)
+    frame = in_weather(simulation, ground_wetness=1, **weather)
+    is_ghost = causes(simulation, frame) == "weather:reflection"
+    return ranges(frame)[is_ghost], reflectivity(frame)[is_ghost]
+
+
+def test_a_beam_is_mirrored_as_brightly_as_a_thin_ray(device):
+    thin, beam = (
+        ghosts(street(), {"minDetectableReflectance": 1e-4, "rayType": kind}, device)
+        for kind in ("idealized", "gaussianBeam")
+    )
+    assert len(thin[0]) == 1
+    np.testing.assert_allclose(beam, thin, rtol=0.01)
+
+
+@pytest.mark.parametrize("visibility_m", [1e5, 100])
+def test_a_reflection_is_found_down_to_the_detectors_threshold(device, visibility_m):
+    """A mirrored ray goes only as far as it could be seen, which must not be cut short."""
+
+    def seen_with(threshold):
+        values = {
+            "minDetectableReflectance": threshold,
+            "minDetectableReflectanceRangeM": 16 / math.cos(math.radians(5)),
+        }
+        return ghosts(street(), values, device, visibility_m=visibility_m)[1]
+
+    (apparent,) = seen_with(1e-6).tolist()
+    assert len(seen_with(0.98 * apparent)) == 1
+    assert len(seen_with(1.02 * apparent)) == 0
+
+
+def test_wet_ground_mirrors_a_retroreflector_where_a_white_wall_would_be_lost(device):
+    dull = {"minDetectableReflectance": 1, "minDetectableReflectanceRangeM": 40}
+    assert len(ghosts(street(), dull, device)[0]) == 0
+    assert ghosts(street(base="aluminum", flags=["retroreflective"]), dull, device)[0] == pytest.approx(
+        [16 / math.cos(math.radians(5))], abs=0.01
+    )
+
+
+def test_a_box_cloud_dims_a_ray_through_its_far_corner(device):
+    stage = wall(20)
+    add_cloud(stage, (10, 3.9, 3.9), "dust", 8.0, "box", (8, 8, 8))
+    values = flash(**LABELLED, **NO_FOG_ECHO)
+    dimmed, clear = (reflectivity(scan(start(each, values, device))) for each in (stage, wall(20)))
+    assert dimmed / clear == pytest.approx(0.05**2, 1e-3)
 
 
 def test_a_scan_keeps_the_weather_of_its_start(device):

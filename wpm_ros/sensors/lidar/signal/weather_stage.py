@@ -32,6 +32,7 @@ from wpm_ros.sensors.lidar.signal.wet_ground import (
     add_reflections,
     mirror_rays,
     start_bands,
+    water_reflectances,
 )
 from wpm_ros.tracing.device import Mirror
 from wpm_ros.tracing.materials.scatter import Response
@@ -57,6 +58,7 @@ class WeatherStage:
     ) -> None:
         self._optics = optics
         self._fog_ranges = wp.empty(FOG_RANGES, float, device=world.device)
+        self._water = Mirror.of(world.device, float, water_reflectances())
         self._wavelength_m, self._pulse_s = config.waveLengthNm * 1e-9, config.pulseTimeNs * 1e-9
         self._overlap_m = overlap_m
         self._air = Mirror(world.device, Air, 1)
@@ -108,6 +110,7 @@ class WeatherStage:
         air = self._air.array
         grounds, particles, others = Grounds(), Particles(), empty_selection(batch)
         grounds.count, grounds.items, grounds.bands = batch.counter(), batch.array(Ground), batch.counter(BANDS)
+        grounds.reflectances = self._water.array
         particles.count, particles.items = batch.counter(), batch.array(Particle)
         launch = partial(batch.launch, "scatter", count=selection.count)
         if self._has_clouds:

@@ -1,6 +1,8 @@
 """The kernels of wet ground, which is darker than dry ground, and mirrors. docs/weather.md has the formulas."""
 
+import numpy as np
 import warp as wp
+from numpy.typing import NDArray
 
 from wpm_ros.sensors.lidar.signal.false_echoes import FAINTEST_SHARE, LN_2, Air, add_echo, two_way
 from wpm_ros.sensors.lidar.signal.optics import Optics, falloff, spreading
@@ -16,6 +18,7 @@ configure_module(__name__)
 _REFLECTION = wp.constant(false_instance("reflection"))
 _LEVEL_NORMAL_Z = wp.constant(0.9)
 _WATER_INDEX = wp.constant(1.33)
+_COSINE_STEPS = wp.constant(512)
 _TRAPPED_SHARE = wp.constant(0.47)
 """The share of diffuse light that the top of a water film sends back down."""
 _STEEPEST_MIRROR_COS = wp.constant(0.198)
@@ -45,6 +48,8 @@ class Grounds:
     count: wp.array[int]
     items: wp.array[Ground]
     bands: wp.array[int]
+    reflectances: wp.array[float]
+    """Those of `water_reflectances`."""
 
 
 @wp.struct
@@ -76,20 +81,27 @@ def _band_of(range_m: float) -> int:
     return int(wp.where(range_m < float(BANDS), range_m, float(BANDS - 1)))
 
 
+def water_reflectances() -> NDArray[np.float64]:
+    """Returns Fresnel's reflectance of water for unpolarised light, at even steps of the cosine from 0 to past 1."""
+    cosines = np.arange(_COSINE_STEPS + 2) / _COSINE_STEPS
+    refracted = np.sqrt(1 - (1 - cosines**2) / _WATER_INDEX**2)
+    across = (cosines - _WATER_INDEX * refracted) / (cosines + _WATER_INDEX * refracted)
+    along = (_WATER_INDEX * cosines - refracted) / (_WATER_INDEX * cosines + refracted)
+    return (across**2 + along**2) / 2
+
+
 @wp.func
-def _water_reflectance(cosine: float) -> float:
-    """Returns Fresnel's reflectance of water for unpolarised light."""
-    refracted = wp.sqrt(1.0 - (1.0 - cosine * cosine) * (1.0 / (_WATER_INDEX * _WATER_INDEX)))
-    across = (cosine - _WATER_INDEX * refracted) / (cosine + _WATER_INDEX * refracted)
-    along = (_WATER_INDEX * cosine - refracted) / (_WATER_INDEX * cosine + refracted)
-    return 0.5 * (across * across + along * along)
+def _water_reflectance(table: wp.array[float], cosine: float) -> float:
+    steps = cosine * float(_COSINE_STEPS)
+    step = int(steps)
+    return table[step] + (table[step + 1] - table[step]) * (steps - float(step))
 
 
 @wp.func
 def _wet_share(wetness: float, mirrored: float, diffuse: float) -> float:
     """Returns wet ground's echo over dry ground's. Light crosses the film twice, and spreads as it leaves."""
-    film = (1.0 - mirrored) * (1.0 - mirrored) / (_WATER_INDEX * _WATER_INDEX * (1.0 - _TRAPPED_SHARE * diffuse))
-    return 1.0 + wetness * (film - 1.0)
+    escaping = wetness / (_WATER_INDEX * _WATER_INDEX * (1.0 - _TRAPPED_SHARE * diffuse))
+    return 1.0 - wetness + escaping * (1.0 - mirrored) * (1.0 - mirrored)
 
 
 @wp.func
@@ -147,7 +159,9 @@ def wetted(
     if not first.normal[2] > _LEVEL_NORMAL_Z:
         return 1.0
     cosine = wp.abs(wp.dot(emitted.rays[ray].direction, first.normal))
-    reflectance = _water_reflectance(cosine)
+    if not cosine < 1.0:
+        cosine = 1.0
+    reflectance = _water_reflectance(grounds.reflectances, cosine)
     if is_mirrored and cosine <= _STEEPEST_MIRROR_COS:
         share = left * air.wetness * reflectance * reflectance
         rank = wp.atomic_add(grounds.bands, _band_of(first.range), 1)
