@@ -47,9 +47,12 @@ class Town:
         return np.concatenate(points).astype(np.float32), np.concatenate(faces).astype(np.uint32)
 
     def write(
-        self, path: Path, *, moving: bool = False, tiles: int = 1, ultrasonic: bool = False, dust: bool = False
+        self, path: Path, *, moving: bool = False, tiles: int = 1, ultrasonic: bool = False, dust_m: float | None = None
     ) -> Path:
-        """Writes the town as USD. With `moving`, the lidar drives a circle at 5 m/s, and 100 trees slide and turn."""
+        """Writes the town as USD. With `moving`, the lidar drives a circle at 5 m/s, and 100 trees slide and turn.
+
+        `dust_m` puts a cloud of dust that far along x.
+        """
         stage = Usd.Stage.CreateNew(str(path))
         UsdGeom.SetStageMetersPerUnit(stage, 1)
         UsdGeom.SetStageUpAxis(stage, "Z")
@@ -64,9 +67,9 @@ class Town:
         for number, item in enumerate(self._items):
             _place(stage, number, item, moves=moving and number >= len(self._items) - 100)
 
-        if dust:
+        if dust_m is not None:
             cloud = UsdGeom.Xform.Define(stage, "/World/Dust")
-            cloud.AddTranslateOp().Set((12, 0, 1))
+            cloud.AddTranslateOp().Set((dust_m, 0, 1))
             cloud.GetPrim().CreateAttribute("wpm:cloud:visibility_m", _TYPES.Double).Set(5)
             cloud.GetPrim().CreateAttribute("wpm:cloud:size", _TYPES.Double3).Set((6, 4, 3))
         robot = UsdGeom.Xform.Define(stage, "/World/Robot")

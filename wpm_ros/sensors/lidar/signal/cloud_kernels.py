@@ -28,24 +28,28 @@ def _cloud_echo(
     optics: Optics, air: Air, clouds: wp.array2d[PlacedCloud], tile: int, ray: Ray, clear_m: float, key: wp.uint32
 ) -> Arrival:
     """Returns the strongest echo of any cloud. It is as bright as the cloud's front, and comes from a little inside."""
-    strongest = Arrival()
+    strongest, range_m, instance = float(0.0), float(0.0), int(0)
+    # Nearer than the overlap's best distance, the detector sees the inside of a cloud better than its front.
+    best_m = wp.min(2.0 * air.overlap_m[0], air.overlap_m[1])
     for number in range(clouds.shape[1]):
-        cloud = clouds[tile, number]
-        span = crossing(cloud, ray, clear_m)
-        # Nearer than the overlap's best distance, the detector sees the inside of a cloud better than its front.
-        best_m = wp.min(2.0 * air.overlap_m[0], air.overlap_m[1])
+        span, extinction = crossing(clouds[tile, number], ray, clear_m), clouds[tile, number].extinction
         front_m = wp.max(span[0], wp.min(best_m, 0.5 * (span[0] + span[1])))
-        if span[1] > front_m and cloud.extinction > 0.0:
-            fading = 2.0 * cloud.extinction
-            lit_m = (1.0 - wp.exp(-fading * wp.min(air.pulse_length_m, span[1] - front_m))) / fading
+        if span[1] > front_m and extinction > 0.0:
+            fading_m = 0.5 / extinction
+            lit_m = (1.0 - two_way(extinction * wp.min(air.pulse_length_m, span[1] - front_m))) * fading_m
             overlap = wp.clamp((front_m - air.overlap_m[0]) / (air.overlap_m[1] - air.overlap_m[0]), 0.0, 1.0)
-            reflectance = wp.pi * cloud.backscatter * lit_m * overlap
-            reflectance *= two_way(air.extinction * front_m + cloud_depth(clouds, tile, ray, front_m))
+            depth = air.extinction * front_m + extinction * (front_m - span[0])
+            for other in range(clouds.shape[1]):
+                if other != number:
+                    before = crossing(clouds[tile, other], ray, front_m)
+                    depth += clouds[tile, other].extinction * wp.max(before[1] - before[0], 0.0)
+            reflectance = wp.pi * clouds[tile, number].backscatter * lit_m * overlap * two_way(depth)
             signal = optics.gain * reflectance * falloff(optics, front_m)
-            if signal > strongest.signal:
-                reached = uniform(key, CLOUD_DRAW) * (1.0 - wp.exp(-fading * (span[1] - front_m)))
-                strongest = Arrival(front_m - wp.log(1.0 - reached) / fading, signal, 0.0, 0, cloud.instance, wp.vec3())
-    return strongest
+            if signal > strongest:
+                reached = uniform(key, CLOUD_DRAW) * (1.0 - two_way(extinction * (span[1] - front_m)))
+                strongest, range_m = signal, front_m - wp.log(1.0 - reached) * fading_m
+                instance = clouds[tile, number].instance
+    return Arrival(range_m, strongest, 0.0, 0, instance, wp.vec3())
 
 
 @wp.kernel
