@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from contextlib import ExitStack
 from functools import partial
 
 from benchmarks.bench import Bench, report_time
@@ -33,10 +34,13 @@ def measure(bench: Bench) -> None:
     starts |= {name: partial(bench.lidar, **changes) for name, changes in _DETECTORS.items()}
     clock = time.perf_counter if bench.device.is_cuda else time.process_time
     for sensor, start in starts.items():
-        with start(bench.scene()) as plain, start(bench.scene()) as exposed, start(bench.scene(dust=True)) as dusty:
+        with ExitStack() as stack:
+            scenes = [bench.scene(), bench.scene(), bench.scene(dust_m=12), bench.scene(dust_m=0)]
+            plain, exposed, beside, inside = (stack.enter_context(start(scene)) for scene in scenes)
             clear = dict(exposed.config("weather"))
             cases = {"none": (plain, {})} | {name: (exposed, weather) for name, weather in _WEATHERS.items()}
-            cases |= {"a cloud": (dusty, {}), "all and a cloud": (dusty, _WEATHERS["all at once"])}
+            cases |= {"a cloud ahead": (beside, {}), "inside a cloud": (inside, {})}
+            cases["all, and a cloud ahead"] = beside, _WEATHERS["all at once"]
             samples: dict[str, list[float]] = {name: [] for name in cases}
             for _ in range(_WARM_UPS + bench.repeats):
                 for name, (simulation, weather) in cases.items():

@@ -258,6 +258,22 @@ def test_a_box_cloud_dims_a_ray_through_its_far_corner(device):
     assert dimmed / clear == pytest.approx(0.05**2, 1e-3)
 
 
+def test_a_cloud_dims_the_fog_inside_it_and_the_cloud_behind_it(device):
+    def strengths(*clouds):
+        stage = wall(1000)
+        for cloud in clouds:
+            add_cloud(stage, *cloud)
+        values = flash(**LABELLED | {"maxReturns": 3}, minDetectableReflectance=0, nearRangeM=0.1)
+        simulation = start(stage, values, device)
+        frame = in_weather(simulation, visibility_m=100)
+        return dict(zip(causes(simulation, frame), reflectivity(frame), strict=True))
+
+    steam, dust = ((20, 0, 0), "steam", 2.0, "box", (2, 2, 2)), ((0, 0, 0), "dust", 10.0, "box", (2, 2, 2))
+    alone, behind = strengths(steam), strengths(steam, dust)
+    for cause in ("weather:fog", "weather:steam"):
+        assert behind[cause] / alone[cause] == pytest.approx(0.05 ** (2 * 1 / 10), 1e-3)
+
+
 def test_a_scan_keeps_the_weather_of_its_start(device):
     simulation: Simulation = start(wall(20), flash(**NO_FOG_ECHO), device)
     clear = reflectivity(scan(simulation))

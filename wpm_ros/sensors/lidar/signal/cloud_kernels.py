@@ -5,9 +5,8 @@ import warp as wp
 from wpm_ros.sensors.lidar.signal.false_echoes import CLOUD_DRAW, Air, add_echo, two_way, uniform
 from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, selected_item, tile_and_row
 from wpm_ros.sensors.lidar.signal.optics import Optics, falloff
-from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals, Emitted
+from wpm_ros.sensors.lidar.signal.propagation import Arrivals, Emitted
 from wpm_ros.tracing.device import configure_module
-from wpm_ros.tracing.types import Ray
 from wpm_ros.tracing.weather.clouds import PlacedCloud, cloud_depth, crossing, passes_near
 
 configure_module(__name__)
@@ -20,36 +19,20 @@ class Clouded:
     count: wp.array[int]
     places: wp.array[wp.vec2i]
     """Each one's place in the selection, and its tile."""
-    echoes: wp.array[Arrival]
+    spans: wp.array2d[wp.vec2]
+    """[cloud, entry]: where the firing's first ray enters and leaves each cloud, short of its first surface."""
 
 
 @wp.func
-def _cloud_echo(
-    optics: Optics, air: Air, clouds: wp.array2d[PlacedCloud], tile: int, ray: Ray, clear_m: float, key: wp.uint32
-) -> Arrival:
-    """Returns the strongest echo of any cloud. It is as bright as the cloud's front, and comes from a little inside."""
-    strongest, range_m, instance = float(0.0), float(0.0), int(0)
-    # Nearer than the overlap's best distance, the detector sees the inside of a cloud better than its front.
-    best_m = wp.min(2.0 * air.overlap_m[0], air.overlap_m[1])
+def _depth_before(clouds: wp.array2d[PlacedCloud], clouded: Clouded, entry: int, distance: float) -> float:
+    """Returns the clouds' optical depth along a listed firing, up to a distance that is not past its first surface."""
+    depth = float(0.0)
     for number in range(clouds.shape[1]):
-        span, extinction = crossing(clouds[tile, number], ray, clear_m), clouds[tile, number].extinction
-        front_m = wp.max(span[0], wp.min(best_m, 0.5 * (span[0] + span[1])))
-        if span[1] > front_m and extinction > 0.0:
-            fading_m = 0.5 / extinction
-            lit_m = (1.0 - two_way(extinction * wp.min(air.pulse_length_m, span[1] - front_m))) * fading_m
-            overlap = wp.clamp((front_m - air.overlap_m[0]) / (air.overlap_m[1] - air.overlap_m[0]), 0.0, 1.0)
-            depth = air.extinction * front_m + extinction * (front_m - span[0])
-            for other in range(clouds.shape[1]):
-                if other != number:
-                    before = crossing(clouds[tile, other], ray, front_m)
-                    depth += clouds[tile, other].extinction * wp.max(before[1] - before[0], 0.0)
-            reflectance = wp.pi * clouds[tile, number].backscatter * lit_m * overlap * two_way(depth)
-            signal = optics.gain * reflectance * falloff(optics, front_m)
-            if signal > strongest:
-                reached = uniform(key, CLOUD_DRAW) * (1.0 - two_way(extinction * (span[1] - front_m)))
-                strongest, range_m = signal, front_m - wp.log(1.0 - reached) * fading_m
-                instance = clouds[tile, number].instance
-    return Arrival(range_m, strongest, 0.0, 0, instance, wp.vec3())
+        span = clouded.spans[number, entry]
+        inside_m = wp.where(span[1] < distance, span[1], distance) - span[0]
+        if inside_m > 0.0:
+            depth += clouds[clouded.places[entry][1], number].extinction * inside_m
+    return depth
 
 
 @wp.kernel
@@ -76,6 +59,34 @@ def list_clouded(
 
 @wp.kernel
 def cross_clouds(
+    optics: Optics, clouds: wp.array2d[PlacedCloud], emitted: Emitted, arrivals: Arrivals, clouded: Clouded
+) -> None:
+    """Finds each listed firing's spans, and dims the echoes of its surfaces by the clouds before them."""
+    entry = wp.tid()
+    if entry >= clouded.count[0]:
+        return
+    first, tile = clouded.places[entry][0] << optics.beam_shift, clouded.places[entry][1]
+    clear_m = float(optics.reach_m)
+    for ray in range(first, first + optics.beam.shape[0]):
+        if arrivals.counts[ray] > 0 and arrivals.items[0, ray].range < clear_m:
+            clear_m = arrivals.items[0, ray].range
+    for cloud in range(clouds.shape[1]):
+        clouded.spans[cloud, entry] = crossing(clouds[tile, cloud], emitted.rays[first], clear_m)
+    for ray in range(first, first + optics.beam.shape[0]):
+        for number in range(arrivals.counts[ray]):
+            range_m = arrivals.items[number, ray].range
+            if ray == first and range_m == clear_m:
+                left = two_way(_depth_before(clouds, clouded, entry, range_m))
+            else:
+                left = two_way(cloud_depth(clouds, tile, emitted.rays[ray], range_m))
+            arrivals.items[number, ray].signal = arrivals.items[number, ray].signal * left
+            if number == 0:
+                # What wet ground mirrors comes back through the same clouds.
+                emitted.sensitivities[ray] = emitted.sensitivities[ray] * left
+
+
+@wp.kernel
+def add_cloud_echoes(
     airs: wp.array[Air],
     optics: Optics,
     clouds: wp.array2d[PlacedCloud],
@@ -83,37 +94,42 @@ def cross_clouds(
     arrivals: Arrivals,
     clouded: Clouded,
 ) -> None:
-    """Dims the echoes of a firing's surfaces by the clouds before them, and finds the clouds' own echo."""
-    if wp.tid() >= clouded.count[0]:
-        return
-    firing, tile = clouded.places[wp.tid()][0], clouded.places[wp.tid()][1]
-    first, clear_m = firing << optics.beam_shift, float(optics.reach_m)
-    for ray in range(first, first + optics.beam.shape[0]):
-        for number in range(arrivals.counts[ray]):
-            arrival = arrivals.items[number, ray]
-            left = two_way(cloud_depth(clouds, tile, emitted.rays[ray], arrival.range))
-            arrivals.items[number, ray].signal = arrival.signal * left
-            if number == 0:
-                clear_m = wp.min(clear_m, arrival.range)
-                # What wet ground mirrors comes back through the same clouds.
-                emitted.sensitivities[ray] = emitted.sensitivities[ray] * left
-    clouded.echoes[wp.tid()] = _cloud_echo(
-        optics, airs[0], clouds, tile, emitted.rays[first], clear_m, emitted.keys[firing]
-    )
+    """Dims the echoes of fog, drops and flakes by the clouds before them, and adds the strongest of any cloud.
 
-
-@wp.kernel
-def add_cloud_echoes(
-    optics: Optics, clouds: wp.array2d[PlacedCloud], emitted: Emitted, arrivals: Arrivals, clouded: Clouded
-) -> None:
-    """Dims the echoes of fog, drops and flakes by the clouds before them, and adds what `cross_clouds` found."""
-    if wp.tid() >= clouded.count[0]:
+    That is as bright as the cloud's front, and comes from a little inside.
+    """
+    entry, air = wp.tid(), airs[0]
+    if entry >= clouded.count[0]:
         return
-    first, tile = clouded.places[wp.tid()][0] << optics.beam_shift, clouded.places[wp.tid()][1]
+    firing, tile = clouded.places[entry][0], clouded.places[entry][1]
+    first = firing << optics.beam_shift
     for number in range(arrivals.counts[first]):
-        arrival = arrivals.items[number, first]
-        if arrival.instance < 0:
-            left = two_way(cloud_depth(clouds, tile, emitted.rays[first], arrival.range))
-            arrivals.items[number, first].signal = arrival.signal * left
-    echo = clouded.echoes[wp.tid()]
-    add_echo(optics, arrivals, first, echo.range, echo.signal, echo.instance)
+        if arrivals.items[number, first].instance < 0:
+            left = two_way(_depth_before(clouds, clouded, entry, arrivals.items[number, first].range))
+            arrivals.items[number, first].signal = arrivals.items[number, first].signal * left
+
+    strongest, range_m, instance = float(0.0), float(0.0), int(0)
+    # Nearer than the overlap's best distance, the detector sees the inside of a cloud better than its front.
+    best_m = wp.min(2.0 * air.overlap_m[0], air.overlap_m[1])
+    for cloud in range(clouds.shape[1]):
+        span, extinction = clouded.spans[cloud, entry], clouds[tile, cloud].extinction
+        front_m = wp.max(span[0], wp.min(best_m, 0.5 * (span[0] + span[1])))
+        if span[1] > front_m and extinction > 0.0:
+            fading_m = 0.5 / extinction
+            lit_m = (1.0 - two_way(extinction * wp.min(air.pulse_length_m, span[1] - front_m))) * fading_m
+            overlap = wp.clamp((front_m - air.overlap_m[0]) / (air.overlap_m[1] - air.overlap_m[0]), 0.0, 1.0)
+            left = two_way(air.extinction * front_m + _depth_before(clouds, clouded, entry, front_m))
+            signal = (
+                optics.gain
+                * wp.pi
+                * clouds[tile, cloud].backscatter
+                * lit_m
+                * overlap
+                * left
+                * falloff(optics, front_m)
+            )
+            if signal > strongest:
+                reached = uniform(emitted.keys[firing], CLOUD_DRAW) * (1.0 - two_way(extinction * (span[1] - front_m)))
+                strongest, range_m = signal, front_m - wp.log(1.0 - reached) * fading_m
+                instance = clouds[tile, cloud].instance
+    add_echo(optics, arrivals, first, range_m, strongest, instance)

@@ -22,7 +22,7 @@ from wpm_ros.sensors.lidar.signal.false_echoes import Air
 from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, empty_selection
 from wpm_ros.sensors.lidar.signal.fog_echo import fog_peak
 from wpm_ros.sensors.lidar.signal.optics import WAVEFORM, Optics
-from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals, Emitted
+from wpm_ros.sensors.lidar.signal.propagation import Arrivals, Emitted
 from wpm_ros.sensors.lidar.signal.wet_ground import (
     BANDS,
     Ground,
@@ -115,16 +115,17 @@ class WeatherStage:
         launch = partial(batch.launch, "scatter", count=selection.count)
         if self._has_clouds:
             clouded = Clouded()
-            clouded.count, clouded.places, clouded.echoes = batch.counter(), batch.array(wp.vec2i), batch.array(Arrival)
+            clouded.count, clouded.places = batch.counter(), batch.array(wp.vec2i)
+            clouded.spans = batch.array(wp.vec2, (self._clouds.array.shape[1], batch.size))
             cloud_inputs = optics, self._clouds.array, emitted, arrivals, clouded
             launch(list_clouded, selection, firings, optics, self._clouds.array, emitted, clouded)
-            launch(cross_clouds, air, *cloud_inputs, count=clouded.count)
+            launch(cross_clouds, *cloud_inputs, count=clouded.count)
         inputs = optics, air, self._fog_ranges, responses, emitted, arrivals, grounds, particles
         launch(cross_air_usual, selection.count, *inputs, others)
         launch(cross_air, others, *inputs, count=others.count)
         launch(add_particles, optics, air, emitted, arrivals, particles, count=particles.count)
         if self._has_clouds:
-            launch(add_cloud_echoes, *cloud_inputs, count=clouded.count)
+            launch(add_cloud_echoes, air, *cloud_inputs, count=clouded.count)
         if optics.mode != WAVEFORM:
             return
 
