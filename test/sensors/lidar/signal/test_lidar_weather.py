@@ -243,7 +243,7 @@ def test_a_reflection_is_found_down_to_the_detectors_threshold(device, visibilit
 
 
 def test_wet_ground_mirrors_a_retroreflector_where_a_white_wall_would_be_lost(device):
-    dull = {"minDetectableReflectance": 1, "minDetectableReflectanceRangeM": 40}
+    dull = {"minDetectableReflectance": 1, "minDetectableReflectanceRangeM": 5}
     assert len(ghosts(street(), dull, device)[0]) == 0
     assert ghosts(street(base="aluminum", flags=["retroreflective"]), dull, device)[0] == pytest.approx(
         [16 / math.cos(math.radians(5))], abs=0.01
