@@ -11,6 +11,7 @@ from wpm_ros.tracing.types import MISS, Hit, Ray
 from wpm_ros.tracing.weather.clouds import CloudTable, PlacedCloud, crossing
 from wpm_ros.tracing.weather.config import WeatherConfig
 from wpm_ros.tracing.weather.extinction import light_extinction
+from wpm_ros.tracing.weather.fading import left_by
 from wpm_ros.tracing.world.world import World
 
 configure_module(__name__)
@@ -45,16 +46,15 @@ def _measure(
     distance = wp.where(
         hits[index].placement == MISS, _LAYER_M / wp.max(ray.direction[2], _LEAST_CLIMB), hits[index].distance
     )
-    depth = float(extinction[0] * distance)
+    through = left_by(extinction[0] * distance)
     # The fog beyond a cloud is mostly hidden by it, so the cloud's colour is laid over the fog's.
-    color = wp.vec3(_FOG_COLOR * (1.0 - wp.exp(-depth)))
-    through = float(wp.exp(-depth))
+    color = wp.vec3(_FOG_COLOR * (1.0 - through))
     for number in range(clouds.shape[1]):
         cloud = clouds[0, number]
         span = crossing(cloud, ray, distance)
         if span[1] > span[0]:
-            passed = wp.exp(-cloud.extinction * (span[1] - span[0]))
-            color = wp.lerp(wp.lerp(_FOG_COLOR, cloud.color, wp.exp(-extinction[0] * span[0])), color, passed)
+            passed = left_by(cloud.extinction * (span[1] - span[0]))
+            color = wp.lerp(wp.lerp(_FOG_COLOR, cloud.color, left_by(extinction[0] * span[0])), color, passed)
             through *= passed
     veils[index] = _Veil(through, color)
 

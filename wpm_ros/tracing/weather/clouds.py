@@ -83,6 +83,7 @@ class CloudTable:
         self._unit_to_node = np.array([scene.stage_axes * np.array(cloud.config.size) / 2 for cloud in clouds])
         self._extinctions = np.array([visible_extinction(cloud.config.visibility_m) for cloud in clouds])
         self._table = Mirror(device, PlacedCloud, (tiles, len(clouds)))
+        self._placed: tuple[bytes, bytes] | None = None
         self.array: wp.array2d[PlacedCloud] = self._table.array
         for number, cloud in enumerate(clouds):
             rows, kind = self._table.host[:, number], cloud.config.kind
@@ -97,6 +98,10 @@ class CloudTable:
         if not self._nodes:
             return
         matrices = self._motion.matrices(self._nodes, [time_ns])[:, 0]
+        placed = matrices.tobytes(), origins.tobytes()
+        if placed == self._placed:
+            return
+        self._placed = placed
         unit_to_world = matrices[:, :3, :3] @ self._unit_to_node
         has_volume = np.abs(np.linalg.det(unit_to_world)) > 1e-12
         unit_to_world[~has_volume] = np.eye(3)

@@ -1,17 +1,15 @@
 """What the weather's kernels share: the air of a capture, and the adding of an echo that no surface gave directly."""
 
-import math
-
 import warp as wp
 
 from wpm_ros.core.noise import mix
 from wpm_ros.sensors.lidar.signal.optics import Optics
 from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals
+from wpm_ros.tracing.weather.fading import left_by
 
 PARTICLE_RANGE_DRAW, PARTICLE_SIZE_DRAW, CLOUD_DRAW = map(wp.constant, (-15, -14, -12))
 FAINTEST_SHARE = wp.constant(0.3)
 """An echo below this share of what it has to beat is left out, since noise would hardly lift it that far."""
-LN_2 = wp.constant(math.log(2))
 
 
 @wp.struct
@@ -43,15 +41,8 @@ def uniform(key: wp.uint32, draw: int) -> float:
 
 @wp.func
 def two_way(optical_depth: float) -> float:
-    """Returns exp(-2 x the depth), within 4 parts in a million. A call to `wp.exp` costs a CPU twice as much."""
-    halvings = optical_depth * (2.0 / LN_2)
-    if not halvings < 125.0:
-        return 0.0
-    whole = int(halvings + 0.5)
-    rest = (float(whole) - halvings) * LN_2
-    square = rest * rest
-    series = 1.0 + rest + square * (0.5 + rest * (1.0 / 6.0) + square * (1.0 / 24.0 + rest * (1.0 / 120.0)))
-    return series * wp.cast((127 - whole) << 23, wp.float32)
+    """Returns the share of light that is left after going out and back."""
+    return left_by(2.0 * optical_depth)
 
 
 @wp.func

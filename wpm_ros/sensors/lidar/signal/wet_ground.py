@@ -4,13 +4,14 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from wpm_ros.sensors.lidar.signal.false_echoes import FAINTEST_SHARE, LN_2, Air, add_echo, two_way
+from wpm_ros.sensors.lidar.signal.false_echoes import FAINTEST_SHARE, Air, add_echo, two_way
 from wpm_ros.sensors.lidar.signal.optics import Optics, falloff, spreading
 from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals, Emitted
 from wpm_ros.tracing.device import configure_module
 from wpm_ros.tracing.materials.scatter import Response, returned_share
 from wpm_ros.tracing.surface import surface_at
 from wpm_ros.tracing.types import MISS, Hit, Ray, SceneView
+from wpm_ros.tracing.weather.fading import LN_2
 from wpm_ros.tracing.weather.false_points import false_instance
 
 configure_module(__name__)
