@@ -45,14 +45,16 @@ def crossing(cloud: PlacedCloud, ray: Ray, distance: float) -> wp.vec2:
             inverse = 1.0 / wp.where(wp.abs(along[axis]) < 1.0e-20, 1.0e-20, along[axis])
             low, high = (-1.0 - start[axis]) * inverse, (1.0 - start[axis]) * inverse
             enters, leaves = wp.max(enters, wp.min(low, high)), wp.min(leaves, wp.max(low, high))
-        return wp.vec2(enters, leaves)
-    inverse_square = 1.0 / wp.length_sq(along)
-    middle = -wp.dot(start, along) * inverse_square
-    inside = 1.0 - wp.length_sq(start + along * middle)
-    if not inside > 0.0:
-        return wp.vec2()
-    half = wp.sqrt(inside * inverse_square)
-    return wp.vec2(wp.max(enters, middle - half), wp.min(leaves, middle + half))
+    else:
+        inverse_square = 1.0 / wp.length_sq(along)
+        middle = -wp.dot(start, along) * inverse_square
+        inside = 1.0 - wp.length_sq(start + along * middle)
+        if inside > 0.0:
+            half = wp.sqrt(inside * inverse_square)
+            enters, leaves = wp.max(enters, middle - half), wp.min(leaves, middle + half)
+        else:
+            leaves = 0.0
+    return wp.vec2(enters, leaves)
 
 
 @wp.func

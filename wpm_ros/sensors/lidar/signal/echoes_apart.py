@@ -128,7 +128,8 @@ def receive_apart(
     if surface < arrivals.counts[ray]:
         seen = arrivals.items[surface, ray]
         nearness[item] = nearness_of(seen)
-        daylight = daylight_on(receiver, seen, inverse_white_signal(optics, seen.range), 1.0)
+        if daylight > 0.0:
+            daylight = daylight_on(receiver, seen, inverse_white_signal(optics, seen.range), 1.0)
     if arrivals.counts[ray] != 2 or not _receive_pair(optics, receiver, arrivals, ray, daylight, returns, index):
         _receive_apart(optics, receiver, arrivals, ray, daylight, returns, index)
     store_ambient(optics, daylight, arrivals.keys[ray], returns, index)
