@@ -8,7 +8,7 @@ import warp as wp
 
 from wpm_ros.sensors.lidar.profile.point_layouts import SOURCE_TYPES
 from wpm_ros.sensors.lidar.signal.firings import Firings, Row, direction_of, is_in_window, origin_of, time_of
-from wpm_ros.sensors.lidar.signal.returns import Return, Returns
+from wpm_ros.sensors.lidar.signal.returns import Label, Return, Returns
 from wpm_ros.tracing.device import configure_module
 from wpm_ros.tracing.pipeline.poses import SensorPoses, sensor_pose
 
@@ -122,59 +122,60 @@ def _ambient(firings: Firings, returns: Returns, row: int, receiver: int) -> wp.
     return wp.uint16(wp.clamp(returns.ambient[receiver] + 0.5, 0.0, 65535.0))
 
 
-@wp.struct
-class _Point:
-    """A point is a return in the output frame. It is all zero for an empty slot."""
-
-    position: wp.vec3
-    polar: wp.vec3
-    intensity: float
-    normal: wp.vec3
-    instance: int
-    semantic_class: int
+@wp.func
+def _in_output_frame(
+    firings: Firings, poses: SensorPoses, encoding: Encoding, tile: int, row: int, along: wp.vec3
+) -> wp.vec3:
+    """Returns the position of the point that lies at `along` from a row's emitter."""
+    position = along + origin_of(firings, row)
+    if encoding.compensates:
+        position = wp.transform_point(sensor_pose(poses, tile, time_of(firings.rows[row])), position)
+    return wp.transform_point(encoding.transforms[tile], position)
 
 
 @wp.func
-def _locate(
-    firings: Firings,
+def _polar(position: wp.vec3) -> wp.vec3:
+    level = wp.length(wp.vec2(position[0], position[1]))
+    azimuth, elevation = wp.atan2(position[1], position[0]), wp.atan2(position[2], level)
+    return wp.vec3(azimuth * _DEGREES, elevation * _DEGREES, wp.length(position))
+
+
+@wp.func
+def _put_polar(layout: Layout, address: wp.uint64, slot: int, polar: wp.vec3) -> None:
+    _put(layout, address, slot, Source.azimuth_deg, polar[0])
+    _put(layout, address, slot, Source.elevation_deg, polar[1])
+    _put(layout, address, slot, Source.range, polar[2])
+    _put(layout, address, slot, Source.azimuth_rad, polar[0] / _DEGREES)
+    _put(layout, address, slot, Source.elevation_rad, polar[1] / _DEGREES)
+
+
+@wp.func
+def _put_label(
     poses: SensorPoses,
     encoding: Encoding,
     layout: Layout,
-    returns: Returns,
+    address: wp.uint64,
+    slot: int,
+    label: Label,
     tile: int,
-    row: int,
     fired: Row,
-    facts: RowFacts,
-    echo: int,
-) -> _Point:
-    receiver = tile * firings.rows.shape[0] + row
-    found = returns.items[echo, receiver]
-    point = _Point()
-    point.intensity = _intensity(encoding, found)
-    point.position = direction_of(fired) * found.range
-    point.polar = wp.vec3(facts.azimuth_deg, facts.elevation_deg, found.range)
-    if not encoding.is_polar:
-        position = point.position + origin_of(firings, row)
-        if encoding.compensates:
-            position = wp.transform_point(sensor_pose(poses, tile, time_of(fired)), position)
-        position = wp.transform_point(encoding.transforms[tile], position)
-        point.position = position
-        if layout.has_angles:
-            level = wp.length(wp.vec2(position[0], position[1]))
-            azimuth = wp.atan2(position[1], position[0])
-            elevation = wp.atan2(position[2], level)
-            point.polar = wp.vec3(azimuth * _DEGREES, elevation * _DEGREES, wp.length(position))
-    if returns.labels.shape[0] > 0:
-        label = returns.labels[echo, receiver]
+    is_valid: bool,
+) -> None:
+    normal, instance, semantic_class = wp.vec3(), int(0), int(0)
+    if is_valid:
         normal = label.normal
         if not encoding.compensates:
             normal = wp.quat_rotate_inv(wp.transform_get_rotation(sensor_pose(poses, tile, time_of(fired))), normal)
-        point.normal = wp.transform_vector(encoding.transforms[tile], normal)
-        point.instance = label.instance + 1
-        point.semantic_class = point.instance  # A false point of the weather has one id for both.
+        normal = wp.transform_vector(encoding.transforms[tile], normal)
+        instance = label.instance + 1
+        semantic_class = instance  # A false point of the weather has one id for both.
         if label.instance >= 0:
-            point.semantic_class = encoding.classes[label.instance]
-    return point
+            semantic_class = encoding.classes[label.instance]
+    _put(layout, address, slot, Source.instance, wp.uint32(instance))
+    _put(layout, address, slot, Source.semantic_class, wp.uint32(semantic_class))
+    _put(layout, address, slot, Source.normal_x, normal[0])
+    _put(layout, address, slot, Source.normal_y, normal[1])
+    _put(layout, address, slot, Source.normal_z, normal[2])
 
 
 @wp.func
@@ -183,14 +184,14 @@ def _put_extras(
     layout: Layout,
     address: wp.uint64,
     slot: int,
-    point: _Point,
+    intensity: float,
     found: Return,
     ring: int,
     time_ns: int,
     echo: int,
 ) -> None:
-    """Writes the sources that only labels and the layouts of other drivers have."""
-    percent = point.intensity * 100.0
+    """Writes the sources that only the layouts of other drivers have."""
+    percent = intensity * 100.0
     counts = wp.min(found.response, 1.0) * encoding.full_scale_counts
     if encoding.is_whole:
         percent, counts = wp.floor(percent + 0.5), wp.floor(counts + 0.5)
@@ -200,19 +201,12 @@ def _put_extras(
     _put(layout, address, slot, Source.reflectivity, wp.uint16(wp.clamp(percent + 0.5, 0.0, 255.0)))
     _put(layout, address, slot, Source.counts, counts)
     _put(layout, address, slot, Source.range_mm, wp.uint32(wp.clamp(device_range * 1000.0 + 0.5, 0.0, 4.0e9)))
-    _put(layout, address, slot, Source.azimuth_rad, point.polar[0] / _DEGREES)
-    _put(layout, address, slot, Source.elevation_rad, point.polar[1] / _DEGREES)
     _put(layout, address, slot, Source.ring_from_top, wp.uint16(encoding.top_ring - ring))
     _put(layout, address, slot, Source.line, wp.uint8(wp.min(ring, 255)))
     _put(layout, address, slot, Source.tag, wp.uint8(0))
     _put(layout, address, slot, Source.return_type, wp.uint8(wp.where(echo == 0, 1, 2)))
     _put(layout, address, slot, Source.long_time_ns, wp.float64(time_ns))
     _put(layout, address, slot, Source.long_time_s, wp.float64(time_ns) * wp.float64(1.0e-9))
-    _put(layout, address, slot, Source.instance, wp.uint32(point.instance))
-    _put(layout, address, slot, Source.semantic_class, wp.uint32(point.semantic_class))
-    _put(layout, address, slot, Source.normal_x, point.normal[0])
-    _put(layout, address, slot, Source.normal_y, point.normal[1])
-    _put(layout, address, slot, Source.normal_z, point.normal[2])
 
 
 @wp.kernel
@@ -255,29 +249,30 @@ def pack_points(
     fired, facts = firings.rows[row], encoding.facts[row]
     for echo in range(slots):
         channel, time_ns = wp.uint32(facts.channel), int(fired.time_ns)
-        point = _Point()
-        found = Return()
-        material = wp.uint32(0)
-        flags = 0
-        shown_echo = echo
+        found, intensity, material, flags, shown_echo = Return(), float(0.0), wp.uint32(0), int(0), int(echo)
         if echo < echoes:
-            point = _locate(firings, poses, encoding, layout, returns, tile, row, fired, facts, echo)
             found = returns.items[echo, receiver]
+            intensity = _intensity(encoding, found)
             material = encoding.material_ids[found.material]
             flags = VALID
-        elif layout.marks_misses:
-            point.position = wp.vec3(wp.nan)
-            point.polar = wp.vec3(wp.nan)
+            if encoding.is_polar:
+                _put_position(layout, address, slot, direction_of(fired) * found.range)
+                if layout.has_angles:
+                    _put_polar(layout, address, slot, wp.vec3(facts.azimuth_deg, facts.elevation_deg, found.range))
+            else:
+                position = _in_output_frame(firings, poses, encoding, tile, row, direction_of(fired) * found.range)
+                _put_position(layout, address, slot, position)
+                if layout.has_angles:
+                    _put_polar(layout, address, slot, _polar(position))
         else:
-            channel = wp.uint32(0)
-            time_ns = 0
-            shown_echo = 0
-        _put_position(layout, address, slot, point.position)
-        if layout.has_angles:
-            _put(layout, address, slot, Source.azimuth_deg, point.polar[0])
-            _put(layout, address, slot, Source.elevation_deg, point.polar[1])
-            _put(layout, address, slot, Source.range, point.polar[2])
-        _put(layout, address, slot, Source.intensity, point.intensity)
+            blank = wp.vec3(wp.where(layout.marks_misses, wp.nan, 0.0))
+            _put_position(layout, address, slot, blank)
+            _put_polar(layout, address, slot, blank)
+            if not layout.marks_misses:
+                channel = wp.uint32(0)
+                time_ns = 0
+                shown_echo = 0
+        _put(layout, address, slot, Source.intensity, intensity)
         _put(layout, address, slot, Source.time_ns, wp.uint32(time_ns))
         _put(layout, address, slot, Source.time_s, float(time_ns) * 1.0e-9)
         _put(layout, address, slot, Source.channel, channel)
@@ -287,7 +282,10 @@ def pack_points(
         _put(layout, address, slot, Source.flags, wp.uint8(flags))
         _put(layout, address, slot, Source.pattern, facts.pattern)
         if layout.has_extras:
-            _put_extras(encoding, layout, address, slot, point, found, int(facts.ring), time_ns, echo)
+            _put_extras(encoding, layout, address, slot, intensity, found, int(facts.ring), time_ns, echo)
+            if returns.labels.shape[0] > 0:
+                label = returns.labels[wp.min(echo, returns.labels.shape[0] - 1), receiver]
+                _put_label(poses, encoding, layout, address, slot, label, tile, fired, echo < echoes)
             _put(layout, address, slot, Source.ambient, _ambient(firings, returns, row, receiver))
         slot += stride
 
