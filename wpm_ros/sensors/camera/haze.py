@@ -8,7 +8,7 @@ from wpm_ros.sensors.camera.kernels import Light
 from wpm_ros.tracing.device import Mirror, configure_module
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.types import MISS, Hit, Ray
-from wpm_ros.tracing.weather.clouds import CloudTable, PlacedCloud, crossing
+from wpm_ros.tracing.weather.clouds import CloudTable, PlacedCloud, crossing, passes_near
 from wpm_ros.tracing.weather.config import WeatherConfig
 from wpm_ros.tracing.weather.extinction import light_extinction
 from wpm_ros.tracing.weather.fading import left_by
@@ -46,15 +46,23 @@ def _measure(
     distance = wp.where(
         hits[index].placement == MISS, _LAYER_M / wp.max(ray.direction[2], _LEAST_CLIMB), hits[index].distance
     )
-    through = left_by(extinction[0] * distance)
+    through = float(1.0)
+    if extinction[0] > 0.0:
+        through = left_by(extinction[0] * distance)
     # The fog beyond a cloud is mostly hidden by it, so the cloud's colour is laid over the fog's.
     color = wp.vec3(_FOG_COLOR * (1.0 - through))
     for number in range(clouds.shape[1]):
-        cloud = clouds[0, number]
-        span = crossing(cloud, ray, distance)
+        if not passes_near(clouds[0, number], ray):
+            continue
+        span = crossing(clouds[0, number], ray, distance)
         if span[1] > span[0]:
-            passed = left_by(cloud.extinction * (span[1] - span[0]))
-            color = wp.lerp(wp.lerp(_FOG_COLOR, cloud.color, left_by(extinction[0] * span[0])), color, passed)
+            passed, front = (
+                left_by(clouds[0, number].extinction * (span[1] - span[0])),
+                wp.vec3(clouds[0, number].color),
+            )
+            if extinction[0] * span[0] > 0.0:
+                front = wp.lerp(_FOG_COLOR, front, left_by(extinction[0] * span[0]))
+            color = wp.lerp(front, color, passed)
             through *= passed
     veils[index] = _Veil(through, color)
 
