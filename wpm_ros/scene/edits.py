@@ -1,6 +1,7 @@
 """What has been spawned into a running scene and removed from it, and when."""
 
 from collections.abc import Callable, Hashable, Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +48,7 @@ class SceneEdits:
         """The paths of the loaded prims that were removed, without those below them."""
         self.materials = list(scene.materials)
         """The loaded materials, and then those that were added. It only ever grows."""
+        self._loaded_materials = len(scene.materials)
         self.class_names = list(scene.class_names)
         self.row_count = len(scene.instances.meshes)
         """How many instance ids have been given out."""
@@ -100,6 +102,17 @@ class SceneEdits:
         with self._motion.lock:
             return list(self.remembered.values())
 
+    def materials_during(self, start_ns: int, end_ns: int) -> NDArray[np.intp]:
+        """Returns the rows of the loaded materials, and those of the spawned objects that exist during a window."""
+        with self._motion.lock:
+            objects = self.objects() if len(self.materials) > self._loaded_materials else []
+            spawned_ns = np.array([each.time_ns for each in objects], np.int64)
+            removed_ns = self._motion.removed_ns[[each.node for each in objects]]
+        present = compress(objects, exist_during(spawned_ns, removed_ns, start_ns, end_ns))
+        return np.unique(
+            np.concatenate([np.arange(self._loaded_materials), *(each.slot_materials for each in present)])
+        )
+
     def forget_before(self, time_ns: int) -> None:
         """Frees the objects that were removed before `time_ns`, so that memory stays flat."""
         self._forget([root for root in self.remembered if self._motion.removed_ns[root] < time_ns])
@@ -149,3 +162,10 @@ class SceneEdits:
             self._material_rows |= {key: row for row, key in enumerate(new, len(self.materials))}
             self.materials += new.values()
         return np.array([self._material_rows[key] for key in keys], np.int32)
+
+
+def exist_during(
+    spawned_ns: NDArray[np.int64], removed_ns: NDArray[np.int64], start_ns: int, end_ns: int
+) -> NDArray[np.bool_]:
+    """Says which things exist during a window. An edit does not count for a capture that ends at its very time."""
+    return (spawned_ns < end_ns) & (removed_ns >= min(start_ns + 1, end_ns))

@@ -174,7 +174,9 @@ class Lidar(Model[BaseLidarConfig]):
 
             overlap_m, tiles = self.config.overlap_m, len(self.nodes)
             self._weather_stage = WeatherStage(self.world, self.wpm_config, overlap_m, self._optics, tiles)
-        self._weather_stage.prepare(weather, start_ns, self.tracer.origins, self._reflectance.responses.host)
+        # Only the materials that are there count, so that no earlier or later object affects a scan's bytes.
+        responses = self._reflectance.responses.host[self.world.edits.materials_during(start_ns, end_ns)]
+        self._weather_stage.prepare(weather, start_ns, self.tracer.origins, responses)
         return self._weather_stage
 
     def _stamp_ns(self, capture: Capture) -> int:

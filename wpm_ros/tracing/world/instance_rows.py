@@ -10,6 +10,7 @@ from wpm_ros.core.rotations import Floats
 from wpm_ros.core.timing import NS_PER_S
 from wpm_ros.scene.changes import Spawned
 from wpm_ros.scene.data import Scene, Visibility
+from wpm_ros.scene.edits import exist_during
 from wpm_ros.scene.motion import Motion
 from wpm_ros.scene.playback import Playback
 from wpm_ros.tracing.device import struct_rows
@@ -59,8 +60,8 @@ class InstanceRows:
         return InstanceRows(**{name: getattr(self, name)[is_kept] for name in _COLUMNS}, visibility=visibility)
 
     def are_present(self, start_ns: int, end_ns: int) -> NDArray[np.bool_]:
-        """Says which rows exist during a window. An edit does not count for a capture that ends at its very time."""
-        return (self.spawned_ns < end_ns) & (self.removed_ns >= min(start_ns + 1, end_ns))
+        """Says which rows exist during a window."""
+        return exist_during(self.spawned_ns, self.removed_ns, start_ns, end_ns)
 
     def limit_to_lives(self, rows: NDArray[np.intp], records: NDArray[np.void], start_ns: int, end_ns: int) -> None:
         """Shortens the records of these rows where they are spawned or removed within a window."""

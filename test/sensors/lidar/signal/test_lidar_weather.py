@@ -250,6 +250,17 @@ def test_wet_ground_mirrors_a_retroreflector_where_a_white_wall_would_be_lost(de
     )
 
 
+def test_wet_ground_mirrors_a_bright_object_while_it_is_spawned(device):
+    stage = stages.new_stage()
+    stages.add_box(stage, "/World/Ground", (0, 0, -21), 40, "asphalt")
+    values = LABELLED | {"maxReturns": 2, "minDetectableReflectance": 0.2, "minDetectableReflectanceRangeM": 16}
+    simulation = start(stage, flash(0, -5, **values), device)
+    assert "weather:reflection" not in causes(simulation, in_weather(simulation, ground_wetness=1))
+    simulation.spawn("drift", "box", (16.5, 0, -1), size=(1, 2, 2), material="snow")
+    simulation.step(0.1)
+    assert "weather:reflection" in causes(simulation, scan(simulation))
+
+
 def test_a_box_cloud_dims_a_ray_through_its_far_corner(device):
     stage = wall(20)
     add_cloud(stage, (10, 3.9, 3.9), "dust", 8.0, "box", (8, 8, 8))

@@ -70,7 +70,7 @@ class WeatherStage:
     def prepare(
         self, weather: WeatherConfig, time_ns: int, origins: NDArray[np.float64], responses: NDArray[np.void]
     ) -> None:
-        """Sets the air and places the clouds for a capture."""
+        """Sets the air and places the clouds for a capture. `responses` are those of the materials in it."""
         self._clouds.place(time_ns, origins)
         brightest = _brightest(responses)
         if (weather, brightest) == self._prepared:
