@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 from geometry_msgs.msg import Twist, Vector3
 
-from driver_kit import MS, WALL_X, links, points, saved, send_tf, stamps_ms, tick, wall_stage, xyz
+from driver_kit import MS, links, points, send_tf, stamps_ms, tick, xyz
+from stages import WALL_X, saved, wall_stage
 from wpm_ros.core.resources import resource_path
 
 GUIDES = Path(__file__).parents[2] / "docs" / "guides"

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 from rosgraph_msgs.msg import Clock
 
-from driver_kit import MS, add_fan, fan_scene, intercept_captures, run_wpm, saved, stamps_ms, tick, wall_stage
+from driver_kit import MS, add_fan, fan_scene, intercept_captures, run_wpm, stamps_ms, tick
+from stages import saved, wall_stage
 from wpm_ros import SceneError
 from wpm_ros.ros.testing import DriverProcess
 

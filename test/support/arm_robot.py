@@ -42,7 +42,4 @@ def robot_files(folder, *entries):
     (folder / "bot.urdf").write_text(URDF)
     rig = folder / "rig.yaml"
     rig.write_text("robots:\n" + "".join(f"  - {{file: bot.urdf, {entry}}}\n" for entry in entries or ["name: bot"]))
-    stage = stages.new_stage(folder / "scene.usda")
-    stages.add_sheet(stage, "/World/Wall", (10, 0, 0), base="concrete")
-    stage.Save()
-    return stage.GetRootLayer().realPath, rig
+    return stages.saved(stages.wall_stage(folder / "scene.usda")), rig

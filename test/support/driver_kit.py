@@ -12,12 +12,12 @@ from rosgraph_msgs.msg import Clock
 from tf2_msgs.msg import TFMessage
 
 import stages
+from stages import saved, wall_stage
 from wpm_ros.ros.frames.frame_tree import transform_message
 from wpm_ros.sensors.base.ros.messages import nanoseconds, time_message
 from wpm_ros.sensors.lidar.profile.config import LidarConfig
 
 MS = 1_000_000
-WALL_X = 10.0
 FIRE_TIMES_S = np.array([0.0, 0.02, 0.04, 0.06, 0.08])
 AZIMUTHS_DEG = np.array([-20.0, -10.0, 0.0, 10.0, 20.0])
 FAN = {
@@ -33,12 +33,6 @@ FAN = {
 WPM = [sys.executable, "-m", "wpm_ros.cli.main"]
 
 
-def wall_stage(path):
-    stage = stages.new_stage(path)
-    stages.add_sheet(stage, "/World/Wall", (WALL_X, 0, 0), base="concrete")
-    return stage
-
-
 def add_fan(stage, path, position=(0, 0, 0), **values):
     """A noiseless 10 Hz lidar of five level rays."""
     return stages.add_sensor(stage, path, "OmniLidar", LidarConfig, FAN | values, position)
@@ -49,11 +43,6 @@ def make_body(prim, **values):
     for name, value in values.items():
         prim.CreateAttribute(f"wpm:{name}" if name == "frame_id" else f"wpm:body:{name}", kinds[type(value)]).Set(value)
     return prim
-
-
-def saved(stage):
-    stage.Save()
-    return stage.GetRootLayer().realPath
 
 
 def fan_scene(folder, *names, **values):

@@ -5,6 +5,8 @@ from pxr import Sdf, Usd, UsdGeom, UsdShade
 
 FACING_X = (90, 0, -90)
 
+WALL_X = 10.0
+
 
 def new_stage(path=None):
     stage = Usd.Stage.CreateNew(str(path)) if path else Usd.Stage.CreateInMemory()
@@ -100,3 +102,14 @@ def add_product(stage, sensors, source_name, channels=(), path="/Render/Product"
     variable.CreateAttribute("sourceName", Sdf.ValueTypeNames.String).Set(source_name)
     variable.CreateAttribute("channels", Sdf.ValueTypeNames.TokenArray).Set(list(channels))
     return product
+
+
+def wall_stage(path):
+    stage = new_stage(path)
+    add_sheet(stage, "/World/Wall", (WALL_X, 0, 0), base="concrete")
+    return stage
+
+
+def saved(stage):
+    stage.Save()
+    return stage.GetRootLayer().realPath

@@ -11,7 +11,8 @@ import pytest
 import yaml
 from rclpy.parameter_client import AsyncParameterClient
 
-from driver_kit import FIRE_TIMES_S, WALL_X, fan_scene
+from driver_kit import FIRE_TIMES_S, fan_scene
+from stages import WALL_X
 
 LAUNCH_FILES = Path(__file__).parents[3] / "launch"
 LAUNCH = """

@@ -9,7 +9,8 @@ from simulation_interfaces import msg, srv
 from visualization_msgs.msg import Marker
 
 import stages
-from driver_kit import add_fan, make_body, points, saved, wall_stage, xyz
+from driver_kit import add_fan, make_body, points, xyz
+from stages import saved, wall_stage
 from wpm_ros.ros.testing import DriverProcess
 from wpm_ros.sensors.base.ros.messages import pose
 

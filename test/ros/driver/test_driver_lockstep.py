@@ -8,22 +8,8 @@ import pytest
 from visualization_msgs.msg import Marker
 
 import stages
-from driver_kit import (
-    AZIMUTHS_DEG,
-    FIRE_TIMES_S,
-    MS,
-    WALL_X,
-    add_fan,
-    linger,
-    links,
-    make_body,
-    points,
-    saved,
-    stamps_ms,
-    status,
-    wall_stage,
-    xyz,
-)
+from driver_kit import AZIMUTHS_DEG, FIRE_TIMES_S, MS, add_fan, linger, links, make_body, points, stamps_ms, status, xyz
+from stages import WALL_X, saved, wall_stage
 from wpm_ros import Simulation
 from wpm_ros.ros.testing import DriverProcess
 from wpm_ros.sensors.base.ros.messages import nanoseconds

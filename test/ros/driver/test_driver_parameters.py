@@ -7,7 +7,8 @@ from rcl_interfaces.srv import DescribeParameters, ListParameters, SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import ReliabilityPolicy
 
-from driver_kit import FAN, add_fan, fan_scene, points, run_wpm, saved, status, wall_stage
+from driver_kit import FAN, add_fan, fan_scene, points, run_wpm, status
+from stages import saved, wall_stage
 from wpm_ros import ConfigError
 from wpm_ros.ros.testing import DriverProcess
 from wpm_ros.sensors.lidar.profile.config import LidarConfig

@@ -12,8 +12,9 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import PointCloud2
 
 import stages
-from driver_kit import WPM, fan_scene, points, run_wpm, saved, stamps_ms, wall_stage
+from driver_kit import WPM, fan_scene, points, run_wpm, stamps_ms
 from namespaces import in_own_namespaces
+from stages import saved, wall_stage
 from wpm_ros.ros.testing import DriverProcess
 from wpm_ros.ros.transport.dds import bundled_profile
 from wpm_ros.sensors.lidar.profile.config import LidarConfig

@@ -9,8 +9,9 @@ import pytest
 from geometry_msgs.msg import Twist
 
 import stages
-from driver_kit import WPM, add_fan, make_body, saved, wall_stage
+from driver_kit import WPM, add_fan, make_body
 from namespaces import in_own_namespaces, require_namespaces
+from stages import saved, wall_stage
 from wpm_ros.ros import testing
 from wpm_ros.ros.testing import DriverProcess
 from wpm_ros.sensors.base.ros.messages import nanoseconds, vector3

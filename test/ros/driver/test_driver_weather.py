@@ -2,7 +2,8 @@
 
 import pytest
 
-from driver_kit import WALL_X, fan_scene, points, run_wpm
+from driver_kit import fan_scene, points, run_wpm
+from stages import WALL_X
 from wpm_ros import ConfigError
 from wpm_ros.ros.driver.weather_node import weather_node_name
 

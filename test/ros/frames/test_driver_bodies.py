@@ -11,20 +11,18 @@ import stages
 from driver_kit import (
     FIRE_TIMES_S,
     MS,
-    WALL_X,
     add_fan,
     linger,
     links,
     make_body,
     points,
-    saved,
     send_tf,
     stamps_ms,
     status,
     tick,
-    wall_stage,
     xyz,
 )
+from stages import WALL_X, saved, wall_stage
 from wpm_ros import Simulation
 from wpm_ros.ros.frames.frame_tree import transform_message
 from wpm_ros.ros.testing import DriverProcess

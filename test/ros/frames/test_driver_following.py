@@ -3,20 +3,8 @@
 import pytest
 
 import stages
-from driver_kit import (
-    MS,
-    WALL_X,
-    add_fan,
-    fan_scene,
-    intercept_captures,
-    linger,
-    points,
-    saved,
-    stamps_ms,
-    status,
-    tick,
-    wall_stage,
-)
+from driver_kit import MS, add_fan, fan_scene, intercept_captures, linger, points, stamps_ms, status, tick
+from stages import WALL_X, saved, wall_stage
 from wpm_ros.ros.testing import DriverProcess
 
 ORIGIN_MS = 1_700_000_000_000

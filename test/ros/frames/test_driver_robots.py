@@ -10,7 +10,8 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
 from arm_robot import TRACK_M, URDF, WHEEL_RADIUS_M, robot_files
-from driver_kit import MS, WALL_X, WPM, links, send_tf, xyz
+from driver_kit import MS, WPM, links, send_tf, xyz
+from stages import WALL_X
 from wpm_ros.ros.frames.urdf_text import jointed_links
 from wpm_ros.ros.testing import DriverProcess
 from wpm_ros.ros.transport.endpoints import latched

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from driver_kit import saved, wall_stage
+from stages import saved, wall_stage
 from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.loading import load
 from wpm_ros.ros.frames.frame_tree import FrameTree

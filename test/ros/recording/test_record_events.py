@@ -2,7 +2,8 @@
 
 import pytest
 
-from driver_kit import add_fan, points, saved, wall_stage
+from driver_kit import add_fan, points
+from stages import saved, wall_stage
 from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.loading import load
 from wpm_ros.ros.frames.frame_tree import FrameTree

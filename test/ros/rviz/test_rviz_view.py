@@ -3,7 +3,8 @@
 import pytest
 import yaml
 
-from driver_kit import add_fan, run_wpm, saved, wall_stage
+from driver_kit import add_fan, run_wpm
+from stages import saved, wall_stage
 
 RIG = """
 bases:

@@ -5,7 +5,8 @@ import pytest
 from pxr import UsdGeom
 
 import stages
-from driver_kit import MS, add_fan, linger, links, saved, tick, xyz
+from driver_kit import MS, add_fan, linger, links, tick, xyz
+from stages import saved
 from wpm_ros.ros.testing import DriverProcess
 
 RIG = """

@@ -3,7 +3,8 @@
 import pytest
 
 from arm_robot import robot_files
-from driver_kit import add_fan, saved, wall_stage
+from driver_kit import add_fan
+from stages import saved, wall_stage
 from wpm_ros.cli.main import main
 
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from driver_kit import add_fan, wall_stage
+from driver_kit import add_fan
+from stages import wall_stage
 from wpm_ros import ConfigError, Simulation
 
 LIDAR = "/World/Lidar"

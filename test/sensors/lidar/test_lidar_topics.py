@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from pxr import UsdSemantics
 
-from driver_kit import links, points, saved, xyz
+from driver_kit import links, points, xyz
 from lidars import LIDAR, add_lidar, directions, flash, rows, spinner
-from stages import add_box, add_product, add_sensor, add_sheet, new_stage
+from stages import add_box, add_product, add_sensor, add_sheet, new_stage, saved
 from wpm_ros import Simulation
 from wpm_ros.engine.engine import Engine
 from wpm_ros.engine.loading import load

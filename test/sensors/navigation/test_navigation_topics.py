@@ -7,8 +7,9 @@ from pxr import Gf
 from sensor_msgs.msg import NavSatStatus
 
 import stages
-from driver_kit import MS, links, make_body, points, saved, send_tf, stamps_ms, xyz
+from driver_kit import MS, links, make_body, points, send_tf, stamps_ms, xyz
 from mounts import mount
+from stages import saved
 from wpm_ros import ConfigError
 from wpm_ros.ros.testing import DriverProcess
 from wpm_ros.sensors.navigation.config import ImuConfig

@@ -6,7 +6,8 @@ from geometry_msgs.msg import Twist, Vector3
 from pxr import UsdPhysics
 
 import stages
-from driver_kit import FIRE_TIMES_S, MS, WALL_X, add_fan, links, make_body, points, saved, send_tf, wall_stage, xyz
+from driver_kit import FIRE_TIMES_S, MS, add_fan, links, make_body, points, send_tf, xyz
+from stages import WALL_X, saved, wall_stage
 
 
 @pytest.mark.parametrize("source", ["cmd_vel", "tf"])
