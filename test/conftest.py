@@ -8,7 +8,9 @@ import pytest
 
 _HAS_ROS = importlib.util.find_spec("rclpy") is not None
 _IMPORTS_ROS = re.compile(
-    r"^(from|import) (driver_kit|rclpy|\w+_msgs|wpm_ros\.(ros\.testing|msg|srv|sensors\.\w+\.ros))\b", re.MULTILINE
+    r"^(from|import) (driver_kit|rclpy|\w+_msgs"
+    r"|wpm_ros\.(ros\.(testing|frames\.frame_tree)|msg|srv|sensors\.\w+\.ros))\b",
+    re.MULTILINE,
 )
 
 pytest_plugins = ["wpm_ros.ros.testing"] if _HAS_ROS else []
