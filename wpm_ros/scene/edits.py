@@ -48,7 +48,6 @@ class SceneEdits:
         """The paths of the loaded prims that were removed, without those below them."""
         self.materials = list(scene.materials)
         """The loaded materials, and then those that were added. It only ever grows."""
-        self._loaded_materials = len(scene.materials)
         self.class_names = list(scene.class_names)
         self.row_count = len(scene.instances.meshes)
         """How many instance ids have been given out."""
@@ -104,14 +103,13 @@ class SceneEdits:
 
     def materials_during(self, start_ns: int, end_ns: int) -> NDArray[np.intp]:
         """Returns the rows of the loaded materials, and those of the spawned objects that exist during a window."""
+        loaded = len(self._scene.materials)
         with self._motion.lock:
-            objects = self.objects() if len(self.materials) > self._loaded_materials else []
+            objects = self.objects() if len(self.materials) > loaded else []
             spawned_ns = np.array([each.time_ns for each in objects], np.int64)
             removed_ns = self._motion.removed_ns[[each.node for each in objects]]
         present = compress(objects, exist_during(spawned_ns, removed_ns, start_ns, end_ns))
-        return np.unique(
-            np.concatenate([np.arange(self._loaded_materials), *(each.slot_materials for each in present)])
-        )
+        return np.unique(np.concatenate([np.arange(loaded), *(each.slot_materials for each in present)]))
 
     def forget_before(self, time_ns: int) -> None:
         """Frees the objects that were removed before `time_ns`, so that memory stays flat."""

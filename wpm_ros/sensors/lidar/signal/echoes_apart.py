@@ -19,7 +19,7 @@ from wpm_ros.sensors.lidar.signal.receiver import (
     sort_returns,
     store_ambient,
 )
-from wpm_ros.sensors.lidar.signal.returns import Label, Returns
+from wpm_ros.sensors.lidar.signal.returns import Returns, store_return
 from wpm_ros.tracing.device import configure_module
 
 configure_module(__name__)
@@ -50,9 +50,7 @@ def _measured(
 
 @wp.func
 def _store(optics: Optics, returns: Returns, slot: int, index: int, measured: wp.vec2, source: Arrival) -> None:
-    returns.items[slot, index] = return_of(optics, measured, source.range, source.material)
-    if returns.labels.shape[0] > 0:
-        returns.labels[slot, index] = Label(source.instance, source.normal)
+    store_return(returns, slot, index, return_of(optics, measured, source.range, source.material), source)
 
 
 @wp.func

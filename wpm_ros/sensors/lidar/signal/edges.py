@@ -23,7 +23,7 @@ from wpm_ros.sensors.lidar.signal.firings import (
     up_of,
 )
 from wpm_ros.sensors.lidar.signal.optics import WIDEST_BEAM_RAD, BeamRay, Optics, compile_optics
-from wpm_ros.sensors.lidar.signal.propagation import Emitted, aim_of, axis_ray, firing_key
+from wpm_ros.sensors.lidar.signal.propagation import Emitted, aim_of, axis_ray
 from wpm_ros.tracing.device import Mirror, configure_module, struct_rows
 from wpm_ros.tracing.pipeline.batch import Batch
 from wpm_ros.tracing.pipeline.poses import SensorPoses, sensor_pose
@@ -130,10 +130,9 @@ def _fan_of(firings: Firings, optics: Optics, poses: SensorPoses, item: int) -> 
     place = tile_and_row(firings, item)
     aim = aim_of(firings, optics, place[0], place[1])
     pose = sensor_pose(poses, place[0], time_of(aim.row))
-    key = firing_key(firings, place[0], place[1])
-    shift = float(mix(key, _FAN_DRAW)) / 4294967296.0
+    shift = float(mix(aim.key, _FAN_DRAW)) / 4294967296.0
     axis = axis_ray(firings, optics, pose, aim.row, place[1])
-    return _Fan(axis, wp.transform_vector(pose, left_of(aim.row)), shift, aim.sensitivity, key)
+    return _Fan(axis, wp.transform_vector(pose, left_of(aim.row)), shift, aim.sensitivity, aim.key)
 
 
 @wp.func

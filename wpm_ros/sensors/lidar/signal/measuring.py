@@ -7,7 +7,7 @@ from wpm_ros.sensors.lidar.signal.firings import Firings
 from wpm_ros.sensors.lidar.signal.histogram import Bin
 from wpm_ros.sensors.lidar.signal.optics import WAVEFORM, Optics, falloff
 from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals
-from wpm_ros.sensors.lidar.signal.returns import Label, Return, Returns
+from wpm_ros.sensors.lidar.signal.returns import Return, Returns, store_return
 
 _FIRST_DRAW = wp.constant(2)
 """The number of a firing's first random draw here. The two before it are the angular noise."""
@@ -57,11 +57,8 @@ def report(
 ) -> None:
     """Stores one return. `distance` is its range before noise, which is what the signal fell with."""
     reflectivity = measured[1] / wp.max(optics.gain * falloff(optics, distance), 1.0e-30)
-    returns.items[echo, receiver] = Return(
-        measured[0], measured[1] * optics.per_full_scale, reflectivity, source.material
-    )
-    if returns.labels.shape[0] > 0:
-        returns.labels[echo, receiver] = Label(source.instance, source.normal)
+    found = Return(measured[0], measured[1] * optics.per_full_scale, reflectivity, source.material)
+    store_return(returns, echo, receiver, found, source)
 
 
 @wp.func

@@ -79,6 +79,8 @@ class Aim:
     error: wp.vec2
     """Radians to the left of the detector's boresight, and above it."""
     sensitivity: float
+    key: wp.uint32
+    """The firing's random key."""
 
 
 @wp.struct
@@ -112,12 +114,6 @@ class _Connections:
     rays: wp.array[Ray]
     shares: wp.array[float]
     arrivals: wp.array[wp.vec2i]
-
-
-@wp.func
-def firing_key(firings: Firings, tile: int, row: int) -> wp.uint32:
-    """Returns the random key of one firing in the current capture."""
-    return mix(firings.window[0].random_key, tile * firings.rows.shape[0] + row)
 
 
 @wp.func
@@ -156,7 +152,7 @@ def _turned(row: Row, azimuth: float, elevation: float) -> Row:
 def aim_of(firings: Firings, optics: Optics, tile: int, row: int) -> Aim:
     """Draws a firing's angular errors."""
     nominal = firings.rows[row]
-    key = firing_key(firings, tile, row)
+    key = mix(firings.window[0].random_key, tile * firings.rows.shape[0] + row)
     azimuth = optics.angle_means[0]
     elevation = optics.angle_means[1]
     if optics.angle_deviations[0] > 0.0:
@@ -165,7 +161,7 @@ def aim_of(firings: Firings, optics: Optics, tile: int, row: int) -> Aim:
         elevation += optics.angle_deviations[1] * normal(optics.quantiles, key, 1)
     across = azimuth * nominal.cos_elevation
     return Aim(
-        _turned(nominal, azimuth, elevation), wp.vec2(across, elevation), _sensitivity(optics, across, elevation)
+        _turned(nominal, azimuth, elevation), wp.vec2(across, elevation), _sensitivity(optics, across, elevation), key
     )
 
 
@@ -192,8 +188,8 @@ def _emit(
         for part in range(optics.beam.shape[0]):
             emitted.rays[(index << optics.beam_shift) + part] = Ray()
         return
-    emitted.keys[index] = firing_key(firings, place[0], place[1])
     aim = aim_of(firings, optics, place[0], place[1])
+    emitted.keys[index] = aim.key
     pose = sensor_pose(poses, place[0], time_of(aim.row))
     axis = axis_ray(firings, optics, pose, aim.row, place[1])
     if optics.beam_shift == 0:

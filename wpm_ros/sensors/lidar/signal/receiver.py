@@ -13,7 +13,7 @@ from wpm_ros.sensors.lidar.profile.schedule_table import ScheduleTable
 from wpm_ros.sensors.lidar.signal.firings import Firings, Selection, selected_item, tile_and_row
 from wpm_ros.sensors.lidar.signal.optics import Optics, spreading
 from wpm_ros.sensors.lidar.signal.propagation import Arrival, Arrivals
-from wpm_ros.sensors.lidar.signal.returns import Label, Return, Returns
+from wpm_ros.sensors.lidar.signal.returns import Return, Returns, store_return
 from wpm_ros.tracing.device import configure_module
 from wpm_ros.tracing.pipeline.batch import Batch
 
@@ -195,9 +195,7 @@ def keep_return(
         keeps_last = receiver.order != STRONGEST_FIRST and kept > 1
         if not keeps_last and found.response <= returns.items[slot, index].response:
             return kept
-    returns.items[slot, index] = found
-    if returns.labels.shape[0] > 0:
-        returns.labels[slot, index] = Label(source.instance, source.normal)
+    store_return(returns, slot, index, found, source)
     return wp.max(kept, slot + 1)
 
 
@@ -228,8 +226,7 @@ def _receive_lone(
     optics: Optics, receiver: Receiver, arrival: Arrival, key: wp.uint32, returns: Returns, index: int
 ) -> float:
     """Handles the usual firing, with one arrival from a surface or none. Returns its mean counts of daylight."""
-    per_white_signal = inverse_white_signal(optics, arrival.range)
-    daylight = daylight_on(receiver, arrival, per_white_signal, 1.0)
+    daylight = daylight_on(receiver, arrival, inverse_white_signal(optics, arrival.range), 1.0)
     measured = wp.vec2()
     if arrival.signal > 0.0:
         echo = Echo(arrival.range, arrival.signal, arrival.depth, wp.inf, wp.vec2i())
@@ -239,11 +236,8 @@ def _receive_lone(
         returns.counts[index] = 0
         returns.items[0, index].range = wp.where(is_too_near, -wp.inf, wp.inf)
         return daylight
-    reflectivity = _reported_reflectivity(measured[1] * per_white_signal)
     returns.counts[index] = 1
-    returns.items[0, index] = Return(measured[0], measured[1] * optics.per_full_scale, reflectivity, arrival.material)
-    if returns.labels.shape[0] > 0:
-        returns.labels[0, index] = Label(arrival.instance, arrival.normal)
+    store_return(returns, 0, index, return_of(optics, measured, arrival.range, arrival.material), arrival)
     return daylight
 
 

@@ -2,6 +2,8 @@
 
 import warp as wp
 
+from wpm_ros.sensors.lidar.signal.propagation import Arrival
+
 
 @wp.struct
 class Return:
@@ -34,6 +36,14 @@ class Returns:
     """[echo, receiver], or empty if no consumer wants labels."""
     ambient: wp.array[float]
     """Each receiver's counts of daylight, or empty if the detector sees none."""
+
+
+@wp.func
+def store_return(returns: Returns, echo: int, receiver: int, found: Return, source: Arrival) -> None:
+    """Stores a return, with the label of the arrival that gave it if any consumer wants labels."""
+    returns.items[echo, receiver] = found
+    if returns.labels.shape[0] > 0:
+        returns.labels[echo, receiver] = Label(source.instance, source.normal)
 
 
 def allocate_returns(device: wp.Device, receivers: int, echoes: int, *, has_labels: bool) -> Returns:
